@@ -1,0 +1,94 @@
+"""Every error that pinnc raises on purpose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a statement was written. Lines and columns count from 1; `text` is the whole line."""
+
+    file: str
+    line: int
+    column: int = 1
+    text: str = ""
+    statement: str = ""  # the statement alone, on one line, as reports quote it
+
+    @property
+    def label(self) -> str:
+        return f"line {self.line}"
+
+
+class PinncError(Exception):
+    """Bad input, with its place, its cause and a remedy."""
+
+    def __init__(self, cause: str, remedy: str = "", source: Source | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.source = source
+
+    @property
+    def file(self) -> str | None:
+        return self.source.file if self.source else None
+
+    @property
+    def line(self) -> int | None:
+        return self.source.line if self.source else None
+
+    @property
+    def column(self) -> int | None:
+        return self.source.column if self.source else None
+
+    def at(self, source: Source | None) -> PinncError:
+        """Give the error a place, unless it has one."""
+        self.source = self.source or source
+        return self
+
+    def __str__(self) -> str:
+        lines = [self.cause]
+        if source := self.source:
+            lines = [f"{source.file}:{source.line}:{source.column}: {self.cause}"]
+            if source.text:
+                start = max(0, source.column - 80)  # a very long line is shown around the fault
+                shown = source.text[start : start + 160].replace("\t", " ")
+                lines += [f"    {shown}", f"    {' ' * (source.column - 1 - start)}^"]
+        return "\n".join([*lines, self.remedy] if self.remedy else lines)
+
+
+class ParseError(PinncError):
+    """Text that is not in the language."""
+
+
+class ProblemError(PinncError):
+    """A problem that is well formed, but wrong or incomplete."""
+
+
+class DataError(PinncError):
+    """A data file, table or set of points that cannot be used."""
+
+
+class LimitError(PinncError):
+    """Input past a documented limit of size or nesting."""
+
+
+class Unsupported(PinncError):
+    """Mathematics that pinnc refuses by name rather than approximate."""
+
+
+class OptionError(PinncError):
+    """An option with a value that makes no sense."""
+
+
+class FileError(PinncError):
+    """A file that cannot be read or written, or a damaged solution."""
+
+
+class NotConverged(PinncError):
+    """Training ran but did not succeed. `solution` is the best that was found."""
+
+    def __init__(self, cause: str, remedy: str, solution: Any) -> None:
+        super().__init__(cause, remedy)
+        self.solution = solution

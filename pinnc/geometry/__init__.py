@@ -1,0 +1,1 @@
+"""Shapes, domains, their boundaries, and points in them."""

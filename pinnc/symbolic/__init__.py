@@ -1,0 +1,1 @@
+"""The SymPy nodes in which a problem is stated."""
