@@ -1,0 +1,1 @@
+"""Tabular input (measurements, tables, points) and safe output."""
