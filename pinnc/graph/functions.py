@@ -1,0 +1,44 @@
+"""The allow-list of built-in functions, with their values in NumPy. `calculus` has their derivatives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def _special(name: str) -> Callable[..., Any]:
+    def function(*arguments: Any) -> Any:
+        import scipy.special  # a tenth of a second that most problems never need
+
+        return getattr(scipy.special, name)(*arguments)
+
+    return function
+
+
+# NumPy and torch both have these, under the same name.
+ELEMENTARY = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log")
+
+# Those with an order take it as their first argument; a node keeps it as its `data`.
+SPECIAL: dict[str, Callable[..., Any]] = {
+    "erf": _special("erf"),
+    "erfc": _special("erfc"),
+    "gamma": _special("gamma"),
+    "polygamma": _special("polygamma"),
+    "besselj": _special("jv"),
+    "bessely": _special("yv"),
+    "besseli": _special("iv"),
+    "besselk": _special("kv"),
+}
+
+VALUES: dict[str, Callable[..., Any]] = {**{name: getattr(np, name) for name in ELEMENTARY}, **SPECIAL}
+
+
+def fold(name: str, *arguments: float) -> float:
+    """A function of constants."""
+    if name in ("erf", "erfc"):
+        return getattr(math, name)(*arguments)
+    with np.errstate(all="ignore"):
+        return float(VALUES[name](*arguments))

@@ -1,0 +1,198 @@
+"""From SymPy to the graph. Only what is listed here gets through, and nothing is executed."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Collection, Mapping
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+from pinnc.errors import Unsupported
+from pinnc.graph import nodes, pairs
+from pinnc.graph.calculus import Derivatives, substitute
+from pinnc.graph.nodes import ONE, ZERO, Node, Rule, call, constant, negation, positive, select, variable, walk
+from pinnc.graph.pairs import Pair
+from pinnc.graph.tables import interpolant
+from pinnc.symbolic.nodes import FUNCTIONS, At, Normal, Partial, Quadrature, Read, Total
+
+_NAMES = {function: name for name, function in FUNCTIONS.items()}
+
+
+def parts_of(name: str) -> tuple[str, str]:
+    """The two real fields that stand for a complex one."""
+    return f"re({name})", f"im({name})"
+
+
+def normal(coordinate: str) -> Node:
+    return variable(f"normal.{coordinate}")
+
+
+class Lowering:
+    """Lowers the expressions of one problem. Unknown constants become reads without a point."""
+
+    def __init__(
+        self,
+        constants: Collection[str] = (),
+        complex_fields: Collection[str] = (),
+        tables: Mapping[str, Any] | None = None,
+        reach: float = 1.0,
+    ) -> None:
+        self._constants, self._complex, self._tables, self._reach = constants, complex_fields, tables or {}, reach
+        self._derivatives = Derivatives()
+        self._done: dict[sp.Basic, Pair] = {}
+
+    def pair(self, expression: sp.Basic) -> Pair:
+        if expression not in self._done:
+            self._done[expression] = self._lower(expression)
+        return self._done[expression]
+
+    def real(self, expression: sp.Basic) -> Node:
+        value = self.pair(expression)
+        if not value.is_real:
+            raise Unsupported("a complex value stands where only a real one can", "Take re(), im() or abs() of it.")
+        return value.re
+
+    def _lower(self, expression: Any) -> Pair:
+        args = expression.args
+        match expression:
+            case sp.Symbol():
+                name = expression.name
+                return Pair(nodes.read(name) if name in self._constants else variable(name))
+            case sp.Number() | sp.NumberSymbol():
+                return Pair(constant(float(expression)))
+            case sp.core.numbers.ImaginaryUnit():
+                return Pair(ZERO, ONE)
+            case sp.Add():
+                return reduce(pairs.plus, map(self.pair, args))
+            case sp.Mul():
+                return reduce(pairs.times, map(self.pair, args))
+            case sp.Pow():
+                base, exponent = args
+                if isinstance(base, sp.Abs) and exponent.is_Integer and exponent % 2 == 0:  # smooth at zero
+                    inner = self.pair(base.args[0])
+                    return Pair((inner.re**2 + inner.im**2) ** (int(exponent) // 2))
+                return pairs.power(self.pair(base), self.pair(exponent))
+            case sp.Piecewise():
+                value = Pair(constant(math.nan))
+                for branch, condition in reversed(args):
+                    value = Pair(*(select(self.real(condition), *both) for both in zip(self.pair(branch), value)))
+                return value
+            case Read():
+                return self._read(expression)
+            case Partial():
+                return self.pair(args[0]).map(lambda part: self._derivatives.first(part, args[1].name))
+            case At():
+                place = {name.name: self.real(value) for name, value in zip(args[1], args[2])}
+                return self.pair(args[0]).map(lambda part: substitute(part, place))
+            case Normal():
+                return Pair(normal(args[0].name))
+            case Quadrature():
+                low, high = self.real(args[2]), self.real(args[3])
+                return self.pair(args[0]).map(lambda part: _line_integral(part, args[1].name, low, high, self._reach))
+            case Total():
+                names = [name.name for name in args[1]]
+                return self.pair(args[0]).map(lambda part: space_integral(part, names, args[2].value))
+            case sp.logic.boolalg.Boolean():
+                return Pair(self._test(expression))
+        if type(expression) not in _NAMES:
+            raise Unsupported(f"{type(expression).__name__} is not a function that pinnc knows")
+        return self._function(_NAMES[type(expression)], args)
+
+    def _read(self, read: Read) -> Pair:
+        point = [self.real(argument) for argument in read.point]
+        if table := self._tables.get(read.name):
+            slots = [f"#{i}" for i in range(len(point))]
+            body = interpolant(table.name, table.knots, table.values, table.smooth, [variable(s) for s in slots])
+            return Pair(substitute(self._derivatives.mixed(body, slots, read.orders), dict(zip(slots, point))))
+        names = parts_of(read.name) if read.name in self._complex else [read.name]
+        return Pair(*(nodes.read(name, read.orders, point) for name in names))
+
+    def _test(self, test: Any) -> Node:
+        if isinstance(test, sp.logic.boolalg.BooleanAtom):
+            return nodes.TRUE if test else nodes.FALSE
+        args = [self.real(arg) for arg in test.args]
+        match test:
+            case sp.And():
+                return reduce(nodes.both, args)
+            case sp.Or():
+                return reduce(nodes.either, args)
+            case sp.Not():
+                return negation(args[0])
+            case sp.ITE():
+                return nodes.either(nodes.both(args[0], args[1]), nodes.both(negation(args[0]), args[2]))
+            case sp.Gt() | sp.Le():
+                above = positive(args[0] - args[1])
+                return above if isinstance(test, sp.Gt) else negation(above)
+            case sp.Lt() | sp.Ge():
+                below = positive(args[1] - args[0])
+                return below if isinstance(test, sp.Lt) else negation(below)
+        raise Unsupported(f"{type(test).__name__} is not a test that pinnc knows", "Compare with <, <=, > or >=.")
+
+    def _function(self, name: str, arguments: tuple[sp.Expr, ...]) -> Pair:
+        if name in pairs.FUNCTIONS:
+            return pairs.FUNCTIONS[name](self.pair(arguments[0]))
+        if name == "sech":
+            z = self.pair(arguments[0])
+            if not z.is_real:
+                return pairs.power(pairs.FUNCTIONS["cosh"](z), Pair(nodes.MINUS_ONE))
+            decay = call("exp", -pairs.modulus(z))  # cosh would overflow in the tails
+            return Pair(2 * decay / (1 + decay**2))
+        args = [self.real(argument) for argument in arguments]
+        match name:
+            case "sign" | "heaviside":
+                below, at = (-1, 0) if name == "sign" else (0, 0.5)
+                return Pair(select(positive(args[0]), 1, select(positive(-args[0]), below, at)))
+            case "min":
+                return Pair(reduce(lambda a, b: select(positive(a - b), b, a), args))
+            case "max":
+                return Pair(reduce(lambda a, b: select(positive(a - b), a, b), args))
+            case "delta":
+                raise Unsupported(
+                    "delta can only be a source term of an equation that holds inside the domain",
+                    "Add it to the equation as `strength*delta(x - a)`, outside any other function or integral.",
+                )
+            case "besselj" | "bessely" | "besseli" | "besselk":
+                if not args[0].is_constant:
+                    raise Unsupported(f"the order of {name} must be a known number")
+                return Pair(call(name, args[1], order=args[0].data))
+        return Pair(call(name, *args))
+
+
+def _rule(integrand: Node, place: Any = None) -> Rule:
+    """A rule whose name differs from that of every rule inside the integrand."""
+    depth = 1 + max((int(node.data.name.split("/")[0]) for node in walk([integrand]) if node.op == "sum"), default=0)
+    return Rule(f"{depth}/{hashlib.sha1(repr(place).encode()).hexdigest()[:8]}", place)
+
+
+def _line_integral(integrand: Node, name: str, low: Node, high: Node, reach: float) -> Node:
+    rule = _rule(integrand + low + high)
+    unit = variable(rule.column("s"))
+    rough = (n for n in walk([integrand]) if name in n.variables and n.op in ("power", "log"))
+    mapped = unit
+    if any(node.op == "log" or not node.data.is_integer() for node in rough):
+        mapped = call("sin", math.pi / 2 * unit) ** 2  # crowds the ends, where a root becomes smooth
+    starts_far, ends_far = (end.is_constant and math.isinf(end.data) for end in (low, high))
+    if starts_far and ends_far:
+        position = math.copysign(reach, high.data) * (mapped - 0.5) / (mapped * (1 - mapped))
+    elif ends_far:
+        position = low + math.copysign(reach, high.data) * mapped / (1 - mapped)
+    elif starts_far:
+        position = high + math.copysign(reach, low.data) * (1 - mapped) / mapped
+    else:
+        position = low + (high - low) * mapped
+    weight = variable(rule.column("weight")) * Derivatives().first(position, unit.data)
+    return nodes.summed(weight * substitute(integrand, {name: position}), rule)
+
+
+def space_integral(integrand: Node, space: Collection[str], place: Any) -> Node:
+    rule = _rule(integrand, place)
+    bound = {name: variable(rule.column(name)) for name in (*space, *(normal(name).data for name in space))}
+    return nodes.summed(variable(rule.column("weight")) * substitute(integrand, bound), rule)
+
+
+def lower(expression: sp.Basic) -> Node:
+    """A real expression, or a test, of coordinates alone."""
+    return Lowering().real(sp.S.true if expression is True else sp.S.false if expression is False else expression)

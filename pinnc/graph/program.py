@@ -1,0 +1,132 @@
+"""Graphs as straight-line programs over arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pinnc.graph.functions import VALUES
+from pinnc.graph.nodes import Node, walk
+
+
+def _power(exponent: float, base: Any) -> Any:
+    if exponent.is_integer() and 2 < abs(exponent) <= 16:  # the general power is ten times slower
+        half = _power(exponent // 2, base)
+        return half * half * base if exponent % 2 else half * half
+    return base**exponent
+
+
+class Backend:
+    """The operations in NumPy. `runtime.backend` changes what differs in torch."""
+
+    xp: Any = np
+
+    def array(self, values: Any) -> Any:
+        return np.asarray(values)
+
+    def function(self, node: Node) -> Callable[..., Any]:
+        return VALUES[node.op] if node.data is None else partial(VALUES[node.op], node.data)
+
+    def integer(self, values: Any) -> Any:
+        return np.asarray(values).astype(int)
+
+    def operation(self, node: Node, axes: Mapping[str, int]) -> Callable[..., Any]:
+        match node.op:
+            case "add" | "subtract" | "multiply" | "and" | "not":
+                return _OPERATORS[node.op]
+            case "power":
+                return partial(_power, node.data)
+            case "positive":
+                return lambda level: level > 0
+            case "select":
+                return self.xp.where
+            case "sum":
+                axis = axes[node.data.name]
+                return lambda terms: terms.sum(axis, keepdims=True)
+            case "bucket":
+                inner = self.array(node.data.values[1:-1].copy())
+                return lambda position: self.xp.searchsorted(inner, position + 0.0, side="right")
+            case "lookup":
+                entries = self.array(node.data.values.copy())
+                return lambda index: entries[self.integer(index)]
+        return self.function(node)
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "and": operator.and_,
+    "not": operator.invert,
+}
+NUMPY = Backend()
+
+
+def rule_axes(roots: Iterable[Node]) -> dict[str, int]:
+    """Points lie along the first axis of every array, and each quadrature has an axis of its own after it."""
+    names = sorted({node.data.name for node in walk(roots) if node.op == "sum"})
+    return {name: axis for axis, name in enumerate(names, start=1)}
+
+
+class Program:
+    """Computes `outputs` from the values of `inputs`: the variables, the reads and whatever else is `given`."""
+
+    def __init__(
+        self,
+        outputs: Sequence[Node],
+        backend: Backend = NUMPY,
+        given: Container[Node] = (),
+        axes: Mapping[str, int] | None = None,
+    ) -> None:
+        def is_input(node: Node) -> bool:
+            return node.op in ("variable", "read") or node in given
+
+        order = list(walk(outputs, lambda node: not is_input(node)))
+        slot = {node: i for i, node in enumerate(order)}
+        self.inputs = [node for node in order if is_input(node)]
+        self._inputs = [slot[node] for node in self.inputs]
+        self._outputs = [slot[node] for node in outputs]
+        self._start = [backend.array(node.data) if node.op in ("constant", "truth") else None for node in order]
+        steps = [node for node in order if node.args and not is_input(node)]
+        last_use = {arg: node for node in steps for arg in node.args}
+        kept = set(outputs)
+        self._steps = [
+            (
+                backend.operation(node, axes or {}),
+                slot[node],
+                [slot[arg] for arg in node.args],
+                [slot[arg] for arg in node.args if last_use[arg] is node and arg not in kept],
+            )
+            for node in steps
+        ]
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __call__(self, inputs: Iterable[Any]) -> list[Any]:
+        slots = self._start.copy()
+        for i, value in zip(self._inputs, inputs, strict=True):
+            slots[i] = value
+        with np.errstate(all="ignore"):  # callers look for what is not finite, and can say where it came from
+            for operation, result, arguments, dead in self._steps:
+                slots[result] = operation(*[slots[i] for i in arguments])
+                for i in dead:
+                    slots[i] = None
+        return [slots[i] for i in self._outputs]
+
+    def on(self, columns: Mapping[str, Any], values: Callable[[Node], Any] | None = None) -> list[Any]:
+        """Run on variables by name; `values` supplies the other inputs."""
+        return self(
+            columns[node.data] if node.op == "variable" or values is None else values(node) for node in self.inputs
+        )
+
+
+def evaluate(root: Node, columns: Mapping[str, Any]) -> np.ndarray:
+    """A known expression without integrals, in NumPy, with the shape of the columns."""
+    arrays = {name: np.asarray(column, dtype=float) for name, column in columns.items()}
+    [value] = Program([root]).on(arrays)
+    return np.broadcast_to(value, np.broadcast_shapes(*(column.shape for column in arrays.values())))
