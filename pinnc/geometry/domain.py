@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import sympy as sp
 
-from pinnc.geometry.shapes import Shape
+from pinnc.errors import ProblemError
+from pinnc.geometry.shapes import Box, Shape
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,14 @@ class Domain:
     def __getitem__(self, name: str) -> Coordinate:
         return self.coordinates[self.names.index(name)]
 
+    def contains(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
+        result = np.array(True)
+        for c in self.coordinates:
+            if c.name in points:
+                slack = 1e-9 * (c.high - c.low if np.isfinite(c.high - c.low) else c.reach)
+                result = result & (points[c.name] >= c.low - slack) & (points[c.name] <= c.high + slack)
+        return result
+
 
 @dataclass(frozen=True)
 class Boundary:
@@ -79,3 +90,28 @@ class Place:
     excluded: tuple[Part, ...] = ()
     at: tuple[Plane, ...] = ()
     where: sp.Basic | None = None
+
+
+def build_domain(
+    coordinates: Iterable[Coordinate], regions: Iterable[Region] = (), test: sp.Basic | None = None
+) -> Domain:
+    """Check a domain, bound the coordinates that range over shapes, and turn plain boxes into intervals."""
+    by_name = {coordinate.name: coordinate for coordinate in coordinates}
+    kept = []
+    for region in regions:
+        if len(region.names) != region.shape.dimension:
+            raise ProblemError(
+                f"({', '.join(region.names)}) cannot range over a shape in {region.shape.dimension} dimensions.",
+                "Give one coordinate for each dimension of the shape.",
+            )
+        for name, (low, high) in zip(region.names, region.shape.bounds):
+            by_name[name] = replace(by_name[name], low=low, high=high)
+        if not isinstance(region.shape, Box):
+            kept.append(region)
+    for coordinate in by_name.values():
+        if not coordinate.low < coordinate.high:
+            raise ProblemError(
+                f"The domain is empty: {coordinate.name} runs from {coordinate.low:g} to {coordinate.high:g}.",
+                "Write the lower end first, and make the ends differ.",
+            )
+    return Domain(tuple(by_name.values()), tuple(kept), test)

@@ -1,14 +1,36 @@
-"""Shapes as values: primitives, joined by `+`, `-` and `&`."""
+"""Shapes as values: primitives, joined by `+`, `-` and `&`, and the constructors that check them."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+
+from pinnc.errors import LimitError, ProblemError
 
 Point = tuple[float, ...]
+Bounds = tuple[tuple[float, float], ...]
+
+MAX_VERTICES = 2000
+MAX_PRIMITIVES = 200
 
 
 class Shape:
+    @property
+    def bounds(self) -> Bounds:
+        """An interval for each coordinate that holds the shape. It may be loose after `-` and `&`."""
+        raise NotImplementedError
+
+    @property
+    def dimension(self) -> int:
+        return len(self.bounds)
+
+    def primitives(self) -> Iterator[Shape]:
+        yield self
+
     def __add__(self, other: Shape) -> Shape:
         return Combination("+", self, other)
 
@@ -25,6 +47,10 @@ class Box(Shape):
 
     intervals: tuple[tuple[float, float], ...]
 
+    @property
+    def bounds(self) -> Bounds:
+        return self.intervals
+
 
 @dataclass(frozen=True)
 class Ellipsoid(Shape):
@@ -33,10 +59,24 @@ class Ellipsoid(Shape):
     centre: Point
     radii: Point
 
+    @property
+    def bounds(self) -> Bounds:
+        return tuple((c - r, c + r) for c, r in zip(self.centre, self.radii))
+
 
 @dataclass(frozen=True)
 class Polygon(Shape):
+    """The constructor `polygon` lists the vertices anticlockwise."""
+
     vertices: tuple[Point, ...]
+
+    @property
+    def bounds(self) -> Bounds:
+        return tuple((min(values), max(values)) for values in zip(*self.vertices))
+
+    @property
+    def edges(self) -> tuple[tuple[Point, Point], ...]:
+        return tuple(zip(self.vertices, self.vertices[1:] + self.vertices[:1]))
 
 
 @dataclass(frozen=True)
@@ -45,9 +85,175 @@ class Cylinder(Shape):
     end: Point
     radius: float
 
+    @property
+    def bounds(self) -> Bounds:
+        length = math.dist(self.start, self.end)
+        rims = [self.radius * math.sqrt(max(0, 1 - ((b - a) / length) ** 2)) for a, b in zip(self.start, self.end)]
+        return tuple((min(a, b) - rim, max(a, b) + rim) for a, b, rim in zip(self.start, self.end, rims))
+
 
 @dataclass(frozen=True)
 class Combination(Shape):
     operator: Literal["+", "-", "&"]
     left: Shape
     right: Shape
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.left, Shape) and isinstance(self.right, Shape)):
+            raise ProblemError(f"`{self.operator}` can join a shape only to another shape.")
+        if self.left.dimension != self.right.dimension:
+            raise ProblemError(
+                f"`{self.operator}` joins a shape in {self.left.dimension} dimensions to one in "
+                f"{self.right.dimension}.",
+                "Give both shapes the same number of coordinates.",
+            )
+        if sum(1 for _ in self.primitives()) > MAX_PRIMITIVES:
+            raise LimitError(f"A shape may be joined from at most {MAX_PRIMITIVES} others.", "Simplify the shape.")
+
+    @property
+    def dimension(self) -> int:
+        return self.right.dimension
+
+    @property
+    def bounds(self) -> Bounds:
+        if self.operator == "-":
+            return self.left.bounds
+        lower, upper = (min, max) if self.operator == "+" else (max, min)
+        return tuple((lower(a[0], b[0]), upper(a[1], b[1])) for a, b in zip(self.left.bounds, self.right.bounds))
+
+    def primitives(self) -> Iterator[Shape]:
+        yield from self.left.primitives()
+        yield from self.right.primitives()
+
+
+def rectangle(xs: Iterable[Any], ys: Iterable[Any]) -> Box:
+    """The rectangle `[x0, x1]` by `[y0, y1]`."""
+    return Box((_interval(xs, "rectangle"), _interval(ys, "rectangle")))
+
+
+def box(*intervals: Iterable[Any]) -> Box:
+    """A product of intervals, given one by one or as one list."""
+    if len(intervals) == 1:
+        intervals = _unwrap(intervals[0])
+    if not intervals:
+        raise ProblemError("A box needs an interval for each coordinate.", "Write box([0, 1], [0, 2], [0, 3]).")
+    return Box(tuple(_interval(interval, "box") for interval in intervals))
+
+
+def disk(centre: Iterable[Any], r: Any) -> Ellipsoid:
+    """A disk in the plane; `ball` has any dimension."""
+    return Ellipsoid(_point(centre, "The centre of a disk", 2), (_length(r, "The radius of a disk"),) * 2)
+
+
+def ball(centre: Iterable[Any], r: Any) -> Ellipsoid:
+    """A ball with as many dimensions as its centre has."""
+    point = _point(centre, "The centre of a ball")
+    return Ellipsoid(point, (_length(r, "The radius of a ball"),) * len(point))
+
+
+def ellipse(centre: Iterable[Any], radii: Iterable[Any]) -> Ellipsoid:
+    """An ellipse, or an ellipsoid, with its axes along the coordinates."""
+    point = _point(centre, "The centre of an ellipse")
+    lengths = _point(radii, "The radii of an ellipse", len(point))
+    return Ellipsoid(point, tuple(_length(length, "A radius of an ellipse") for length in lengths))
+
+
+def cylinder(p0: Iterable[Any], p1: Iterable[Any], r: Any) -> Cylinder:
+    """A solid cylinder of radius `r` whose axis runs from `p0` to `p1`."""
+    start, end = (_point(p, "An end of a cylinder's axis", 3) for p in (p0, p1))
+    if start == end:
+        raise ProblemError("The two ends of the cylinder's axis are the same point.", "Give it some length.")
+    return Cylinder(start, end, _length(r, "The radius of a cylinder"))
+
+
+def polygon(*points: Iterable[Any]) -> Polygon:
+    """A simple polygon through the points, which may run either way round."""
+    if len(points) == 1:
+        points = _unwrap(points[0])
+    if len(points) > MAX_VERTICES:
+        raise LimitError(f"A polygon may have at most {MAX_VERTICES} vertices.", "Use fewer.")
+    given = [_point(point, "A vertex of a polygon", 2) for point in points]
+    vertices = [point for point, following in zip(given, given[1:] + given[:1]) if point != following]
+    if len(vertices) < 3:
+        raise ProblemError("A polygon needs at least three different vertices.", "List them in order round it.")
+    array = np.array(vertices) - vertices[0]
+    array /= np.abs(array).max()
+    if np.linalg.matrix_rank(array, tol=1e-12) < 2:
+        raise ProblemError("The polygon has no area: its vertices lie on one line.", "Move a vertex off the line.")
+    if crossing := _crossing(array):
+        first, second = (
+            " to ".join(format_point(vertices[(index + step) % len(vertices)]) for step in (0, 1)) for index in crossing
+        )
+        raise ProblemError(
+            f"The polygon crosses itself: the edge from {first} meets the edge from {second}.",
+            "List the vertices in order round the outline.",
+        )
+    clockwise = _cross(array, np.roll(array, -1, axis=0)).sum() < 0
+    return Polygon(tuple(vertices[:1] + vertices[:0:-1] if clockwise else vertices))
+
+
+def format_point(point: Iterable[float]) -> str:
+    return "(" + ", ".join(f"{value + 0.0:g}" for value in point) + ")"
+
+
+def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def _crossing(starts: np.ndarray) -> tuple[int, int] | None:
+    """Two edges that meet anywhere but at a vertex that joins them."""
+    ends = np.roll(starts, -1, axis=0)
+    steps, count = ends - starts, len(starts)
+    low, high = np.minimum(starts, ends), np.maximum(starts, ends)
+    i, j = np.nonzero(np.triu(((low[:, None] <= high) & (high[:, None] >= low)).all(axis=2), 1))
+
+    def straddles(edge: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return _cross(steps[edge], starts[other] - starts[edge]) * _cross(steps[edge], ends[other] - starts[edge]) <= 0
+
+    doubles_back = (_cross(steps[i], steps[j]) == 0) & ((steps[i] * steps[j]).sum(axis=1) < 0)
+    neighbours = (j - i == 1) | (j - i == count - 1)
+    faults = np.flatnonzero(np.where(neighbours, doubles_back, straddles(i, j) & straddles(j, i)))
+    return (int(i[faults[0]]), int(j[faults[0]])) if len(faults) else None
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _unwrap(value: Any) -> tuple[Any, ...]:
+    """The items of a list of lists; any other value stands alone."""
+    items = tuple(value) if _is_list(value) else value
+    return items if _is_list(items) and all(map(_is_list, items)) else (items,)
+
+
+def _number(value: Any, what: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise ProblemError(
+            f"{what} must be a finite number, not {value}.", "Shapes cannot depend on coordinates or unknowns."
+        )
+    return number
+
+
+def _length(value: Any, what: str) -> float:
+    if (length := _number(value, what)) <= 0:
+        raise ProblemError(f"{what} must be positive, not {length:g}.")
+    return length
+
+
+def _point(values: Any, what: str, size: int | None = None) -> Point:
+    items = tuple(values) if _is_list(values) else ()
+    if not items or len(items) != (size or len(items)):
+        example = ", ".join(map(str, range(1, (size or 2) + 1)))
+        raise ProblemError(f"{what} must be a list of {size or 'some'} numbers.", f"Write it like [{example}].")
+    return tuple(_number(item, f"{what} is a list, and each entry") for item in items)
+
+
+def _interval(values: Any, owner: str) -> tuple[float, float]:
+    low, high = _point(values, f"A side of a {owner}", 2)
+    if low >= high:
+        raise ProblemError(f"The side [{low:g}, {high:g}] of a {owner} is empty.", "Write the lower end first.")
+    return low, high

@@ -1,0 +1,98 @@
+"""`inside(shape)` as a SymPy test made of plain inequalities."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import sympy as sp
+
+from pinnc.errors import ProblemError
+from pinnc.geometry.shapes import Box, Combination, Cylinder, Ellipsoid, Point, Polygon, Shape
+
+Vertex = tuple[Fraction, ...]
+
+
+def exact(value: float) -> sp.Rational:
+    """The shortest decimal that reads back as `value`: 0.1 is 1/10."""
+    return sp.Rational(*Fraction(repr(float(value))).as_integer_ratio())
+
+
+def inside(shape: Shape, symbols: Sequence[sp.Expr]) -> sp.Basic:
+    """True in the shape and on its boundary."""
+    if len(symbols) != shape.dimension:
+        raise ProblemError(
+            f"The shape has {shape.dimension} dimensions, but is given {len(symbols)} coordinates.",
+            "Use a shape with one dimension for each coordinate.",
+        )
+    return _test(shape, tuple(symbols), True)
+
+
+def _test(shape: Shape, symbols: tuple[sp.Expr, ...], within: bool) -> sp.Basic:
+    """The closed inside of a shape, or its closed outside."""
+    every, some = (sp.And, sp.Or) if within else (sp.Or, sp.And)
+
+    def at_most(left: sp.Expr, right: sp.Expr) -> sp.Basic:
+        # Asking SymPy whether each inequality is always true would take most of the time.
+        return (sp.Le if within else sp.Ge)(left, right, evaluate=not (left - right).free_symbols)
+
+    match shape:
+        case Combination(operator, left, right):
+            join = some if operator == "+" else every
+            return join(_test(left, symbols, within), _test(right, symbols, within != (operator == "-")))
+        case Box(intervals):
+            return every(*(every(at_most(exact(a), x), at_most(x, exact(b))) for x, (a, b) in zip(symbols, intervals)))
+        case Ellipsoid(centre, radii):
+            first = exact(radii[0])
+            terms = ((x - exact(c)) ** 2 * (first / exact(r)) ** 2 for x, c, r in zip(symbols, centre, radii))
+            return at_most(sp.Add(*terms), first**2)
+        case Cylinder(start, end, radius):
+            along, length, across = cylinder_coordinates(start, end, symbols)
+            return every(at_most(sp.S.Zero, along), at_most(along, length), at_most(across, exact(radius) ** 2))
+    assert isinstance(shape, Polygon)
+
+    def chain(vertices: list[Vertex]) -> sp.Basic:
+        """Dobkin's formula: split a chain at a vertex of its hull, so that each edge appears once."""
+        if len(vertices) == 2:
+            (ax, ay), (bx, by) = ((sp.Rational(v.numerator, v.denominator) for v in vertex) for vertex in vertices)
+            return at_most((by - ay) * symbols[0] - (bx - ax) * symbols[1], (by - ay) * ax - (bx - ax) * ay)
+        split = _hull_vertex(vertices)
+        join = every if _turn(*vertices[split - 1 : split + 2]) > 0 else some
+        return join(chain(vertices[: split + 1]), chain(vertices[split:]))
+
+    ring = [tuple(Fraction(repr(value)) for value in vertex) for vertex in shape.vertices]
+    ring = [b for a, b, c in zip(ring[-1:] + ring, ring, ring[1:] + ring[:1]) if _turn(a, b, c)]
+    first = ring.index(min(ring))
+    ring = ring[first:] + ring[: first + 1]
+    last = ring.index(max(ring))
+    return every(chain(ring[: last + 1]), chain(ring[last:]))
+
+
+def cylinder_coordinates(start: Point, end: Point, symbols: Sequence[sp.Expr]) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+    """The dot product with the axis, its value at the far end, and the squared distance from the axis."""
+    axis = [exact(b) - exact(a) for a, b in zip(start, end)]
+    offset = [x - exact(a) for x, a in zip(symbols, start)]
+    along, length = sp.Add(*(a * o for a, o in zip(axis, offset))), sp.Add(*(a**2 for a in axis))
+    cross = [axis[i - 2] * offset[i - 1] - axis[i - 1] * offset[i - 2] for i in range(3)]
+    return along, length, sp.Add(*(c**2 / length for c in cross))
+
+
+def _turn(a: Vertex, b: Vertex, c: Vertex) -> Fraction:
+    return (b[0] - a[0]) * (c[1] - b[1]) - (b[1] - a[1]) * (c[0] - b[0])
+
+
+def _hull_vertex(chain: list[Vertex]) -> int:
+    """An inner vertex on the convex hull of a chain whose end edges run on for ever: the farthest from both rays."""
+    rays = [(a[0] - b[0], a[1] - b[1]) for a, b in ((chain[0], chain[1]), (chain[-1], chain[-2]))]
+    (ux, uy), (vx, vy) = rays
+    turn = ux * vy - uy * vx
+    if turn:  # a direction that has a negative dot product with each ray
+        direction = ((uy - vy) / turn, (vx - ux) / turn)
+    elif ux * vx + uy * vy > 0:
+        direction = (-ux, -uy)
+    else:  # the rays are opposed, so look across them, on a side where some vertex lies farther than the first
+        heights = [ux * y - uy * x for x, y in chain]
+        direction = (-uy, ux) if max(heights) > heights[0] else (uy, -ux)
+    heights = [direction[0] * x + direction[1] * y for x, y in chain]
+    # Among equals, take an end of the run, and not one that lies along a ray.
+    return max(range(1, len(chain) - 1), key=lambda i: (heights[i], -(ux + vx) * chain[i][0], -uy * chain[i][1]))
