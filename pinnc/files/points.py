@@ -1,0 +1,58 @@
+"""Points in, values out: the files of `pinnc eval`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
+from typing import TextIO
+
+import numpy as np
+
+from pinnc.files.headers import open_columns
+from pinnc.files.sheet import Sheet
+
+_CHUNK = 20_000  # rows formatted at a time
+
+
+class Points(dict[str, np.ndarray]):
+    """Coordinates by name, which can say where in their file a point was."""
+
+    def __init__(self, sheet: Sheet, columns: dict[str, int]) -> None:
+        numbers = sheet.numbers(list(columns.values()))
+        for name, column in columns.items():
+            sheet.require(np.isnan(numbers[column]), column, f"Give {name} in every row.")
+        super().__init__({name: numbers[column] for name, column in columns.items()})
+        self._sheet, self._columns = sheet, columns
+
+    def where(self, index: int, *names: str) -> str:
+        """`points.csv, row 7` for the point with this index, then the columns of any `names`."""
+        return self._sheet.where(int(index), *(self._columns[name] for name in names))
+
+
+def read_points(path: str | PathLike[str], names: Sequence[str], optional: Sequence[str] = ()) -> Points:
+    """The columns for `names`, and for those of `optional` that have one. Other columns may hold anything."""
+    sheet, columns = open_columns(path, fspath(path), names, optional)
+    if not columns:
+        raise sheet.header_error("no column is a coordinate", f"Name the columns {', '.join(optional)}.")
+    return Points(sheet, columns)
+
+
+def write_csv(stream: TextIO, columns: Mapping[str, np.ndarray]) -> None:
+    """Numbers have the fewest digits that read back exactly. A complex column h becomes re(h) and im(h)."""
+    parts: list[tuple[str, np.ndarray]] = []
+    for name, values in zip(columns, np.broadcast_arrays(*columns.values())):
+        split = np.iscomplexobj(values)
+        parts += [(f"re({name})", values.real), (f"im({name})", values.imag)] if split else [(name, values)]
+    stream.write(",".join(_header(name) for name, _ in parts) + "\n")
+    arrays = [values.ravel() for _, values in parts]
+    line = ",".join(["%r"] * len(arrays)) + "\n"
+    for start in range(0, len(arrays[0]), _CHUNK):
+        block = np.stack([values[start : start + _CHUNK] for values in arrays], axis=1, dtype=float)
+        stream.write(line * len(block) % tuple(block.ravel().tolist()))
+
+
+def _header(expression: str) -> str:
+    text = " ".join(expression.split())
+    if text.startswith(("=", "+", "-", "@")):  # a spreadsheet would run it as a formula; brackets keep the meaning
+        text = f"({text})"
+    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in ',;"') else text
