@@ -1,0 +1,1 @@
+"""Other libraries on the benchmark's problems. Each `run_*` module is a program that prints a trace."""

@@ -1,0 +1,83 @@
+"""scimba's JAX back end, in float64."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scimba_jax.domains.meshless_domains.domains_2d import Square2D
+from scimba_jax.nonlinear_approximation.approximation_spaces.approximation_spaces import ApproximationSpace
+from scimba_jax.nonlinear_approximation.model_class.funcparam_matrix import ParamVecFunction
+from scimba_jax.nonlinear_approximation.networks.mlp import MLP
+from scimba_jax.nonlinear_approximation.numerical_solvers.projectors import Projector
+from scimba_jax.physical_models.abstract_physical_model import AbstractPhysicalModel
+from scimba_jax.physical_models.abstract_residuals import InteriorResidual
+from scimba_jax.utils.scimba_pytree import strip_weak_types
+
+from .jax_residual import residual
+from .network import Network, constrain
+from .trace import Trace
+
+ADAPTIVE_DAMPING = {
+    "linesearch": "armijo",
+    "adaptive_matrix_regularization": True,
+    "matrix_regularization": 1e-2,
+    "adaptive_matrix_regularization_min": 1e-16,
+}
+
+
+@dataclass(frozen=True)
+class Settings(Network):
+    optimizer: str = "ENG"
+    options: dict[str, Any] = field(default_factory=ADAPTIVE_DAMPING.copy)
+    resample_every: int = 1  # steps
+
+
+SETTINGS = {
+    "heat": Settings((16, 16), "sin", (2, 2), 800),
+    "poisson": Settings((20, 20), "sin", (4, 4), 1000),
+    "burgers": Settings((16, 16, 16), "tanh", (3, 1), 1500),
+    "wave": Settings((24, 24), "sin", (6, 12), 1500),
+    "kovasznay": Settings((20, 20), "sin", (2, 5), 500),
+}
+
+
+def main() -> None:
+    trace = Trace(SETTINGS)
+    problem, settings = trace.problem, trace.settings
+    size = len(problem.fields)
+
+    class Equations(InteriorResidual):
+        def construct_residual(self, *variables: Any) -> ParamVecFunction:
+            (fields,) = variables
+            return ParamVecFunction(size, fields.dims, lambda s, x: residual(problem, partial(fields, s), x), "x")
+
+    domain = Square2D(list(problem.box), is_main_domain=True)
+    model = AbstractPhysicalModel(domain)
+    model.physical_residuals = {domain.get_label(): Equations(domain, size, model_type="x")}
+    network = MLP(2, size, list(settings.hidden), settings.activation, key=jax.random.PRNGKey(trace.seed))
+    space = ApproximationSpace(
+        {"x": 2},
+        [(network, "vec", size)],
+        model_type="x",
+        pre_processing=lambda x: (settings.features(jnp, problem, x),),
+        post_processing=lambda outputs, x: constrain(jnp, problem, x, outputs),
+    )
+    optimizer = Projector(model, space, None, settings.optimizer, **settings.options).optimizer
+
+    # Stepping the optimizer on points from NumPy spares scimba the time that its samplers take to compile.
+    step = jax.jit(lambda space, optimizer, points: optimizer.update(space, {domain.get_label(): (points,)})[1:])
+    space, optimizer = strip_weak_types((space, optimizer))  # or the second step compiles again
+    random = np.random.default_rng(trace.seed)
+    while True:
+        points = random.uniform(*np.transpose(problem.box), (settings.points, 2))
+        for _ in range(settings.resample_every):
+            space, optimizer = jax.block_until_ready(step(space, optimizer, points))
+            if trace.finished(partial(settings.predict, problem, space.models[0].layers)):
+                return
+
+
+if __name__ == "__main__":
+    main()
