@@ -1,0 +1,1 @@
+"""Runs what the compiler planned, in torch: networks, their derivatives, residual rows and Jacobians."""

@@ -1,0 +1,180 @@
+"""Pointwise formulas over network reads, compiled: their values, gradient and Jacobian at a set of points.
+
+What reads nothing trained is evaluated once for each set of points, by `prepare`. The Jacobian is the sum, over a
+row's reads, of d(row)/d(read), from the graph, times d(read)/d(weights), from one adjoint pass through the jets.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.ansatz import Ansatz
+from pinnc.graph.calculus import collect, partials
+from pinnc.graph.nodes import Node, reads, walk
+from pinnc.graph.program import Program, rule_axes
+from pinnc.runtime import jets
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.gradients import add_shared_gradient, pointwise_gradient, summed_gradient
+from pinnc.runtime.jets import Jet, Tape
+from pinnc.runtime.sites import Site, sites_of
+from pinnc.runtime.weights import Weights
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The known parts of a formula at `count` points."""
+
+    count: int
+    known: dict[Node, Tensor]
+    inputs: list[Jet]  # by site
+    shapes: list[Shape]  # of each site's points: sample points first, then quadrature nodes
+
+
+@dataclass(frozen=True)
+class Linearized:
+    weights: Weights
+    prepared: Prepared
+    values: Tensor  # (rows, points)
+    slopes: list[dict[Node, Tensor]]  # of each row, by read
+    tapes: list[Tape]
+
+
+class Formula:
+    """With `linear` false only values are available, and compiling is quicker."""
+
+    def __init__(self, rows: Sequence[Node], ansatz: Ansatz, backend: Torch, linear: bool = True) -> None:
+        self.backend = backend
+        self.rows = collect(rows)
+        self.axes = rule_axes(self.rows)
+        self.rules = {node.data for node in walk(self.rows) if node.op == "sum"}
+        leaves = reads(*self.rows)
+        self.sites = sites_of(leaves, ansatz)
+        self._scalars = {leaf: ansatz.scalars.index(leaf.data[0]) for leaf in leaves if leaf.data[0] in ansatz.scalars}
+        self._partials = [partials(row) if linear else {} for row in self.rows]
+        self._outputs = [*self.rows, *(slope for row in self._partials for slope in row.values())]
+        trained = walk(self._outputs, lambda node: node.trained and node.op != "read")
+        self._known = {node: None for node in trained if not node.trained and not node.is_constant}
+        features = (node for site in self.sites for channel in site.inputs for node in channel or ())
+        self._static_outputs = list(dict.fromkeys([*self._known, *features]))
+        self._static = Program(self._static_outputs, axes=self.axes)
+        self._values = Program(self.rows, backend, self._known, self.axes)
+
+    @cached_property
+    def _linear(self) -> Program:
+        return Program(self._outputs, self.backend, self._known, self.axes)
+
+    def prepare(self, points: Mapping[str, np.ndarray], rules: Mapping[str, np.ndarray]) -> Prepared:
+        """`rules` has the nodes and weights of the quadratures."""
+        rank = 1 + len(self.axes)
+
+        def along(axis: int, column: np.ndarray) -> np.ndarray:
+            return np.reshape(column, [-1 if i == axis else 1 for i in range(rank)])
+
+        columns = {name: along(0, column) for name, column in points.items()}
+        columns |= {name: along(self.axes[name.partition(":")[0]], column) for name, column in rules.items()}
+        value = dict(zip(self._static_outputs, self._static.on(columns)))
+        inputs, shapes = [], []
+        for site in self.sites:
+            shape = np.broadcast_shapes((1,) * rank, *(np.shape(value[node]) for node in site.inputs[0] or ()))
+            shapes.append(shape)
+            inputs.append([channel and self._channel([value[node] for node in channel], shape) for channel in site.inputs])
+        known = {node: self.backend.array(value[node]) for node in self._known}
+        return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes)
+
+    def _channel(self, features: list[np.ndarray], shape: Shape) -> Tensor:
+        if all(np.ndim(feature) == 0 for feature in features):
+            return self.backend.array([features])
+        stacked = np.empty((*shape, len(features)))
+        for i, feature in enumerate(features):
+            stacked[..., i] = feature
+        return self.backend.array(stacked.reshape(-1, len(features)))
+
+    def _run(self, program: Program, weights: Weights, at: Prepared, taped: bool) -> tuple[list[Tensor], list[Tape]]:
+        value = at.known | {leaf: weights.vector[i] for leaf, i in self._scalars.items()}
+        tapes = []
+        for site, inputs, shape in zip(self.sites, at.inputs, at.shapes):
+            name, wanted = site.network.name, {channel for channel, _ in site.reads.values()}
+            activation = weights.perceptrons[name].activation
+            out, tape = jets.forward(weights.layers[name], activation, site.channels, inputs, wanted, taped)
+            tapes.append(tape)
+            for leaf, (channel, output) in site.reads.items():
+                found = out[channel]
+                value[leaf] = weights.vector.new_zeros(()) if found is None else found[:, output].view(shape)
+        return program(value[node] for node in program.inputs), tapes
+
+    def _stack(self, rows: Sequence[Tensor], count: int) -> Tensor:
+        return torch.stack([row.reshape(-1).expand(count) for row in rows])
+
+    def values(self, weights: Weights, at: Prepared) -> Tensor:
+        """Of shape (rows, points)."""
+        return self._stack(self._run(self._values, weights, at, False)[0], at.count)
+
+    def linearize(self, weights: Weights, at: Prepared) -> Linearized:
+        outputs, tapes = self._run(self._linear, weights, at, True)
+        rest = iter(outputs[len(self.rows) :])
+        slopes = [{leaf: next(rest) for leaf in row} for row in self._partials]
+        return Linearized(weights, at, self._stack(outputs[: len(self.rows)], at.count), slopes, tapes)
+
+    def _seeds(self, site: Site, shape: Shape, state: Linearized, scale: Tensor) -> Jet:
+        """d(scale * row)/d(output), of shape (rows, points, nodes, outputs) in each channel."""
+        count, seeds = state.prepared.count, {}
+        for r, slopes in enumerate(state.slopes):
+            factor = scale[r].view(-1, *[1] * len(self.axes))
+            for leaf, (channel, output) in site.reads.items():
+                if leaf in slopes:
+                    if channel not in seeds:
+                        seeds[channel] = scale.new_zeros(len(self.rows), count, *shape[1:], len(site.network.outputs))
+                    torch.mul(slopes[leaf].expand(count, *shape[1:]), factor, out=seeds[channel][r, ..., output])
+        flat = (len(self.rows), count, -1, len(site.network.outputs))
+        return [seeds[channel].view(flat) if channel in seeds else None for channel in range(len(site.channels))]
+
+    def _scalar_slopes(self, state: Linearized, scale: Tensor) -> list[tuple[int, int, Tensor]]:
+        return [
+            (r, column, (slopes[leaf].reshape(-1) * scale[r]).expand(state.prepared.count))
+            for r, slopes in enumerate(state.slopes)
+            for leaf, column in self._scalars.items()
+            if leaf in slopes
+        ]
+
+    def pullback(self, state: Linearized, cotangent: Tensor) -> Tensor:
+        """The transposed Jacobian times a (rows, points) tensor."""
+        weights = state.weights
+        gradient = torch.zeros_like(weights.vector)
+        for _, column, slope in self._scalar_slopes(state, cotangent):
+            gradient[column] += slope.sum()
+        for site, shape, tape in zip(self.sites, state.prepared.shapes, state.tapes):
+            name, summed = site.network.name, (0, 1) if shape[0] == 1 else (0,)
+            seeds = self._seeds(site, shape, state, cotangent)
+            seeds = [seed if seed is None else seed.sum(summed, keepdim=True).flatten(1, 2) for seed in seeds]
+            factors = jets.backward(weights.layers[name], tape, seeds)
+            gradient[weights.spans[name]] += summed_gradient(factors, weights.layers[name])
+        return gradient
+
+    def jacobian(self, state: Linearized, scale: Tensor, out: Tensor) -> None:
+        """Write the Jacobian of `scale * rows` into `out`, of shape (rows, points, weights)."""
+        weights, count = state.weights, state.prepared.count
+        out[..., : len(weights.scalars)] = 0
+        for r, column, slope in self._scalar_slopes(state, scale):
+            out[r, :, column] = slope
+        for name, span in weights.spans.items():
+            layers, own, shared = weights.layers[name], [], []
+            for site, shape, tape in zip(self.sites, state.prepared.shapes, state.tapes):
+                if site.network.name == name:
+                    seeds = self._seeds(site, shape, state, scale)
+                    if shape[0] == count:
+                        seeds = [seed if seed is None else seed.flatten(1, 2) for seed in seeds]
+                        own.append((jets.backward(layers, tape, seeds), prod(shape[1:])))
+                    else:
+                        shared.append((tape, seeds))
+            pointwise_gradient(own, layers, out[..., span])
+            for tape, seeds in shared:
+                add_shared_gradient(tape, seeds, layers, out[..., span])

@@ -1,0 +1,111 @@
+"""Derivatives of the built-in network in Taylor mode, and their adjoint.
+
+A jet is a list with one (points, units) tensor a channel. A channel that is zero is None, and one that is the same
+at every point has a single row: both are usual in the first layer, whose inputs are often linear.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pinnc.runtime.channels import Channels, Terms
+
+Jet = list[Tensor | None]
+
+
+def _combine(terms: Terms, a: Jet, b: Jet, sign: int = 1) -> Tensor | None:
+    result = None
+    for factor, i, j in terms:
+        left, right = a[i], b[j]
+        if left is None or right is None:
+            continue
+        if result is None:
+            result = left * right if factor * sign == 1 else left * (right * (factor * sign))
+        else:
+            result.addcmul_(left, right, value=factor * sign)
+    return result
+
+
+def _sin(z: Jet, channels: Channels, slopes: Container[int]) -> tuple[Jet, Jet]:
+    assert z[0] is not None
+    h: Jet = [z[0].sin()]
+    s: Jet = [z[0].cos() if 0 in slopes else None]
+    for i, terms in enumerate(channels.chain[1:], start=1):
+        h.append(_combine(terms, s, z))
+        s.append(_combine(terms, h, z, -1) if i in slopes else None)
+    return h, s
+
+
+def _tanh(z: Jet, channels: Channels, slopes: Container[int]) -> tuple[Jet, Jet]:
+    assert z[0] is not None
+    value = 2 * torch.sigmoid(2 * z[0]) - 1  # in float64 this is several times faster than torch.tanh
+    h: Jet = [value]
+    s: Jet = [1 - value * value if 0 in slopes else None]
+    for i, terms in enumerate(channels.chain[1:], start=1):
+        h.append(_combine(terms, s, z))
+        half = [(factor * (1 + (a < b)), a, b) for factor, a, b in channels.leibniz[i] if a <= b]
+        s.append(_combine(half, h, h, -1) if i in slopes else None)
+    return h, s
+
+
+# From the jet of z to those of the activation and, in the channels asked for, of its slope.
+ACTIVATIONS: dict[str, Callable[[Jet, Channels, Container[int]], tuple[Jet, Jet]]] = {"sin": _sin, "tanh": _tanh}
+
+
+@dataclass
+class Tape:
+    """What one forward pass leaves for the adjoint."""
+
+    channels: Channels
+    values: list[Jet]  # the inputs, then each hidden layer
+    slopes: list[Jet]
+
+
+def forward(
+    layers: Sequence[Tensor], activation: str, channels: Channels, inputs: Jet, wanted: Container[int], taped: bool
+) -> tuple[Jet, Tape]:
+    """The wanted channels of the outputs."""
+    tape = Tape(channels, [inputs], [])
+    slopes = range(len(channels)) if taped else channels.inner
+    out: Jet = [None] * len(channels)
+    out[0] = layers[-1][-1]
+    for layer, readout in zip(layers[:-1], _readouts(layers)):
+        matrix, (value, *derivatives) = layer[:-1], tape.values[-1]
+        assert value is not None
+        z: Jet = [torch.addmm(layer[-1], value, matrix), *(x if x is None else x @ matrix for x in derivatives)]
+        h, s = ACTIVATIONS[activation](z, channels, slopes)
+        tape.values.append(h)
+        tape.slopes.append(s)
+        for i, (so_far, x) in enumerate(zip(out, h)):
+            if x is not None and i in wanted:
+                out[i] = x @ readout if so_far is None else torch.addmm(so_far, x, readout)
+    return out, tape
+
+
+def _readouts(layers: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return layers[-1][:-1].split([layer.shape[1] for layer in layers[:-1]])
+
+
+def backward(layers: Sequence[Tensor], tape: Tape, seeds: Jet) -> list[tuple[Jet, Jet]]:
+    """For each matrix of weights in turn, its input and the adjoint of its output; the readout comes a layer at a time.
+
+    `seeds` is the adjoint of the outputs, of shape (rows, points, outputs) in each channel.
+    """
+    factors: list[tuple[Jet, Jet]] = []
+    above: Jet = [None] * len(seeds)
+    for k, readout in reversed(list(enumerate(_readouts(layers)))):
+        adjoint: Jet = []
+        for seed, later in zip(seeds, above):
+            direct = None if seed is None else seed * readout.T if readout.shape[1] == 1 else seed @ readout.T
+            through = None if later is None else later @ layers[k + 1][:-1].T
+            adjoint.append(direct if through is None else through if direct is None else through.add_(direct))
+        above = [
+            _combine(terms, tape.slopes[k], adjoint) if k or x is not None else None
+            for terms, x in zip(tape.channels.adjoint, tape.values[0])
+        ]
+        factors.insert(0, (tape.values[k], above))
+    return [*factors, *((h, seeds) for h in tape.values[1:])]
