@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 import sympy as sp
 
-from pinnc.errors import ProblemError
+from pinnc.errors import ProblemError, Unsupported
+from pinnc.geometry.bodies import Body, group, names_in, tight_bounds
+from pinnc.geometry.figures import Axis
+from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.shapes import Box, Shape
+from pinnc.geometry.solids import Formula, conjuncts, join, of_shape, of_test
+from pinnc.geometry.surfaces import faces
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,10 @@ class Coordinate:
     role: Literal["space", "time", "parameter"] = "space"
     periodic: bool = False
     reach: float = 1.0  # of an infinite interval: half of the samples fall within this distance of its end, or of 0
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(float(self.low), float(self.high), self.reach)
 
 
 @dataclass(frozen=True)
@@ -57,11 +67,18 @@ class Domain:
         return self.coordinates[self.names.index(name)]
 
     def contains(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
-        result = np.array(True)
-        for c in self.coordinates:
-            if c.name in points:
-                slack = 1e-9 * (c.high - c.low if np.isfinite(c.high - c.low) else c.reach)
-                result = result & (points[c.name] >= c.low - slack) & (points[c.name] <= c.high + slack)
+        """Whether points lie in the domain, or within 1e-9 of its size. Absent coordinates are not tested."""
+        given = [name for name in self.names if name in points]
+        columns = dict(zip(given, np.broadcast_arrays(*(np.asarray(points[name], dtype=float) for name in given))))
+        result = np.ones(np.broadcast_shapes(*(np.shape(column) for column in points.values())), dtype=bool)
+        for name, column in columns.items():
+            axis = self[name].axis
+            result &= (column >= axis.low - TOLERANCE * axis.size) & (column <= axis.high + TOLERANCE * axis.size)
+        for body in bodies(self) if self.regions or self.test is not None else ():
+            if set(body.names) <= set(given):
+                rows = np.stack([columns[name] for name in body.names], axis=-1)
+                rows = np.nan_to_num(np.clip(rows, -1e30, 1e30))
+                result &= body.solid.covers(rows.reshape(-1, len(body.names))).reshape(rows.shape[:-1])
         return result
 
 
@@ -104,7 +121,12 @@ def build_domain(
                 f"({', '.join(region.names)}) cannot range over a shape in {region.shape.dimension} dimensions.",
                 "Give one coordinate for each dimension of the shape.",
             )
-        for name, (low, high) in zip(region.names, region.shape.bounds):
+        if (bounds := tight_bounds(region.shape, region.names)) is None:
+            raise ProblemError(
+                f"The domain is empty: nothing is left of the shape for ({', '.join(region.names)}).",
+                "Check that `-` does not take all of it away, and that shapes joined by `&` overlap.",
+            )
+        for name, (low, high) in zip(region.names, bounds):
             by_name[name] = replace(by_name[name], low=low, high=high)
         if not isinstance(region.shape, Box):
             kept.append(region)
@@ -114,4 +136,32 @@ def build_domain(
                 f"The domain is empty: {coordinate.name} runs from {coordinate.low:g} to {coordinate.high:g}.",
                 "Write the lower end first, and make the ends differ.",
             )
-    return Domain(tuple(by_name.values()), tuple(kept), test)
+    domain = Domain(tuple(by_name.values()), tuple(kept), None if test is sp.true else test)
+    if domain.test is not None:
+        if strangers := sorted({free.name for free in domain.test.free_symbols} - set(domain.space)):
+            raise Unsupported(
+                f"The test of a domain may use only coordinates of space, and {strangers[0]} is not one.",
+                "Moving domains, and domains that depend on unknowns, cannot be solved yet.",
+            )
+        if not all(body.interior for body in bodies(domain)):
+            raise ProblemError("The domain is empty: its `where` test holds nowhere in it.", "Check the inequalities.")
+    return domain
+
+
+@lru_cache(maxsize=256)
+def bodies(domain: Domain) -> tuple[Body, ...]:
+    """The factors of which the domain is the product."""
+    axes = {coordinate.name: coordinate.axis for coordinate in domain.coordinates}
+    shaped = {name for region in domain.regions for name in region.names}
+    parts: list[tuple[set[str], Formula]] = [
+        ({name}, face) for name, axis in axes.items() if name not in shaped for face in faces(name, axis.low, axis.high)
+    ]
+    for region in domain.regions:
+        parts.append((set(region.names), of_shape(region.shape, region.names)))
+        axes.update((name, Axis(*ends)) for name, ends in zip(region.names, region.shape.bounds))
+    if domain.test is not None:
+        parts += [(names_in(part) or {domain.names[0]}, part) for part in conjuncts(of_test(domain.test, domain.names))]
+    return tuple(
+        Body(names, tuple(axes[name] for name in names), join(True, (part for tie, part in parts if tie <= set(names))))
+        for names in group(domain.names, (tie for tie, _ in parts))
+    )

@@ -1,0 +1,106 @@
+"""A domain as a product of bodies: groups of coordinates that shapes and tests tie together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from pinnc.geometry.figures import Axis, Figure
+from pinnc.geometry.levels import Array
+from pinnc.geometry.pieces import Piece, Volume, fill
+from pinnc.geometry.rules import uniform_source
+from pinnc.geometry.shapes import Bounds, Combination, Shape
+from pinnc.geometry.solids import Formula, Solid, join, leaves, of_shape
+from pinnc.geometry.surfaces import Names
+
+
+@dataclass(frozen=True)
+class Body:
+    names: Names
+    axes: tuple[Axis, ...]
+    formula: Formula
+
+    def solid_of(self, formula: Formula) -> Solid:
+        return Solid(formula, self.names, np.array([axis.size for axis in self.axes]))
+
+    @cached_property
+    def solid(self) -> Solid:
+        return self.solid_of(self.formula)
+
+    def figure(self, keep: Callable[[Array], Array] | None = None, cutters: Iterable[Solid] = ()) -> Figure:
+        """The body, or the part of it that passes a test which changes only on its surfaces or those of `cutters`."""
+        levels = tuple(level for solid in (self.solid, *cutters) for level in solid.levels.values())
+        count = len(self.names)
+        return Figure(self.axes, levels, self.solid.enclosing, keep or self.solid.holds, np.zeros(count), np.eye(count))
+
+    @cached_property
+    def interior(self) -> Piece | None:
+        return fill(self.figure())
+
+
+def names_in(formula: Formula) -> set[str]:
+    return {name for surface in leaves(formula) for name in surface.names}
+
+
+def group(names: Names, ties: Iterable[Iterable[str]]) -> list[Names]:
+    """Divide names, in order, into the smallest groups that keep each tie together."""
+    groups = {name: {name} for name in names}
+    for tie in ties:
+        merged = set().union(*(groups[name] for name in tie))
+        groups.update(dict.fromkeys(merged, merged))
+    return list(dict.fromkeys(tuple(other for other in names if other in groups[name]) for name in names))
+
+
+@lru_cache(maxsize=256)
+def merge(bodies: tuple[Body, ...], names: Names) -> Body:
+    if len(bodies) == 1:
+        return bodies[0]
+    axes = {name: axis for body in bodies for name, axis in zip(body.names, body.axes)}
+    return Body(names, tuple(axes[name] for name in names), join(True, (body.formula for body in bodies)))
+
+
+def tight_bounds(shape: Shape, names: Names) -> Bounds | None:
+    """None if the shape is empty. Exact in the plane; in more dimensions within a few per cent."""
+    if _only_grows(shape):
+        return shape.bounds
+    if any(low >= high for low, high in shape.bounds):
+        return None
+    piece = Body(names, tuple(Axis(*ends) for ends in shape.bounds), of_shape(shape, names)).interior
+    if piece is None:
+        return None
+    loose = np.transpose(shape.bounds)
+    found, margin = (piece.bounds() if isinstance(piece, Volume) and len(names) == 2 else None), 1e-9
+    if found is None:
+        found, margin = _reach(piece, loose), 1e-9 if len(names) == 1 else 0.03
+    marks = np.array([primitive.bounds for primitive in shape.primitives()])
+    for side, index in np.ndindex(found.shape):  # prefer a number that the user wrote
+        outward, size = 2 * side - 1, loose[1, index] - loose[0, index]
+        beyond = (marks[:, index].ravel() - found[side, index]) * outward / size
+        beyond[beyond < -1e-9] = np.inf
+        if beyond.min() <= margin:
+            found[side, index] = marks[:, index].ravel()[np.argmin(beyond)]
+        elif len(names) > 2:
+            found[side, index] += outward * margin * size
+    return tuple((float(low), float(high)) for low, high in np.clip(found, *loose).T)
+
+
+def _only_grows(shape: Shape) -> bool:
+    if not isinstance(shape, Combination):
+        return True
+    return shape.operator == "+" and _only_grows(shape.left) and _only_grows(shape.right)
+
+
+def _reach(piece: Piece, loose: Array) -> Array:
+    """The box round the chords, along each axis, through points of a piece. Past five dimensions that tells little."""
+    figure = piece.figure
+    if figure.dimension > 5:
+        return loose.copy()
+    points, kept = piece.place(uniform_source()(4096, piece.columns))
+    points, box = points[np.broadcast_to(kept, len(points))], loose.copy()
+    for i, (axis, direction) in enumerate(zip(figure.axes, np.eye(figure.dimension))):
+        _, starts, stops = figure.chords(points * (1 - direction), direction, axis)
+        box[:, i] = axis.at(np.array([starts.min(), stops.max()]))
+    return box

@@ -1,0 +1,207 @@
+"""Shapes and tests in one form: intersections and unions of the sides of surfaces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import combinations
+
+import numpy as np
+import sympy as sp
+
+from pinnc.errors import ProblemError
+from pinnc.geometry.levels import TOLERANCE, Array, Level, squares, unit
+from pinnc.geometry.shapes import Combination, Polygon, Shape
+from pinnc.geometry.surfaces import Names, Surface, numeric, surface_where, surfaces_of
+from pinnc.symbolic.nodes import symbol
+
+_MOST_KINKS = 6  # each doubles the number of smooth pieces of an inequality
+
+
+@dataclass(frozen=True)
+class Join:
+    """The intersection of the members, or else their union."""
+
+    every: bool
+    members: tuple[Formula, ...]
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """The inside of a polygon, or its outside: counting crossings is quicker than asking every edge."""
+
+    polygon: Polygon
+    names: Names
+    hole: bool
+
+    @cached_property
+    def _strips(self) -> tuple[Array, Array]:
+        """The x of the vertices, and for each strip between them the lines (x0, y0, slope) of the edges over it."""
+        start, end = np.moveaxis(np.array(self.polygon.edges), 1, 0)
+        knots = np.unique(start[:, 0])
+        over = (start[:, 0] <= knots[:, None]) != (end[:, 0] <= knots[:, None])
+        run = end[:, 0] - start[:, 0]
+        lines = np.column_stack([start, (end[:, 1] - start[:, 1]) / np.where(run == 0, 1, run)])
+        order = np.argsort(~over, axis=1, kind="stable")[:, : over.sum(axis=1).max()]
+        return knots, np.where(np.take_along_axis(over, order, 1)[..., None], lines[order], np.nan).T.copy()
+
+    def holds(self, x: Array, y: Array, slack: float) -> Array:
+        knots, lines = self._strips
+        strip = np.searchsorted(knots, x, side="right") - 1  # the last strip is empty, and serves both sides
+        result = np.full(len(x), self.hole)
+        for x0, y0, slope in zip(*lines):
+            result ^= y < y0[strip] + slope[strip] * (x - x0[strip])
+        if slack:
+            rest = np.flatnonzero(~result)
+            points = np.column_stack([x[rest], y[rest]])
+            for start, end in np.array(self.polygon.edges):
+                along = np.clip((points - start) @ (end - start) / squares(end - start), 0, 1)
+                result[rest] |= squares(points - start - along[:, None] * (end - start)) <= slack**2
+        return result
+
+
+Formula = Surface | Enclosure | Join
+
+
+@lru_cache(maxsize=256)
+def of_shape(shape: Shape, names: Names, hole: bool = False) -> Formula:
+    if isinstance(shape, Combination):
+        members = of_shape(shape.left, names, hole), of_shape(shape.right, names, hole != (shape.operator == "-"))
+        return join((shape.operator == "+") == hole, members)
+    if isinstance(shape, Polygon):
+        return Enclosure(shape, names, hole)
+    return join(not hole, (surface.flipped() if hole else surface for surface in surfaces_of(shape, names)))
+
+
+@lru_cache(maxsize=256)
+def of_test(test: sp.Basic, names: Names, negated: bool = False) -> Formula:
+    if test in (sp.true, sp.false):
+        return Join(bool(test) != negated, ())
+    if isinstance(test, sp.Not):
+        return of_test(test.args[0], names, not negated)
+    if isinstance(test, sp.And | sp.Or):
+        return join(isinstance(test, sp.And) != negated, (of_test(arg, names, negated) for arg in test.args))
+    if isinstance(test, sp.ITE):
+        return of_test(test.to_nnf(simplify=False), names, negated)
+    if not isinstance(test, sp.Lt | sp.Le | sp.Gt | sp.Ge):
+        raise ProblemError(f"{test} is not a test that selects a region.", "Compare with <, <=, > or >=.")
+    if strangers := sorted({free.name for free in test.free_symbols} - set(names)):
+        raise ProblemError(f"A test may use only coordinates, and {strangers[0]} is not one.")
+    level = (test.gts - test.lts).xreplace({free: symbol(free.name) for free in test.free_symbols})
+    return _positive(-level if negated else level, names)
+
+
+def _positive(level: sp.Expr, names: Names) -> Formula:
+    """Where an expression is positive, with a smooth surface for each branch of `abs`, `min` and `max`."""
+    if not level.free_symbols or level.has(sp.oo, -sp.oo):
+        return Join(bool(level.xreplace(dict.fromkeys(level.free_symbols, sp.S.One)) >= 0), ())
+    kinks = sorted(level.atoms(sp.Abs, sp.Min, sp.Max), key=sp.default_sort_key)
+    if not 0 < sum(max(1, len(kink.args) - 1) for kink in kinks) <= _MOST_KINKS:
+        return surface_where(level, names)
+    kink = kinks[0]
+    first = kink.args[0]
+    second = -first if isinstance(kink, sp.Abs) else kink.func(*kink.args[1:])
+    lead = second - first if isinstance(kink, sp.Min) else first - second
+    branches = ((lead, level.xreplace({kink: first})), (-lead, level.xreplace({kink: second})))
+    return join(False, (join(True, (_positive(part, names) for part in branch)) for branch in branches))
+
+
+def join(every: bool, members: Iterable[Formula]) -> Formula:
+    flat = tuple(
+        inner
+        for member in members
+        for inner in (member.members if isinstance(member, Join) and member.every == every else [member])
+    )
+    return flat[0] if len(flat) == 1 else Join(every, flat)
+
+
+def conjuncts(formula: Formula) -> tuple[Formula, ...]:
+    return formula.members if isinstance(formula, Join) and formula.every else (formula,)
+
+
+def leaves(formula: Formula) -> Iterator[Surface]:
+    if isinstance(formula, Surface):
+        yield formula
+    elif isinstance(formula, Enclosure):
+        yield from (edge.flipped() if formula.hole else edge for edge in surfaces_of(formula.polygon, formula.names))
+    else:
+        for member in formula.members:
+            yield from leaves(member)
+
+
+class Solid:
+    """A formula, ready to test points with the coordinates `names`. Tolerances are fractions of `sizes`."""
+
+    def __init__(self, formula: Formula, names: Names, sizes: Array) -> None:
+        self.formula, self.names, self.sizes = formula, names, sizes
+        self._numeric = lru_cache(maxsize=None)(lambda surface: numeric(surface, names))
+
+    @cached_property
+    def levels(self) -> dict[Surface, Level]:
+        """Each surface once, though several primitives may share it."""
+        merged: dict[object, tuple[Surface, Level]] = {}
+        for surface in leaves(self.formula):
+            level = numeric(surface, self.names)
+            first, known = merged.setdefault(surface.key, (surface, level))
+            if known is not level:
+                both = np.stack([known.extent, level.extent])
+                extent = np.stack([both[:, 0].min(axis=0), both[:, 1].max(axis=0)])
+                merged[surface.key] = first, replace(known, extent=extent)
+        return dict(merged.values())
+
+    @property
+    def enclosing(self) -> tuple[Level, ...]:
+        """Levels that are positive all over the solid."""
+        return tuple(self._numeric(member) for member in conjuncts(self.formula) if isinstance(member, Surface))
+
+    def holds(self, points: Array, slack: float = 0.0) -> Array:
+        """Strictly inside, once every surface has moved out by `slack`."""
+        return self._holds(self.formula, points, slack)
+
+    def _holds(self, formula: Formula, points: Array, slack: float) -> Array:
+        if isinstance(formula, Surface):
+            level = self._numeric(formula)
+            return level.value(points) > (-slack * self._slope(level, points) if slack else 0)
+        if isinstance(formula, Enclosure):
+            i, j = map(self.names.index, formula.names)
+            return formula.holds(points[:, i], points[:, j], slack * max(self.sizes[i], self.sizes[j]))
+        result = np.full(len(points), formula.every)
+        for member in formula.members:
+            (np.logical_and if formula.every else np.logical_or)(result, self._holds(member, points, slack), out=result)
+        return result
+
+    def _slope(self, level: Level, points: Array) -> Array:
+        return np.nan_to_num(np.sqrt(squares(level.gradient(points) * self.sizes)), posinf=0) + 1e-290
+
+    def touches(self, level: Level, points: Array) -> Array:
+        return np.abs(level.value(points)) <= TOLERANCE * self._slope(level, points)
+
+    def sides(self, level: Level, points: Array, slack: float = 0.0) -> tuple[Array, Array]:
+        """For points on a level: whether the solid lies on its positive side, and on its negative side."""
+        step = level.step(points, self.sizes)
+        both = self.holds(np.concatenate([points + step, points - step]), slack)
+        return both[: len(points)], both[len(points) :]
+
+    def covers(self, points: Array) -> Array:
+        """Inside or on the boundary. A face that was cut away flush still passes `holds` with slack, but not this."""
+        result = self.holds(points)
+        rest = np.flatnonzero(~result)
+        if len(rest):
+            rest = rest[self.holds(points[rest], TOLERANCE)]
+        if not len(rest):
+            return result
+        near = points[rest]
+        steps: list[Array] = []  # the first holds a step off the first surface that each point touches, and so on
+        count = np.zeros(len(near), dtype=int)
+        for level in self.levels.values():
+            rows = np.flatnonzero(self.touches(level, near))
+            for rank in np.unique(count[rows]):
+                if rank == len(steps):
+                    steps.append(np.zeros_like(near))
+                chosen = rows[count[rows] == rank]
+                steps[rank][chosen] = level.step(near[chosen], self.sizes)
+            count[rows] += 1
+        for step in (*steps, *map(sum, combinations(steps, 2)), sum(steps, np.zeros_like(near))):
+            result[rest] |= self.holds(near + unit(step / self.sizes) * (100 * TOLERANCE * self.sizes))
+        return result
