@@ -13,11 +13,12 @@ from pinnc.files.sheet import quote
 Fault = Callable[[str, str, int, int], Exception]  # from cause, remedy, row and position in the list of columns
 
 _EMPTY = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "—"})
-_LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None})
+_LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200b": None, "\ufeff": None})
+_LOOKALIKES |= str.maketrans("\xa0\u202f\u2009．＋－", "   .+-")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eEdD][-+]?\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a fraction, or thousands
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
-_REMEDY = "Write a plain number such as 1.5 or 2e-3, with no unit, or leave the cell empty."
+_REMEDY = "Write a plain number such as 1.5 or 2e-3, or leave the cell empty. Remove units, totals and remarks."
 
 
 def looks_numeric(cell: str) -> bool:
@@ -32,7 +33,10 @@ def to_numbers(columns: list[list[str]], fault: Fault, *, decimal_comma: bool = 
         decimal_comma = any("," in cell and not _GROUPED.fullmatch(cell) for column in columns for cell in column)
     # Which mark a cell such as "1,234" has is known if the file has one kind only, or groups thousands beyond doubt.
     decimal = "." if "," not in marks else "," if marks == {","} and decimal_comma else None
-    grouping = set() if decimal else _grouping_marks(columns)
+    plain = [values for column in columns if (values := _plain(column, decimal)) is not None]
+    if len(plain) == len(columns):
+        return plain
+    grouping = _grouping_marks(columns)
 
     def read(cell: str) -> float:
         if cell.lower() in _EMPTY:
@@ -48,25 +52,21 @@ def to_numbers(columns: list[list[str]], fault: Fault, *, decimal_comma: bool = 
             cell = cell.lower().replace("d", "e")  # Fortran's exponent
         return float(cell.replace(",", ".").replace("_", "?"))  # float() would take 1_0 for 10
 
-    results = []
-    for position, column in enumerate(columns):
-        values = _plain(column, decimal)
-        if values is None:
-            values = np.empty(len(column))
-            for index, cell in enumerate(column):
-                try:
-                    values[index] = read(cell)
-                except _Ambiguous as readings:
-                    remedy = "Save the numbers with one kind of decimal mark and no separator of thousands."
-                    raise fault(f"{quote(cell)} could be {readings}", remedy, index, position) from None
-                except ValueError:
-                    raise fault(f"{quote(cell)} is not a number", _REMEDY, index, position) from None
-        results.append(values)
+    results = [np.empty(len(column)) for column in columns]
+    for index, row in enumerate(zip(*columns)):
+        for position, cell in enumerate(row):
+            try:
+                results[position][index] = read(cell)
+            except _Ambiguous as readings:
+                remedy = "Save the numbers with one kind of decimal mark and no separator of thousands."
+                raise fault(f"{quote(cell)} could be {readings}", remedy, index, position) from None
+            except ValueError:
+                raise fault(f"{quote(cell)} is not a number", _REMEDY, index, position) from None
     return results
 
 
 class _Ambiguous(ValueError):
-    pass
+    """A cell that is two different numbers, by two conventions."""
 
 
 def _plain(column: list[str], decimal: str | None) -> np.ndarray | None:

@@ -86,7 +86,7 @@ class TextSheet(Sheet):
                 score = (hits, fits, hits / len(names) if hits else fits * below[0][1] if below else 0)
                 if score > best_score:
                     best, best_score = (start, separator), score
-            if shape(start, best[1])[1] >= max(2, len(shape(start, best[1])[0])) and best_score[0] >= 2:
+            if best_score[0] >= 2 and best_score[1] and shape(start, best[1])[1] >= 2:
                 break  # the data have begun
         return best
 
@@ -133,7 +133,9 @@ class TextSheet(Sheet):
             ):
                 continue
             if len(cells) != width:
-                if "".join(cells[width:]).strip() or spaced:
+                # A short row that ends under no name was lined up by eye, with a varying number of tabs.
+                adrift = len(cells) < width and cells[-1].strip() and not self.headers[len(cells) - 1]
+                if spaced or adrift or "".join(cells[width:]).strip():
                     raise self._width_error(start + 1, len(cells))
                 cells = cells[:width]
             yield start + 1, cells
@@ -198,4 +200,5 @@ def _is_comment(line: str, cells: list[str]) -> bool:
 
 
 def _is_rule(line: str) -> bool:
-    return ("---" in line or "===" in line) and not line.strip("-=+|: \t")
+    """The line under the names in a typed table, or the fence round a pasted one."""
+    return ("---" in line or "===" in line or "```" in line) and not line.strip("-=`+|: \t")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from pinnc.errors import Source
@@ -45,16 +45,16 @@ def find_column(sheet: Sheet, name: str, taken: Sequence[str] = (), skip: Collec
     return columns[0] if columns else None
 
 
-def match_columns(sheet: Sheet, names: Sequence[str], skip: Collection[int] = ()) -> dict[str, int]:
-    """The columns of those of `names` that have one, the columns in `skip` aside."""
+def match_columns(sheet: Sheet, names: Sequence[str], given: Mapping[str, int]) -> dict[str, int]:
+    """The columns of those of `names` that have one, together with those that the user has `given`."""
     found: dict[int, str] = {}
     for name in names:
-        if (column := find_column(sheet, name, names, skip)) is not None:
+        if name not in given and (column := find_column(sheet, name, names, given.values())) is not None:
             if column in found:
                 cause = f"the header could mean {found[column]} or {name}"
                 raise sheet.header_error(cause, "Spell it with the same capitals as the name.", column)
             found[column] = name
-    return {name: column for column, name in found.items()}
+    return {name: column for column, name in found.items()} | dict(given)
 
 
 def resembling(sheet: Sheet, name: str, *aliases: str) -> str | None:
@@ -74,7 +74,7 @@ def open_columns(
     """A sheet that has a column for each of `names`, and the columns of those and of `optional`."""
     wanted = list(dict.fromkeys([*names, *optional]))
     sheet = open_sheet(content, file, one_of(wanted), source)
-    columns = match_columns(sheet, wanted)
+    columns = match_columns(sheet, wanted, {})
     for name in names:
         if name not in columns:
             remedy = f"Name the columns {', '.join(names)}."

@@ -105,8 +105,7 @@ def _match(
     listed = one_of(plain)
     derived = [_derived(header, plain, resolve) for header in sheet.headers if not listed(header)]
     wanted = list(dict.fromkeys([*plain, *filter(None, derived)]))
-    columns = match_columns(sheet, [name for name in wanted if name not in renamed], skip=renamed.values())
-    return dict(sorted({**columns, **renamed}.items(), key=lambda item: item[1]))
+    return dict(sorted(match_columns(sheet, wanted, renamed).items(), key=lambda item: item[1]))
 
 
 def _is_sought(expression: sp.Expr, domain: Domain) -> bool:
