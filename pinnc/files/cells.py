@@ -13,8 +13,7 @@ from pinnc.files.sheet import quote
 Fault = Callable[[str, str, int, int], Exception]  # from cause, remedy, row and position in the list of columns
 
 _EMPTY = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "—"})
-_LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200b": None, "\ufeff": None})
-_LOOKALIKES |= str.maketrans("\xa0\u202f\u2009．＋－", "   .+-")
+_LOOKALIKES = str.maketrans("−–－＋．’\xa0\u202f\u2009", "---+.'   ", "\u200b\ufeff")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eEdD][-+]?\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a fraction, or thousands
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")

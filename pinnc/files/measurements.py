@@ -130,7 +130,7 @@ def _check_inside(
 ) -> None:
     """Intervals are tried one at a time first, so that the error can name one column."""
     for names in [*([name] for name in points), list(points)] if points else []:
-        inside = _section(domain, names).contains({name: points[name] for name in names})
+        inside = domain.contains({name: points[name] for name in names})
         if not inside.all():
             first = int(inside.argmin())
             shown = ", ".join(f"{name} = {points[name][first]:.15g}" for name in names)
@@ -139,13 +139,6 @@ def _check_inside(
                 cause += f", where {names[0]} is in [{domain[names[0]].low:.15g}, {domain[names[0]].high:.15g}]"
             remedy = "Check the units, remove the row, or widen the domain."
             raise sheet.error(cause, remedy, int(rows[first]), *(columns[name] for name in names))
-
-
-def _section(domain: Domain, names: list[str]) -> Domain:
-    """What the domain demands of these coordinates, whatever the others are."""
-    testable = domain.test is not None and all(str(symbol) in names for symbol in domain.test.free_symbols)
-    regions = tuple(region for region in domain.regions if set(region.names) <= set(names))
-    return Domain(tuple(domain[name] for name in names), regions, domain.test if testable else None)
 
 
 def _suggest(sheet: Sheet, domain: Domain, names: list[str], matched: Mapping[str, int]) -> str:
