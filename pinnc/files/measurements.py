@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from math import inf
@@ -20,6 +21,9 @@ from pinnc.symbolic.nodes import Read
 from pinnc.system import Measurements
 
 Resolve = Callable[[str], sp.Expr | None]
+
+# Headers are names, not formulas: "x (m)" and "x/m" give a unit, even in a problem that has a mass m.
+_NAME = re.compile(r"\w+['′″]*|(?:re|im|abs)\(\w+'*\)")
 
 
 def read_measurements(
@@ -78,7 +82,7 @@ def read_measurements(
 def _derived(header: str, plain: list[str], resolve: Resolve) -> str | None:
     """The name of a derivative, such as u_x for "U_X", that the header spells."""
     spelt = spell(header)
-    if not spelt:
+    if not _NAME.fullmatch(spelt):
         return None
     if resolve(spelt) is not None:
         return spelt

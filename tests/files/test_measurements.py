@@ -16,7 +16,7 @@ PLAIN = {
     "RE": 3 * symbol("k"),
     "alpha": sp.Float(0.4),
 }
-MEANINGS = {**PLAIN, "u_x": Read("u", (1, 0), (x, t))}
+MEANINGS = {**PLAIN, "u_x": Read("u", (1, 0), (x, t)), "u/alpha": PLAIN["u"] / 0.4}
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_renames_win_over_names(read):
 
 
 def test_a_header_with_a_unit_is_suggested_not_guessed(read):
-    found, notes = read("x,t,T,u [mm]\n0,1,2,3\n")
+    found, notes = read("x,t,T,u [mm],u/alpha\n0,1,2,3,4\n")
     assert [measurements.name for measurements in found] == ["T"]
     assert 'with u = "u [mm]"' in notes[1]
 
