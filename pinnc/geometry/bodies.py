@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,7 +15,7 @@ from pinnc.geometry.pieces import Piece, Volume, fill
 from pinnc.geometry.rules import uniform_source
 from pinnc.geometry.shapes import Bounds, Combination, Shape
 from pinnc.geometry.solids import Formula, Solid, join, leaves, of_shape
-from pinnc.geometry.surfaces import Names
+from pinnc.geometry.surfaces import Names, faces
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,19 @@ class Body:
 
 def names_in(formula: Formula) -> set[str]:
     return {name for surface in leaves(formula) for name in surface.names}
+
+
+def as_intervals(name: str, axis: Axis, formula: Formula) -> Formula:
+    """A test of one coordinate, such as `x^2 < 1`, with a plane for each end of where it holds."""
+    if all(surface.kind == "plane" for surface in leaves(formula)):
+        return formula
+    _, starts, stops = Body((name,), (axis,), formula).figure().chords(np.zeros((1, 1)), np.ones(1), axis)
+
+    def end(s: float) -> float:
+        digits = 14 - math.ceil(math.log10(axis.size))
+        return (-math.inf, math.inf)[int(s)] if s in (0, 1) else round(float(axis.at(np.array(s))), digits)
+
+    return join(False, (join(True, faces(name, end(start), end(stop))) for start, stop in zip(starts, stops)))
 
 
 def group(names: Names, ties: Iterable[Iterable[str]]) -> list[Names]:

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from pinnc.errors import ProblemError, Unsupported
-from pinnc.geometry.bodies import Body, group, names_in, tight_bounds
+from pinnc.geometry.bodies import Body, as_intervals, group, names_in, tight_bounds
 from pinnc.geometry.figures import Axis
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.shapes import Box, Shape
@@ -160,7 +160,9 @@ def bodies(domain: Domain) -> tuple[Body, ...]:
         parts.append((set(region.names), of_shape(region.shape, region.names)))
         axes.update((name, Axis(*ends)) for name, ends in zip(region.names, region.shape.bounds))
     if domain.test is not None:
-        parts += [(names_in(part) or {domain.names[0]}, part) for part in conjuncts(of_test(domain.test, domain.names))]
+        for part in conjuncts(of_test(domain.test, domain.names)):
+            tie = names_in(part) or {domain.names[0]}
+            parts.append((tie, as_intervals(min(tie), axes[min(tie)], part) if len(tie) == 1 else part))
     return tuple(
         Body(names, tuple(axes[name] for name in names), join(True, (part for tie, part in parts if tie <= set(names))))
         for names in group(domain.names, (tie for tie, _ in parts))

@@ -16,13 +16,23 @@ from pinnc.geometry.domain import Boundary, Domain, Part, Place, Plane, Region, 
 from pinnc.geometry.factors import Selection, factor_of
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.outlines import Corner, corners_of, polylines
+from pinnc.geometry.rules import Source, uniform_source
 from pinnc.geometry.sampling import Columns, Fixed, Patch
 from pinnc.geometry.solids import conjuncts, join, leaves, of_shape, of_test
 from pinnc.geometry.surfaces import Surface, surface_where
 
 __all__ = [
-    *("Corner", "Patch", "Source", "Surface"),
-    *("boundary", "corners", "interface", "outline", "patches", "quadrature", "uniform_source"),
+    "Corner",
+    "Patch",
+    "Source",
+    "Surface",
+    "boundary",
+    "corners",
+    "interface",
+    "outline",
+    "patches",
+    "quadrature",
+    "uniform_source",
 ]
 
 
@@ -220,7 +230,11 @@ def quadrature(domain: Domain, place: Place, order: int) -> tuple[Columns, np.nd
             f"The place of an integral may use only coordinates of space, and {strangers[0]} is not one.",
             "Move it into the integrand.",
         )
-    rules = [patch.rule(order) for patch in patches(_space(domain), place)]
+    parts = patches(_space(domain), place)
+    if not (rules := [patch.rule(order) for patch in parts if all(map(math.isfinite, patch.fixed.values()))]):
+        raise ProblemError(
+            "The place of this integral lies at infinity.", "Integrate over a finite part of the boundary."
+        )
     shared = [name for name in rules[0][0] if all(name in columns for columns, _ in rules)]
     nodes = {name: np.concatenate([columns[name] for columns, _ in rules]) for name in shared}
     return nodes, np.concatenate([weights for _, weights in rules])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import sympy as sp
@@ -16,6 +16,7 @@ from pinnc.geometry.shapes import Combination, Polygon, Shape
 from pinnc.geometry.surfaces import Names, Surface, numeric, surface_where, surfaces_of
 from pinnc.symbolic.nodes import symbol
 
+_ACROSS_CUSP = (-50, -15, -5, -1.5, 1.5, 5, 15, 50)  # in steps of TOLERANCE, at 1e-4 from the tip
 _MOST_KINKS = 6  # each doubles the number of smooth pieces of an inequality
 
 
@@ -202,6 +203,13 @@ class Solid:
                 chosen = rows[count[rows] == rank]
                 steps[rank][chosen] = level.step(near[chosen], self.sizes)
             count[rows] += 1
-        for step in (*steps, *map(sum, combinations(steps, 2)), sum(steps, np.zeros_like(near))):
+        for step in (*steps, *(a + b for a, b in combinations(steps, 2)), sum(steps, np.zeros_like(near))):
             result[rest] |= self.holds(near + unit(step / self.sizes) * (100 * TOLERANCE * self.sizes))
+        # Where two surfaces touch, the solid is a cusp that opens only along them.
+        tips = np.flatnonzero(~result[rest] & (count > 1))
+        for axis in np.diag(self.sizes) if len(tips) else ():
+            normal = unit(steps[0][tips] / self.sizes**2)
+            along = 1e-4 * (axis - normal * (normal @ axis)[:, None])
+            for start, offset in product((near[tips] + along, near[tips] - along), _ACROSS_CUSP):
+                result[rest[tips]] |= self.holds(start + offset * steps[0][tips])
         return result
