@@ -1,0 +1,352 @@
+"""Syntax trees of expressions to values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import sympy as sp
+
+from pinnc import limits
+from pinnc.errors import PinncError, ProblemError, Unsupported
+from pinnc.frontend import values
+from pinnc.frontend.builtins import BUILTINS, DIFFERENTIAL, call_builtin, normal
+from pinnc.frontend.scope import Scope, check_name
+from pinnc.frontend.spelling import derivative_readings, nearest
+from pinnc.frontend.tree import Node, located
+from pinnc.frontend.values import Value, components, each
+from pinnc.symbolic import algebra, calculus
+from pinnc.symbolic.nodes import Read, symbol
+from pinnc.symbolic.outline import outline
+from pinnc.system import Definition
+
+_CONSTANTS = {"pi": sp.pi, "inf": sp.oo}
+
+
+class Function(NamedTuple):
+    """What a name means: a value, and the symbols that a call replaces in it."""
+
+    value: Value
+    slots: tuple[sp.Symbol, ...]
+    placed: bool = False  # the arguments are a place in the domain
+
+
+class Evaluator:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.locals: dict[str, sp.Symbol] = {}  # parameters of a let, and bound variables
+        self.resolving: list[str] = []
+        self.depth = 0
+        self.work = 0
+
+    @contextmanager
+    def inside(self, node: Node) -> Iterator[None]:
+        self.depth += 1
+        try:
+            with located(node.source):
+                limits.require(self.depth, limits.NESTING, "the nesting of operators and lets", "Simplify it.")
+                yield
+        finally:
+            self.depth -= 1
+
+    @contextmanager
+    def binding(self, names: dict[str, sp.Symbol]) -> Iterator[None]:
+        outer, self.locals = self.locals, names
+        try:
+            yield
+        finally:
+            self.locals = outer
+
+    @contextmanager
+    def defining(self, name: str, parameters: dict[str, sp.Symbol]) -> Iterator[None]:
+        if name in self.resolving:
+            cycle = " -> ".join([*self.resolving[self.resolving.index(name) :], name])
+            raise ProblemError(f"{name} is defined in terms of itself: {cycle}", "To solve for it, write an equation.")
+        self.resolving.append(name)
+        try:
+            with self.binding(parameters):
+                yield
+        finally:
+            self.resolving.pop()
+
+    def value(self, node: Node) -> Value:
+        with self.inside(node):
+            value = getattr(self, f"_{node.kind}")(node)
+            self.work += sum(outline(algebra.checked(part)).size for part in components(value))
+            limits.require(
+                self.work, limits.WORK, "the size of the problem, with its lets substituted,", "Simplify it."
+            )
+            return value
+
+    def scalar(self, node: Node) -> sp.Expr:
+        with located(node.source):
+            return values.scalar(self.value(node))
+
+    def test(self, node: Node) -> sp.Basic:
+        with located(node.source):
+            return values.test(self.value(node))
+
+    def real(self, value: Value, what: str, *, finite: bool = True) -> float:
+        value = values.scalar(value)
+        if not algebra.is_constant(value):
+            names = self.scope.mentioned(value, "coordinate", "field", "unknown", "table")
+            raise ProblemError(
+                f"{what} must be a constant, but depends on {', '.join(names) or 'the domain'}", "Give a number."
+            )
+        number = algebra.numeric(value)
+        if number.imag or (finite and abs(number) > limits.MAGNITUDE):
+            raise ProblemError(f"{what} must be a {'real' if number.imag else 'finite'} number", "Check its value.")
+        return float(number.real)
+
+    def final(self, value: Value) -> tuple[sp.Expr, ...]:
+        """The components of a whole expression, once no substitution is left to change them."""
+        parts = values.vector(value)
+        for part in parts:
+            algebra.add(part)  # refuses inf
+            if outline(part).kinds & set(algebra.RELATIONS.values()):
+                for relation in part.atoms(sp.Rel):
+                    self.refuse_unknowns(relation, "tests")
+        return parts
+
+    def refuse_unknowns(self, value: sp.Basic, where: str) -> None:
+        if names := self.scope.mentioned(value, "unknown"):
+            remedy = "Fix it with let, or write a smooth step such as tanh((x - a)/width)."
+            raise Unsupported(f"unknowns inside {where} are not supported yet, and {names[0]} is one", remedy)
+
+    def definition(self, name: str) -> Definition:
+        scope = self.scope
+        if name not in scope.definitions:
+            head, body = scope.pending[name].children
+            names = head.names()
+            for parameter in names:
+                check_name(parameter, head.source)
+            if len(set(names)) < len(names):
+                raise ProblemError(f"{name} has two parameters of one name", "Rename one.", head.source)
+            # A parameter named like a coordinate is that coordinate, so `let f(x) = u_x` can be read at a place.
+            slots = [symbol(n) if n in scope.roles else calculus.parameter(i) for i, n in enumerate(names)]
+            with self.defining(name, dict(zip(names, slots))):
+                scope.definitions[name] = Definition(name, tuple(slots), self.value(body), head.source)
+        return scope.definitions[name]
+
+    def knows(self, name: str) -> bool:
+        """Whether the user's names account for this one."""
+        readings = derivative_readings(name, self.scope.roles)
+        return any(base in self.locals or base in self.scope.kinds for base in (name, *(base for base, _ in readings)))
+
+    def lookup(self, name: str) -> Function:
+        scope = self.scope
+        if name in self.locals:
+            return Function(self.locals[name], ())
+        if kind := scope.kinds.get(name):
+            scope.used.add(name)
+            if kind == "shape":
+                raise ProblemError(f"{name} is a shape, not a value", f"Use it after `on`, or in inside({name}).")
+            if kind == "let":
+                definition = self.definition(name)
+                if definition.parameters:
+                    return Function(definition.value, definition.parameters)
+                return self._over_domain(definition.value)
+            if name not in scope.arguments:
+                return Function(symbol(name), ())
+            point = [
+                symbol(a) if a in scope.roles else calculus.parameter(i) for i, a in enumerate(scope.arguments[name])
+            ]
+            return Function(
+                Read(name, [0] * len(point), point), tuple(point[: len(scope.written(name))]), kind == "field"
+            )
+        if name in _CONSTANTS:
+            return Function(_CONSTANTS[name], ())
+        if name in ("normal", "_normal"):
+            return Function(normal(scope), ())
+        for base, variables in derivative_readings(name, scope.roles):
+            if base in self.locals or base in scope.kinds:
+                return self._differentiated(self.lookup(base), list(map(symbol, variables)), name, base)
+        raise self._undeclared(name)
+
+    def _over_domain(self, value: Value) -> Function:
+        slots = tuple(map(symbol, self.scope.coordinates("space", "time")))
+        return Function(value, slots, any(self.scope.mentioned(part, "field") for part in components(value)))
+
+    def _differentiated(self, function: Function, variables: Sequence[sp.Symbol], name: str, base: str) -> Function:
+        limits.require(len(variables), limits.ORDER, "the order of this derivative", "Write a system of lower order.")
+        value = each(lambda part: calculus.derivatives(part, variables), values.quantity(function.value))
+        if name and (self.scope.kinds.get(base) == "coordinate" or all(part == 0 for part in components(value))):
+            by = " and ".join(dict.fromkeys(variable.name for variable in variables))
+            remedy = f"If {name} is a name of its own, declare it with let. Otherwise check how {base} depends on {by}."
+            what = "the derivative of a coordinate" if base in self.scope.roles else "identically zero"
+            raise ProblemError(f"{name} is {what}", remedy)
+        return function._replace(value=value)
+
+    def _undeclared(self, name: str) -> PinncError:
+        scope = self.scope
+        known = [*scope.kinds, *self.locals, *_CONSTANTS]
+        base, _, suffix = name.rpartition("_")
+        pairs = [(name[:cut], name[cut:]) for cut in range(1, len(name)) if name[:cut] in known and name[cut:] in known]
+        if name in BUILTINS:
+            return ProblemError(
+                f"{name} is a function, and has no value by itself", f"Call it, or declare `let {name} = ...`."
+            )
+        if name == "boundary":
+            return ProblemError("boundary is a place, not a value", "Write `... on boundary`.")
+        if scope.kinds.get(base) == "field" and suffix:
+            cause = f"{name} is not a derivative of {base}: {suffix} does not spell coordinates"
+            return ProblemError(
+                cause, f"The coordinates are {', '.join(scope.roles)}. For a constant, add `let {name} = ...`."
+            )
+        remedy = f"Declare it: `let {name} = ...` for a value, `unknown {name}` to find it, or `field {name}`."
+        if name in ("e", "i", "j"):
+            remedy = f"The only constants are pi and inf: write exp(1) or 1j. {remedy}"
+        elif close := nearest(name, known) or (len(name) > 2 and nearest(name, BUILTINS)):
+            remedy = f"Did you mean {close}?"
+        if pairs and len(name) < 5:
+            remedy = f"Did you mean {'*'.join(pairs[0])}?"
+        return ProblemError(f"{name} is not declared", remedy)
+
+    def _function(self, node: Node) -> Function:
+        with self.inside(node):
+            if node.kind == "name":
+                return self.lookup(node.value)
+            if node.kind != "primed":
+                return self._over_domain(self.value(node))
+            operand, primes = node.children
+            function = self._function(operand)
+            slots = function.slots or self._over_domain(function.value).slots
+            if len(slots) != 1:
+                example = f"Name the coordinate, as in u_{next(iter(self.scope.roles))}."
+                raise ProblemError(
+                    "a prime needs a single coordinate, or it would be ambiguous", example, primes.source
+                )
+            base = operand.value if operand.kind == "name" else ""
+            return self._differentiated(function, slots * len(primes.value), base and base + primes.value, base)
+
+    def _name(self, node: Node) -> Value:
+        function = self._function(node)
+        if any(slot.name.startswith("_") for slot in function.slots):
+            raise ProblemError(f"{node.name} is a function, and needs its arguments", f"Write {node.name}(...).")
+        return function.value
+
+    _primed = _name
+
+    def _call(self, node: Node) -> Value:
+        callee, *arguments, place = node.children
+        name = callee.value if callee.kind == "name" else None
+        if name and name.removeprefix("_") in BUILTINS and not self.knows(name):
+            return call_builtin(self, name.removeprefix("_"), arguments, place)
+        if place.children:
+            raise ProblemError("only integral takes a place", "Move it to the end of the equation.", place.source)
+        is_operator = (
+            callee.kind == "call" and callee.children[0].kind == "name" and callee.name.lstrip("_") in DIFFERENTIAL
+        )
+        if not (name or is_operator or callee.kind == "primed"):
+            raise ProblemError(
+                "an operator is missing before this bracket", "Write * to multiply.", arguments[0].source
+            )
+        function = self._function(callee)
+        label = name or "this derivative"
+        point = [self.scalar(argument) for argument in arguments]
+        fixed = all(algebra.is_constant(part) for part in components(function.value))
+        is_place = all(entry.is_Symbol or algebra.is_constant(entry) for entry in point) and name not in BUILTINS
+        is_plain_let = name in self.scope.definitions and not self.scope.definitions[name].parameters
+        if not function.slots or (is_plain_let and fixed and not is_place):
+            raise ProblemError(f"{label} is not a function", f"To multiply, write {label}*(...).")
+        if len(point) != len(function.slots):
+            shown = (
+                ""
+                if any(s.name.startswith("_") for s in function.slots)
+                else f" ({', '.join(s.name for s in function.slots)})"
+            )
+            cause = f"{label} takes {len(function.slots)} argument{'s' * (len(function.slots) > 1)}{shown}, not {len(point)}"
+            raise ProblemError(cause, "Give one value for each, leaving out `vary` parameters.")
+        if function.placed or is_plain_let:
+            self._check_place(label, function, arguments, point)
+        return each(lambda part: calculus.substitute(part, dict(zip(function.slots, point))), function.value)
+
+    def _check_place(self, label: str, function: Function, arguments: Sequence[Node], point: Sequence[sp.Expr]) -> None:
+        for slot, argument, entry in zip(function.slots, arguments, point):
+            if self.scope.mentioned(entry, "field"):
+                cause = f"{label} is read at a place that depends on a field"
+                raise ProblemError(cause, f"To multiply, write {label}*(...).", argument.source)
+            bare = argument.kind == "name" and argument.value not in self.locals
+            if bare and self.scope.roles.get(argument.value) in ("space", "time") and entry != slot and function.placed:
+                order = ", ".join(slot.name for slot in function.slots)
+                raise ProblemError(
+                    f"{entry} is in the slot of {slot}", f"The order is {label}({order}).", argument.source
+                )
+            if algebra.is_constant(entry):
+                self.real(entry, "a place", finite=False)
+
+    def _number(self, node: Node) -> Value:
+        return node.value if algebra.is_infinite(node.value) else algebra.add(node.value)
+
+    def _truth(self, node: Node) -> Value:
+        return node.value
+
+    def _solid(self, node: Node) -> Value:
+        raise ProblemError("a shape is not a value", "Use it as a place, or in inside(shape).")
+
+    def _pair(self, node: Node) -> Value:
+        raise ProblemError("unexpected =", "Give a value here.")
+
+    def _vector(self, node: Node) -> Value:
+        entries = [values.quantity(self.value(child)) for child in node.children]
+        if any(isinstance(entry, tuple) for entry in entries):
+            raise values.tensor_error("a vector of vectors")
+        return tuple(entries)
+
+    def _sign(self, sign: Node, value: Value) -> Value:
+        if sign.value == "&":
+            raise ProblemError("& joins shapes", "Join tests with `and`.", sign.source)
+        return each(algebra.negative, values.quantity(value)) if sign.value == "-" else value
+
+    def _signed(self, node: Node) -> Value:
+        return self._sign(node.children[0], self.value(node.children[1]))
+
+    def _sum(self, node: Node) -> Value:
+        first, *rest = node.children
+        terms = [self.value(first), *(self._sign(sign, self.value(term)) for sign, term in zip(rest[::2], rest[1::2]))]
+        return values.componentwise(algebra.add, terms)
+
+    def _product(self, node: Node) -> Value:
+        # All factors are multiplied at once, sign included: SymPy would spread the 2 of 2*(a + b)*c over the sum.
+        first, *rest = node.children
+        factors: list[Value] = []
+        if first.kind == "signed" and first.children[0].value == "-":
+            factors, first = [sp.S.NegativeOne], first.children[1]
+        factors.append(self.value(first))
+        for operator, factor in zip(rest[::2], rest[1::2]):
+            if operator.value == "*":
+                factors.append(self.value(factor))
+            elif (divisor := self.scalar(factor)) == 0:
+                raise ProblemError("division by zero", "Check the values in this divisor.", factor.source)
+            else:
+                factors.append(algebra.power(divisor, sp.S.NegativeOne))
+        return values.product(factors)
+
+    def _power(self, node: Node) -> Value:
+        return algebra.power(*map(self.scalar, node.children))
+
+    def _comparison(self, node: Node) -> Value:
+        operands = [self.scalar(child) for child in node.children[::2]]
+        operators = [child.value for child in node.children[1::2]]
+        return algebra.connect(sp.And, *map(algebra.compare, operators, operands, operands[1:]))
+
+    def _and(self, node: Node) -> Value:
+        return algebra.connect(sp.And, *map(self.test, node.children))
+
+    def _or(self, node: Node) -> Value:
+        return algebra.connect(sp.Or, *map(self.test, node.children))
+
+    def _not(self, node: Node) -> Value:
+        return algebra.negate(self.test(node.children[0]))
+
+    def _conditional(self, node: Node) -> Value:
+        # A branch that constants rule out is not read, so that `1/a if a > 0 else 0` works for a = 0.
+        tests, branches = [], []
+        for branch, test in zip(node.children[::2], [*map(self.test, node.children[1::2]), sp.true]):
+            if test is sp.false or sp.true in tests[-1:]:
+                self.scope.used.update(branch.all_names())
+            else:
+                tests.append(test)
+                branches.append(self.value(branch))
+        return values.componentwise(lambda *column: algebra.choose(*zip(column, tests)), branches)

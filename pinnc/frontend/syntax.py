@@ -1,0 +1,200 @@
+"""Text to syntax trees, one a statement."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import sympy as sp
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from pinnc import limits
+from pinnc.errors import ParseError, Source
+from pinnc.frontend.spelling import KEYWORDS, plain_name, plain_text, suggestion
+from pinnc.frontend.tree import Node, located
+
+_STATEMENTS = ("domain", "time", "vary", "shape", "let", "exact", "table", "field", "unknown", "periodic", "data")
+_CLOSERS = {"(": ")", "[": "]"}
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
+_DERIVATIVES = "Write derivatives as u_x, diff(u, x), grad(u), div(v) or lap(u)."
+_CHARACTER_HINTS = {
+    **dict.fromkeys("∂∇∆", _DERIVATIVES),
+    **dict.fromkeys("{}", "Group with ( ), and write vectors and intervals with [ ]."),
+    '"': "Close the quotation on the same line.",
+    "√": "Write sqrt(...).",
+    "∫": "Write integral(expression, s, low, high).",
+    "∈": "Write `in`.",
+    "|": "Write abs(...) for a magnitude, and `or` between tests.",
+    "%": "A comment starts with #.",
+    "\\": "A line continues by itself inside brackets. LaTeX is not read.",
+    ".": "Names have no dots: write sin(x) and pi, without a module.",
+}
+
+
+@cache
+def _parser() -> Lark:
+    package = Path(__file__).parents[1]
+    # A wheel has the grammar inside the package, and a checkout beside it.
+    folder = package / "grammar" if (package / "grammar").is_dir() else package.parent / "grammar"
+    grammar = (folder / "pinnc.lark").read_text(encoding="utf-8")
+    return Lark(grammar, start="statement", parser="lalr", lexer="basic", postlex=_KeepEnds(), maybe_placeholders=False)
+
+
+class _KeepEnds:
+    """Lark drops the terminals that no rule uses, unless a postlexer asks for them."""
+
+    always_accept = ("END",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
+class _Reader:
+    def __init__(self, text: str, file: str) -> None:
+        if not isinstance(text, str):
+            raise ParseError(f"expected text, not {type(text).__name__}", "Pass a str.")
+        with located(Source(file, 1)):
+            limits.require(len(text), limits.TEXT, "the count of characters", "Put long lists of numbers in a table.")
+        self.text = re.sub(r"\r\n?", "\n", text)
+        self.lines = self.text.split("\n")
+        self.file = file
+        self.statement = ""
+
+    def source(self, token: Token | UnexpectedCharacters, offset: int = 0) -> Source:
+        line, column = token.line or 1, token.column or 1
+        return Source(self.file, line, column + offset, self.lines[line - 1], self.statement)
+
+    def statements(self) -> Iterator[list[Token]]:
+        tokens: list[Token] = []
+        opened: list[Token] = []
+        try:
+            for token in _parser().lex(plain_text(self.text)):
+                if token.type != "END":
+                    tokens.append(token)
+                    if token in _CLOSERS:
+                        opened.append(token)
+                    elif token in (")", "]") and opened:
+                        opened.pop()
+                elif tokens and not opened:
+                    yield tokens
+                    tokens = []
+        except UnexpectedCharacters as error:
+            self.statement = ""
+            hint = _CHARACTER_HINTS.get(error.char, "Remove it, or start a comment with #.")
+            raise ParseError(f"{error.char!r} is not part of the language", hint, self.source(error)) from None
+        if opened:
+            raise ParseError(
+                f"this {opened[-1]} is never closed", f"Add {_CLOSERS[opened[-1]]}.", self.source(opened[-1])
+            )
+        if tokens:
+            yield tokens
+
+    def tree(self, tokens: list[Token]) -> Node:
+        gaps = ["", *(" " * (before.end_pos != after.start_pos) for before, after in pairwise(tokens))]
+        self.statement = "".join(gap + self.text[token.start_pos : token.end_pos] for gap, token in zip(gaps, tokens))
+        parser = _parser().parse_interactive()
+        index = 0
+        try:
+            for token in tokens:
+                parser.feed_token(token)
+                index += 1
+            tree = parser.feed_eof(tokens[-1])
+        except UnexpectedToken as error:
+            raise self.unexpected(tokens, index, error.expected) from None
+        start = self.source(tokens[0])
+        with located(start):
+            node = self.convert(tree, 0)
+        return Node(node.kind, node.children, source=start)
+
+    def convert(self, tree: Tree | Token, depth: int) -> Node:
+        if isinstance(tree, Token):
+            source = self.source(tree)
+            with located(source):
+                return Node(*_leaf(tree), source)
+        limits.require(depth, limits.NESTING, "the nesting of this statement", "Simplify it.")
+        children = tuple(self.convert(child, depth + 1) for child in tree.children)
+        return Node(str(tree.data), children, source=children[0].source if children else None)
+
+    def unexpected(self, tokens: list[Token], index: int, expected: set[str]) -> ParseError:
+        before = tokens[max(index - 1, 0)]
+        token = tokens[index] if index < len(tokens) else None
+        source = self.source(token) if token else self.source(before, len(before))
+        operand = "NAME" in expected
+        # A keyword where a name would fit, or one that began a statement and is then used as a name.
+        if token in KEYWORDS and operand:
+            return _reserved(token, source)
+        if index == 1 and before in KEYWORDS and token and token.type not in ("NAME", "NUMBER", "STRING"):
+            if before == "data" and token.type == "PRIME":
+                return ParseError("a file name goes in double quotes", 'Write data "obs.csv".', source)
+            return _reserved(before, self.source(before))
+        if token is None:
+            hint = "A line continues only inside brackets." if operand else _wanted(expected)
+            return ParseError("the statement ends too soon", hint, source)
+        if token == "=" and before == "=":
+            return ParseError("== is not an operator", "An equation has one =, and a test uses < <= > >=.", source)
+        if token.type in ("NAME", "NUMBER") and "TIMES" in expected:
+            hint = f"Did you mean {before}*{token}?"
+            if index == 1 and before.type == "NAME" and token.type == "NAME":
+                hint = suggestion(before, _STATEMENTS, hint)
+            return ParseError(f"an operator is missing between {before} and {token}", hint, source)
+        return ParseError(f"unexpected {token}", _wanted(expected), source)
+
+
+def _reserved(word: str, source: Source) -> ParseError:
+    return ParseError(f"{word} is a reserved word", f"If you meant a name, rename it, for example to {word}0.", source)
+
+
+def _wanted(expected: set[str]) -> str:
+    if "NUMBER" in expected:
+        return "Expected an expression."
+    words = {"NAME": "a name", "STRING": "a file or column name in double quotes", "TIMES": "an operator"}
+    words |= {"EQUAL": "=", "IN": "`in`", "FIELD": "`field`", "ELSE": "`else`", "COMMA": "a comma"}
+    words |= {"RPAR": ")", "RSQB": "]"}
+    return f"Expected {' or '.join(word for name, word in words.items() if name in expected) or 'the end of the line'}."
+
+
+def _leaf(token: Token) -> tuple[str, tuple[()], object]:
+    text = str(token)
+    match token.type:
+        case "NUMBER" | "SUPERSCRIPT":
+            return "number", (), _number(text.translate(_SUPERSCRIPTS))
+        case "NAME":
+            limits.require(len(text), limits.NAME, "the length of this name")
+            text = plain_name(text)
+        case "STRING":
+            text = text[1:-1].replace('""', '"')
+        case "COMPARE":
+            text = text.replace("≤", "<=").replace("≥", ">=")
+        case "PRIME":
+            text = text.replace("″", "''").replace("‴", "'''")
+    return token.type.lower(), (), text
+
+
+def _number(text: str) -> sp.Expr:
+    digits, _, exponent = text.lower().removesuffix("j").partition("e")
+    limits.require(len(digits) + abs(float(exponent or 0)), limits.DIGITS + 2, "the count of digits in this number")
+    limits.require(len(exponent), limits.DIGITS, "the count of digits in this number")
+    value = sp.Rational(*Fraction(text.removesuffix("j")).as_integer_ratio())
+    return value * sp.I if text.endswith("j") else value
+
+
+def read_statements(text: str, file: str) -> list[Node]:
+    reader = _Reader(text, file)
+    return [reader.tree(tokens) for tokens in reader.statements()]
+
+
+def read_expression(text: str, file: str = "<expression>", *, equation: bool = False) -> Node:
+    """One expression. With `equation`, `lhs = rhs` is read as `lhs - rhs`."""
+    statements = read_statements(text, file)
+    source = statements[-1].source if statements else Source(file, 1)
+    if len(statements) == 1 and [child.kind for child in statements[0].children] == ["sides", "place"]:
+        sides, place = statements[0].children
+        if not place.children and len(sides.children) == 1:
+            return sides.children[0]
+        if not place.children and len(sides.children) == 2 and equation:
+            return Node("sum", (sides.children[0], Node("sign", value="-"), sides.children[1]), source=source)
+    raise ParseError("expected one expression", "Write it alone, as in -alpha*u_x.", source)

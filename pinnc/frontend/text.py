@@ -1,0 +1,41 @@
+"""The text front end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from pinnc.frontend.conversion import given_expression, given_values
+from pinnc.frontend.expressions import Evaluator
+from pinnc.frontend.resolve import resolve
+from pinnc.frontend.scope import Scope
+from pinnc.frontend.syntax import read_statements
+from pinnc.frontend.tree import located
+from pinnc.system import System
+
+
+def parse(
+    text: str,
+    *,
+    file: str = "<text>",
+    folder: Path | None = None,
+    let: Mapping[Any, Any] | None = None,
+    data: Mapping[str, Any] | None = None,
+) -> System:
+    """Read a problem whose file names are relative to `folder`.
+
+    `let` gives numbers or expressions that replace lets or supply undeclared names. `data` maps a file name, as the
+    text has it, to a path, a dict of columns, a structured array or a data frame to read in its stead.
+    """
+    return resolve(read_statements(text, file), file=file, folder=folder, let=given_values(let), data=data or {})
+
+
+def parse_expression(text: str | sp.Expr, system: System) -> tuple[sp.Expr, ...]:
+    """The components of an expression in the names of a problem."""
+    node = given_expression(text, "<expression>")
+    evaluator = Evaluator(Scope.of(system))
+    with located(node.source):
+        return evaluator.final(evaluator.value(node))

@@ -1,0 +1,51 @@
+"""The syntax tree that both front ends build. Its kinds are the rules and terminals of the grammar."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pinnc.errors import LimitError, PinncError, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A leaf has a `value`: the text of a name or operator, a SymPy number, a shape, or the content of a file."""
+
+    kind: str
+    children: tuple[Node, ...] = ()
+    value: Any = None
+    source: Source | None = None
+
+    def all(self, kind: str) -> list[Node]:
+        return [child for child in self.children if child.kind == kind]
+
+    def find(self, kind: str) -> Node | None:
+        return next(iter(self.all(kind)), None)
+
+    def names(self) -> tuple[str, ...]:
+        """The names that a `head` lists in brackets, or a `range` before its `in`."""
+        listed = self.find("names")
+        return tuple(name.value for name in listed.children) if listed else ()
+
+    def all_names(self) -> set[str]:
+        return {self.value} if self.kind == "name" else set().union(*(child.all_names() for child in self.children))
+
+    @property
+    def name(self) -> str:
+        """The leftmost name: what a `head`, `binding` or `sought` declares."""
+        return self.value if self.kind == "name" else self.children[0].name
+
+
+@contextmanager
+def located(source: Source | None) -> Iterator[None]:
+    """Errors raised inside get this place, unless they have a closer one."""
+    try:
+        yield
+    except PinncError as error:
+        error.at(source)
+        raise
+    except RecursionError:
+        raise LimitError("this is nested too deeply", "Simplify it.", source) from None
