@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 TARGETS = {"heat": 1e-6, "poisson": 1e-4, "burgers": 1e-3}
-PEERS = ("scimba", "jinns", "deepxde")
+PEERS = ("scimba_eng", "scimba_dsgnar", "jinns", "deepxde")
 LIBRARIES = ("pinnc", *PEERS, "chebyshev")
 
 

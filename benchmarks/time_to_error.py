@@ -23,6 +23,8 @@ from results import LIBRARIES, TARGETS, Results, Run, load, save
 
 HERE = Path(__file__).resolve().parent
 UNREACHABLE = 1e-14  # a tolerance that keeps pinnc training until its time limit
+# The older emitters compile sooner, and LAPACK's threads would compete with XLA's. The caller's own values win.
+JAX_ENVIRONMENT = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,13 @@ class Process:
     peak_megabytes: float
 
 
-def execute(command: list[object], statuses: tuple[int, ...] = (0,)) -> Process:
+def execute(
+    command: list[object], statuses: tuple[int, ...] = (0,), environment: dict[str, str] | None = None
+) -> Process:
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
         start = time.perf_counter()
-        child = subprocess.Popen(words, stdout=output, stderr=messages, env={**os.environ, "PYTHONPATH": str(HERE)})
+        child = subprocess.Popen(words, stdout=output, stderr=messages, env=environment)
         _, status, usage = os.wait4(child.pid, 0)  # unlike `wait`, this tells the child's own peak memory
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -49,7 +53,9 @@ def execute(command: list[object], statuses: tuple[int, ...] = (0,)) -> Process:
 
 def run_peer(library: str, name: str, seed: int, stop_at: float, options: argparse.Namespace) -> Run:
     command = [options.peers_python, "-m", f"peers.run_{library}", name, "--seed", seed, "--budget", options.budget]
-    process = execute([*command, "--stop-at", stop_at, "--launched", time.time()])
+    defaults = JAX_ENVIRONMENT if library.startswith(("scimba", "jinns")) else {}
+    environment = {**defaults, **os.environ, "PYTHONPATH": str(HERE)}
+    process = execute([*command, "--stop-at", stop_at, "--launched", time.time()], environment=environment)
     lines = (line.split() for line in process.output.splitlines() if line.startswith("trace "))
     trace = [(float(seconds), float(error)) for _, seconds, error in lines]
     return Run(library, name, seed, options.budget, stop_at, trace, process.peak_megabytes)

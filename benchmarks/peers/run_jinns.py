@@ -28,11 +28,11 @@ class Settings(Network):
 
 
 SETTINGS = {
-    "heat": Settings((16, 16), "sin", (2, 2), 800, 1e-10),
-    "poisson": Settings((20, 20), "sin", (4, 4), 1000, 1e-7),
-    "burgers": Settings((16, 16, 16), "tanh", (3, 1), 1500, 1e-7),
-    "wave": Settings((24, 24), "sin", (6, 12), 1500, 1e-4),
-    "kovasznay": Settings((20, 20), "sin", (2, 5), 500, 1e-9),
+    "heat": Settings((16, 16), "sin", (2, 2), 800, 1e-12),
+    "poisson": Settings((20, 20), "sin", (6, 8), 1000, 1e-10),
+    "burgers": Settings((16, 16, 16), "tanh", (3, 1), 1500, 1e-8),
+    "wave": Settings((24, 24), "sin", (6, 12), 1500, 1e-7),
+    "kovasznay": Settings((20, 20), "sin", (2, 5), 500, 1e-8),
 }
 
 

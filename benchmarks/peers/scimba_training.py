@@ -1,6 +1,5 @@
-"""scimba's JAX back end, in float64."""
+"""Training with scimba's JAX back end, in float64."""
 
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -17,35 +16,11 @@ from scimba_jax.physical_models.abstract_residuals import InteriorResidual
 from scimba_jax.utils.scimba_pytree import strip_weak_types
 
 from .jax_residual import residual
-from .network import Network, constrain
+from .network import constrain
 from .trace import Trace
 
-ADAPTIVE_DAMPING = {
-    "linesearch": "armijo",
-    "adaptive_matrix_regularization": True,
-    "matrix_regularization": 1e-2,
-    "adaptive_matrix_regularization_min": 1e-16,
-}
 
-
-@dataclass(frozen=True)
-class Settings(Network):
-    optimizer: str = "ENG"
-    options: dict[str, Any] = field(default_factory=ADAPTIVE_DAMPING.copy)
-    resample_every: int = 1  # steps
-
-
-SETTINGS = {
-    "heat": Settings((16, 16), "sin", (2, 2), 800),
-    "poisson": Settings((20, 20), "sin", (4, 4), 1000),
-    "burgers": Settings((16, 16, 16), "tanh", (3, 1), 1500),
-    "wave": Settings((24, 24), "sin", (6, 12), 1500),
-    "kovasznay": Settings((20, 20), "sin", (2, 5), 500),
-}
-
-
-def main() -> None:
-    trace = Trace(SETTINGS)
+def train(trace: Trace, optimizer_name: str, options: dict[str, Any]) -> None:
     problem, settings = trace.problem, trace.settings
     size = len(problem.fields)
 
@@ -65,7 +40,7 @@ def main() -> None:
         pre_processing=lambda x: (settings.features(jnp, problem, x),),
         post_processing=lambda outputs, x: constrain(jnp, problem, x, outputs),
     )
-    optimizer = Projector(model, space, None, settings.optimizer, **settings.options).optimizer
+    optimizer = Projector(model, space, None, optimizer_name, **options).optimizer
 
     # Stepping the optimizer on points from NumPy spares scimba the time that its samplers take to compile.
     step = jax.jit(lambda space, optimizer, points: optimizer.update(space, {domain.get_label(): (points,)})[1:])
@@ -73,11 +48,6 @@ def main() -> None:
     random = np.random.default_rng(trace.seed)
     while True:
         points = random.uniform(*np.transpose(problem.box), (settings.points, 2))
-        for _ in range(settings.resample_every):
-            space, optimizer = jax.block_until_ready(step(space, optimizer, points))
-            if trace.finished(partial(settings.predict, problem, space.models[0].layers)):
-                return
-
-
-if __name__ == "__main__":
-    main()
+        space, optimizer = jax.block_until_ready(step(space, optimizer, points))
+        if trace.finished(partial(settings.predict, problem, space.models[0].layers)):
+            return
