@@ -8,10 +8,14 @@ from functools import partial
 
 import numpy as np
 
+from pinnc.errors import LimitError
 from pinnc.geometry.figures import Figure, stretches
 from pinnc.geometry.levels import Array, Flat, Implicit, Level, Quadric, find_roots, squares
 
 Curve = Callable[[Array], tuple[Array, Array]]  # from [0, 1] to points, and the speed there
+
+_GRID = 200  # points a side on which an implicit curve is first found
+_MOST_CONTOURS = 50
 
 
 @dataclass(frozen=True)
@@ -116,23 +120,40 @@ def _graph(level: Level, guide: Array, along: int, s: Array) -> tuple[Array, Arr
 
 def _contours(figure: Figure, level: Level) -> Iterator[Array]:
     """Polylines with their vertices on the zero set."""
-    from contourpy import contour_generator
-
     # Reach past the box, which the curve may only touch, unless the level is undefined there.
-    for margin in (0.0137, 1e-12):
+    for margin in (0.0137, -1e-15):
         x, y = (
-            axis.at(np.linspace(-margin, 1 + 1.3 * margin, 200) if axis.finite else np.linspace(1e-3, 1 - 1e-3, 200))
+            axis.at(np.linspace(-margin, 1 + 1.3 * margin, _GRID) if axis.finite else np.linspace(1e-3, 0.999, _GRID))
             for axis in figure.axes
         )
-        values = level.value(np.stack(np.meshgrid(x, y), axis=-1))
-        if np.isfinite(values).all():
+        lines, defined = _march(level, x, y)
+        if defined:
             break
-    for line in contour_generator(x, y, np.ma.masked_invalid(values)).lines(0.0):
-        points = level.project(np.asarray(line))
+    if len(lines) > _MOST_CONTOURS:
+        raise LimitError(
+            f"An inequality has a boundary too fine to follow: it falls into more than {_MOST_CONTOURS} curves.",
+            "Write a thin band as two inequalities, one for each side, or build the region from shapes.",
+        )
+    cell = np.array([np.diff(x).min(), np.diff(y).min()])
+    for line in lines:
+        box = np.stack([line.min(axis=0), line.max(axis=0)])
+        if np.array_equal(line[0], line[-1]) and np.any(box[1] - box[0] < 20 * cell):  # a small loop: look closer
+            closer, _ = _march(level, *np.linspace(box[0] - 2 * cell, box[1] + 2 * cell, _GRID).T)
+            gaps = [np.abs(np.stack([near.min(axis=0), near.max(axis=0)]) - box).sum() for near in closer]
+            line = closer[np.argmin(gaps)] if closer else line
+        points = level.project(line)
         points = points[np.isfinite(points).all(axis=1)]
-        apart = squares(np.diff(points, axis=0, append=np.inf) / figure.sizes) > 1e-12
+        apart = squares(np.diff(points, axis=0, append=np.inf) / cell) > 1e-8
         if apart.sum() > 1:
             yield points[apart]
+
+
+def _march(level: Level, x: Array, y: Array) -> tuple[list[Array], bool]:
+    """The contours of zero on a grid, and whether the level is defined all over it."""
+    from contourpy import contour_generator
+
+    values = np.ma.masked_invalid(level.value(np.stack(np.meshgrid(x, y), axis=-1)))
+    return [np.asarray(line) for line in contour_generator(x, y, values).lines(0.0)], not values.mask.any()
 
 
 def crowding(arc: Arc) -> int:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from pinnc.geometry.figures import Axis, Figure
 from pinnc.geometry.levels import Array
-from pinnc.geometry.pieces import Piece, Volume, fill
+from pinnc.geometry.pieces import Mixture, Piece
 from pinnc.geometry.rules import uniform_source
 from pinnc.geometry.shapes import Bounds, Combination, Shape
-from pinnc.geometry.solids import Formula, Solid, join, leaves, of_shape
+from pinnc.geometry.solids import Formula, Join, Solid, conjuncts, join, leaves, of_shape
 from pinnc.geometry.surfaces import Names, faces
+from pinnc.geometry.volumes import Volume, fill
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,24 @@ class Body:
 
     @cached_property
     def interior(self) -> Piece | None:
-        return fill(self.figure())
+        figure = self.figure()
+        piece, members = fill(figure), conjuncts(self.formula)
+        union = next((member for member in members if isinstance(member, Join) and not member.every), None)
+        box = math.prod(axis.length for axis in self.axes)
+        if len(self.names) < 3 or union is None or (piece and piece.measure > 0.05 * box):
+            return piece
+        # Lines through the whole box would miss the small members of a sparse union, so fill each by itself.
+        parts = []
+        for i, member in enumerate(union.members):
+            own = self.solid_of(join(True, [member, *(other for other in members if other is not union)]))
+            earlier = self.solid_of(Join(False, union.members[:i]))
+            if part := fill(replace(figure, enclosing=own.enclosing, keep=partial(_only_first, own, earlier))):
+                parts.append(part)
+        return Mixture(figure, parts) if parts else None
+
+
+def _only_first(first: Solid, second: Solid, points: Array) -> Array:
+    return first.holds(points) & ~second.holds(points)
 
 
 def names_in(formula: Formula) -> set[str]:
@@ -80,7 +98,7 @@ def tight_bounds(shape: Shape, names: Names) -> Bounds | None:
     """None if the shape is empty. Exact in the plane; in more dimensions within a few per cent."""
     if _only_grows(shape):
         return shape.bounds
-    if any(low >= high for low, high in shape.bounds):
+    if any(high - low <= 1e-12 * abs(high) for low, high in shape.bounds):
         return None
     piece = Body(names, tuple(Axis(*ends) for ends in shape.bounds), of_shape(shape, names)).interior
     if piece is None:

@@ -71,11 +71,14 @@ class Domain:
         given = [name for name in self.names if name in points]
         columns = dict(zip(given, np.broadcast_arrays(*(np.asarray(points[name], dtype=float) for name in given))))
         result = np.ones(np.broadcast_shapes(*(np.shape(column) for column in points.values())), dtype=bool)
-        for name, column in columns.items():
-            axis = self[name].axis
-            result &= (column >= axis.low - TOLERANCE * axis.size) & (column <= axis.high + TOLERANCE * axis.size)
-        for body in bodies(self) if self.regions or self.test is not None else ():
-            if set(body.names) <= set(given):
+        for body in bodies(self):
+            complete = set(body.names) <= set(given)
+            for name, loose in zip(body.names, body.axes):
+                if name in given:  # the shape itself is a better judge than bounds that were found for it
+                    axis = loose if complete else self[name].axis
+                    slack = TOLERANCE * axis.size
+                    result &= (columns[name] >= axis.low - slack) & (columns[name] <= axis.high + slack)
+            if complete and (self.regions or self.test is not None):
                 rows = np.stack([columns[name] for name in body.names], axis=-1)
                 rows = np.nan_to_num(np.clip(rows, -1e30, 1e30))
                 result &= body.solid.covers(rows.reshape(-1, len(body.names))).reshape(rows.shape[:-1])
@@ -144,7 +147,10 @@ def build_domain(
                 "Moving domains, and domains that depend on unknowns, cannot be solved yet.",
             )
         if not all(body.interior for body in bodies(domain)):
-            raise ProblemError("The domain is empty: its `where` test holds nowhere in it.", "Check the inequalities.")
+            raise ProblemError(
+                "The domain is empty: its `where` test holds nowhere in it.",
+                "Check the inequalities. If they select a very small region, fit the intervals closely round it.",
+            )
     return domain
 
 

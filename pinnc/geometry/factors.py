@@ -12,11 +12,12 @@ import numpy as np
 from pinnc.geometry.bodies import Body
 from pinnc.geometry.figures import Figure
 from pinnc.geometry.levels import TOLERANCE, Array, Flat, Level
-from pinnc.geometry.pieces import Piece, fill
+from pinnc.geometry.pieces import Piece
 from pinnc.geometry.rules import Rule
 from pinnc.geometry.shells import shell
 from pinnc.geometry.solids import Formula, Solid
 from pinnc.geometry.surfaces import Names, Surface, numeric
+from pinnc.geometry.volumes import fill
 
 
 @dataclass(frozen=True)

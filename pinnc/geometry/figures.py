@@ -120,6 +120,16 @@ class Figure:
         axes = tuple(Axis(float(a), float(b), axis.reach) for a, b, axis in zip(low, high, self.axes))
         return replace(self, axes=axes, levels=tuple(self.levels[i] for i in np.flatnonzero(near)))
 
+    def narrowed(self) -> Figure | None:
+        """The figure in the box that its enclosing levels leave, or None if they leave none."""
+        box = self.box.copy()
+        for level in self.enclosing:
+            if isinstance(level, Flat) and np.count_nonzero(level.slope) == 1:
+                index = int(np.argmax(level.slope != 0))
+                side, end = int(level.slope[index] < 0), -level.offset / level.slope[index]
+                box[side, index] = (max, min)[side](box[side, index], end)
+        return self.within(box) if np.all(box[1] - box[0] > 1e-11 * self.sizes) else None
+
     def section(self, plane: Flat) -> Figure | None:
         """The part in a plane, over all coordinates but the one across which the plane mostly lies."""
         across = int(np.argmax(np.abs(plane.slope) * self.sizes))

@@ -46,15 +46,21 @@ class Level:
 
     def step(self, points: Array, sizes: Array) -> Array:
         """A step from each point towards the positive side, too short to pass any other surface."""
-        return unit(np.clip(self.gradient(points) * sizes, -1e100, 1e100)) * (TOLERANCE * sizes)
+        return unit(self.gradient(points) * sizes) * (TOLERANCE * sizes)
 
-    def project(self, points: Array, along: Array | float = 1.0, steps: int = 12) -> Array:
+    def project(self, points: Array, along: Array | float = 1.0) -> Array:
         """Newton's method towards the zero set, in the coordinates where `along` is 1."""
-        for _ in range(steps):
+        values = self.value(points)
+        for _ in range(20):
             slope = self.gradient(points) * along
-            step = slope * (self.value(points) / np.maximum(squares(slope), 1e-300))[:, None]
+            step = slope * (values / np.maximum(squares(slope), 1e-300))[:, None]
+            for _ in range(30):  # hold back from where the level is undefined
+                values = self.value(points - step)
+                if not (lost := np.isnan(values) & np.isfinite(step[:, 0])).any():
+                    break
+                step[lost] *= 0.5
             points = points - step
-            if not np.abs(step).max(initial=0) > 1e-11 * np.abs(points).max(initial=0):
+            if not np.any(np.abs(step) > 1e-11 * np.nanmax(np.abs(points), initial=0)):
                 break
         return points
 
@@ -129,7 +135,7 @@ class Implicit(Level):
         return self.function(points)
 
     def gradient(self, points: Array) -> Array:
-        return self.slopes(points)
+        return np.clip(self.slopes(points), -1e100, 1e100)  # a root has infinite slope at 0
 
     def section(self, origin: Array, basis: Array, extent: Array) -> Self:
         return replace(

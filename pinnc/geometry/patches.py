@@ -28,6 +28,7 @@ __all__ = [
     "Surface",
     "boundary",
     "corners",
+    "edges",
     "interface",
     "outline",
     "patches",
@@ -66,6 +67,8 @@ def patches(domain: Domain, place: Place) -> tuple[Patch, ...]:
         raise ProblemError(f"`where {place.where}` leaves nothing of this place.", "Check the test against the domain.")
     if place.excluded and patches(domain, replace(place, excluded=())):
         raise ProblemError("`except` leaves nothing of this place.", "Leave out less, or remove the line.")
+    if not at:
+        raise ProblemError("This place has too little extent to hold any points.", "Check it against the domain.")
     spot = ", ".join(f"{name} = {value:g}" for name, value in at.items())
     if place.parts:
         raise ProblemError(f"No part of this place has {spot}.", "Check the place against the domain.")
@@ -244,6 +247,11 @@ def quadrature(domain: Domain, place: Place, order: int) -> tuple[Columns, np.nd
 def corners(domain: Domain) -> tuple[Corner, ...]:
     """Where two surfaces of the boundary meet, if space has two dimensions."""
     return corners_of(_space(domain), boundary(domain)) if len(domain.space) == 2 else ()
+
+
+def edges(domain: Domain, surface: Surface) -> list[np.ndarray]:
+    """The two ends, as rows, of each stretch of a surface that bounds two-dimensional space."""
+    return [line[[0, -1]] for line in polylines(_space(domain), (surface,), None)]
 
 
 def outline(domain: Domain, patch: Patch | None = None) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import lru_cache
@@ -15,26 +16,28 @@ Rule = tuple[Array, Array]
 
 
 def uniform_source(seed: int = 0) -> Source:
-    """Low-discrepancy points: a Kronecker sequence, shifted at random on each call."""
+    """Low-discrepancy points: the Halton sequence, shifted at random on each call."""
     generator = np.random.default_rng(seed)
 
     def source(count: int, dimension: int) -> Array:
-        points = np.arange(count)[:, None] * _strides(dimension) + generator.random(dimension)
-        return points - np.floor(points)
+        points = _halton(1 << int(count).bit_length(), dimension)[:count] + generator.random(dimension)
+        return points - (points >= 1)
 
     return source
 
 
-@lru_cache
-def _strides(dimension: int) -> Array:
-    """Powers of the generalised golden ratio; in many dimensions those crowd together, and roots of primes do not."""
-    if dimension > 4:
-        primes = [p for p in range(2, dimension**2) if all(p % q for q in range(2, math.isqrt(p) + 1))]
-        return np.sqrt(primes[:dimension]) % 1
-    ratio = 2.0
-    for _ in range(60):
-        ratio = (1 + ratio) ** (1 / (dimension + 1))
-    return ratio ** -np.arange(1.0, dimension + 1)
+@lru_cache(maxsize=32)
+def _halton(count: int, dimension: int) -> Array:
+    """With the digits permuted, or coordinates with large bases would rise together."""
+    primes = (p for p in itertools.count(2) if all(p % q for q in range(2, math.isqrt(p) + 1)))
+    points, generator = np.empty((count, dimension)), np.random.default_rng(0)
+    for i, base in zip(range(dimension), primes):
+        column = np.zeros(1)
+        while len(column) < count:
+            digits = generator.permutation(base)[: math.ceil(count / len(column))]
+            column = (digits[:, None] / (base * len(column)) + column).ravel()
+        points[:, i] = column[:count]
+    return points
 
 
 @lru_cache
@@ -60,6 +63,10 @@ def gauss(starts: Array, stops: Array, order: int, crowding: Array | int = 0) ->
 def product(first: Rule, second: Rule) -> Rule:
     points = np.hstack([np.repeat(first[0], len(second[1]), axis=0), np.tile(second[0], (len(first[1]), 1))])
     return points, np.outer(first[1], second[1]).ravel()
+
+
+def together(rules: list[Rule]) -> Rule:
+    return np.vstack([points for points, _ in rules]), np.concatenate([weights for _, weights in rules])
 
 
 def ball_volume(dimension: int) -> float:

@@ -141,9 +141,13 @@ class Patch:
             name: np.full(len(points), self.fixed[name]) if name in self.fixed else found[name]
             for name in self.domain.names
         }
+        far = [name for name in self.domain.space if math.isinf(self.fixed.get(name, 0))]
+        normal = {name: np.full(len(points), np.sign(self.fixed[name])) for name in far[:1]}
+        surface = self.surface or self.interface
         for factor in self.factors:
-            if factor.outward:
-                normals = unit(factor.outward(np.column_stack([found[name] for name in factor.names]))) + 0.0
-                columns.update((f"normal.{name}", np.zeros(len(points))) for name in self.domain.space)
-                columns.update((f"normal.{name}", normals[:, i].copy()) for i, name in enumerate(factor.names))
+            if factor.outward and surface:
+                vectors = unit(factor.outward(np.column_stack([found[name] for name in factor.names])))
+                normal = {name: vectors[:, factor.names.index(name)] + 0.0 for name in surface.names}
+        for name in (*self.domain.space, *normal) if normal else ():
+            columns[f"normal.{name}"] = normal.get(name, np.zeros(len(points)))
         return columns

@@ -9,8 +9,10 @@ import numpy as np
 from pinnc.geometry.arcs import Arc, arcs
 from pinnc.geometry.figures import Axis, Figure
 from pinnc.geometry.levels import Array, Flat, Level, Quadric, squares, unit
-from pinnc.geometry.pieces import Piece, Points, Polar, fill, pick
+from pinnc.geometry.pieces import Piece, Points, pick
+from pinnc.geometry.polar import Polar
 from pinnc.geometry.rules import Rule, gauss, sphere_rule, uniform_source
+from pinnc.geometry.volumes import fill
 
 
 class Curves(Piece):

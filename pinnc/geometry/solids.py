@@ -97,6 +97,9 @@ def _positive(level: sp.Expr, names: Names) -> Formula:
     """Where an expression is positive, with a smooth surface for each branch of `abs`, `min` and `max`."""
     if not level.free_symbols or level.has(sp.oo, -sp.oo):
         return Join(bool(level.xreplace(dict.fromkeys(level.free_symbols, sp.S.One)) >= 0), ())
+    if (factors := _factors(level)) is not None:
+        sides = [(_positive(factor, names), _positive(-factor, names)) for factor in factors]
+        return join(False, (join(True, pair) for pair in zip(*sides)))
     kinks = sorted(level.atoms(sp.Abs, sp.Min, sp.Max), key=sp.default_sort_key)
     if not 0 < sum(max(1, len(kink.args) - 1) for kink in kinks) <= _MOST_KINKS:
         return surface_where(level, names)
@@ -106,6 +109,18 @@ def _positive(level: sp.Expr, names: Names) -> Formula:
     lead = second - first if isinstance(kink, sp.Min) else first - second
     branches = ((lead, level.xreplace({kink: first})), (-lead, level.xreplace({kink: second})))
     return join(False, (join(True, (_positive(part, names) for part in branch)) for branch in branches))
+
+
+def _factors(level: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """The two factors of a product, or of a constant less a square, whose zeros cross or run close together."""
+    constant, rest = level.as_independent(*level.free_symbols, as_Add=True)
+    scale, rest = rest.as_independent(*level.free_symbols, as_Add=False)
+    if constant == 0 and rest.is_Mul and len(rest.args) == 2 and not any(factor.is_Pow for factor in rest.args):
+        return scale * rest.args[0], rest.args[1]
+    if rest.is_Pow and rest.exp == 2 and (constant / scale).is_negative:
+        root = sp.sqrt(-constant / scale)
+        return sp.sign(scale) * (rest.base - root), rest.base + root
+    return None
 
 
 def join(every: bool, members: Iterable[Formula]) -> Formula:
@@ -173,7 +188,8 @@ class Solid:
         return result
 
     def _slope(self, level: Level, points: Array) -> Array:
-        return np.nan_to_num(np.sqrt(squares(level.gradient(points) * self.sizes)), posinf=0) + 1e-290
+        slope = np.sqrt(squares(level.gradient(points) * self.sizes))
+        return np.where(slope < 1e50, slope, 0) + 1e-290  # an infinite slope would put every point on the surface
 
     def touches(self, level: Level, points: Array) -> Array:
         return np.abs(level.value(points)) <= TOLERANCE * self._slope(level, points)

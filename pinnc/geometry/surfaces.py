@@ -33,7 +33,7 @@ class Surface:
     centre: Point = ()  # of an ellipsoid; for a plane, any point on it
     radii: Point = ()
     inward: Point = ()  # the unit normal of a plane, towards the domain
-    ends: tuple[Point, ...] = ()  # of the axis of a cylinder, or of a polygon's edge that is slanted
+    ends: tuple[Point, ...] = ()  # of the axis of a cylinder, or of a slanted edge as it was written; see `edges`
     expression: sp.Expr | None = None  # of an implicit surface
     hole: bool = False  # the domain lies outside the primitive
     extent: Bounds = field(default=(), compare=False, repr=False)  # by name; none if it runs on for ever
@@ -183,7 +183,7 @@ def numeric(surface: Surface, names: Names) -> Level:
     if surface.kind == "ellipsoid":
         matrix, centre = np.diag(np.reciprocal(surface.radii)), surface.centre
     else:
-        axis, centre = unit(np.subtract(*surface.ends)), surface.ends[0]
+        axis, centre = unit(np.subtract(surface.ends[1], surface.ends[0])), surface.ends[0]
         matrix = (np.eye(3) - np.outer(axis, axis)) / surface.radii[0]
     return Quadric(extent, select @ matrix, -(centre @ matrix), min(surface.radii) * (-0.5 if surface.hole else 0.5))
 
