@@ -9,14 +9,27 @@ from pinnc.graph.nodes import Node
 
 
 @dataclass(frozen=True)
+class Input:
+    """A function of the coordinates that ranges over about [-1, 1], unless it is an angle."""
+
+    feature: Node
+    frequency: float = 0.0  # how fast the solution is known to oscillate with it
+    is_angle: bool = False  # the solution has period 2 pi in it
+
+
+@dataclass(frozen=True)
 class Network:
-    """The inputs and outputs of a network. Its size is the trainer's business."""
+    """The inputs and outputs of a network. Its kind and size are the trainer's business."""
 
     name: str
     arguments: tuple[str, ...]
-    features: tuple[Node, ...]  # the inputs: functions of the arguments, of order one
-    frequencies: tuple[float, ...]  # how fast the outputs are expected to vary with each input
+    inputs: tuple[Input, ...]
     outputs: tuple[str, ...]  # the names by which trial functions read them
+    share: float = 1.0  # its size, against the main network's
+
+    @property
+    def features(self) -> tuple[Node, ...]:
+        return tuple(each.feature for each in self.inputs)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ SLOPES: dict[str, Callable[[Node, Node], Node]] = {
     "sinh": lambda f, x: call("cosh", x),
     "cosh": lambda f, x: call("sinh", x),
     "tanh": lambda f, x: 1 - f**2,
+    "sech": lambda f, x: -f * call("tanh", x),
     "exp": lambda f, x: f,
     "log": lambda f, x: 1 / x,
     "erf": lambda f, x: 2 / math.sqrt(math.pi) * call("exp", -(x**2)),
@@ -132,7 +133,8 @@ def rewrite(
     for node in walk(roots, enter):
         if enter(node):
             args = tuple(done[arg] for arg in node.args)
-            done[node] = change(node if args == node.args else build(node.op, args, node.data))
+            rebuilt = node if args == node.args else build(node.op, args, node.data)
+            done[node] = change(rebuilt) if rebuilt.op == node.op else rebuilt  # else it folded to what is changed
         else:
             done[node] = node
     return [done[root] for root in roots]

@@ -134,12 +134,6 @@ class Lowering:
     def _function(self, name: str, arguments: tuple[sp.Expr, ...]) -> Pair:
         if name in pairs.FUNCTIONS:
             return pairs.FUNCTIONS[name](self.pair(arguments[0]))
-        if name == "sech":
-            z = self.pair(arguments[0])
-            if not z.is_real:
-                return pairs.power(pairs.FUNCTIONS["cosh"](z), Pair(nodes.MINUS_ONE))
-            decay = call("exp", -pairs.modulus(z))  # cosh would overflow in the tails
-            return Pair(2 * decay / (1 + decay**2))
         args = [self.real(argument) for argument in arguments]
         match name:
             case "sign" | "heaviside":

@@ -63,6 +63,7 @@ FUNCTIONS: dict[str, Callable[[Pair], Pair]] = {
     "cosh": _addition_theorem("cosh", "cos", "sinh", "sin"),
     "tan": lambda z: Pair(call("tan", z.re)) if z.is_real else _over(FUNCTIONS["sin"](z), FUNCTIONS["cos"](z)),
     "tanh": lambda z: Pair(call("tanh", z.re)) if z.is_real else _over(FUNCTIONS["sinh"](z), FUNCTIONS["cosh"](z)),
+    "sech": lambda z: Pair(call("sech", z.re)) if z.is_real else _over(Pair(ONE), FUNCTIONS["cosh"](z)),
     "log": lambda z: Pair(call("log", z.re)) if z.is_real else Pair(call("log", modulus(z)), call("atan2", z.im, z.re)),
     "abs": lambda z: Pair(modulus(z)),
     "re": lambda z: Pair(z.re),

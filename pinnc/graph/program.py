@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pinnc.graph.functions import VALUES
-from pinnc.graph.nodes import Node, walk
+from pinnc.graph.nodes import Node, Rule, walk
 
 
 def _power(exponent: float, base: Any) -> Any:
@@ -66,10 +66,23 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 NUMPY = Backend()
 
 
+def rules_in(roots: Iterable[Node]) -> list[Rule]:
+    return sorted({node.data for node in walk(roots) if node.op == "sum"}, key=lambda rule: rule.name)
+
+
 def rule_axes(roots: Iterable[Node]) -> dict[str, int]:
     """Points lie along the first axis of every array, and each quadrature has an axis of its own after it."""
-    names = sorted({node.data.name for node in walk(roots) if node.op == "sum"})
-    return {name: axis for axis, name in enumerate(names, start=1)}
+    return {rule.name: axis for axis, rule in enumerate(rules_in(roots), start=1)}
+
+
+def lay_out(points: Mapping[str, Any], rules: Mapping[str, Any], axes: Mapping[str, int]) -> dict[str, Any]:
+    """Columns of sample points and of quadrature rules, each along its axis."""
+
+    def along(axis: int, column: Any) -> Any:
+        return column.reshape([-1 if i == axis else 1 for i in range(1 + len(axes))])
+
+    columns = {name: along(0, column) for name, column in points.items()}
+    return columns | {name: along(axes[name.partition(":")[0]], column) for name, column in rules.items()}
 
 
 class Program:

@@ -34,6 +34,8 @@ class Torch(Backend):
     def function(self, node: Node) -> Callable[..., Any]:
         if node.op in SPECIAL and node.op not in ("erf", "erfc"):
             return partial(_Special.apply, call(node.op, variable("x"), order=node.data))
+        if node.op == "sech":
+            return lambda x: 1 / x.clamp(-80, 80).cosh()  # an overflow would make the gradient NaN
         return getattr(torch, node.op)
 
     def operation(self, node: Node, axes: Mapping[str, int]) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,11 +19,10 @@ from torch import Tensor
 from pinnc.ansatz import Ansatz
 from pinnc.graph.calculus import collect, partials
 from pinnc.graph.nodes import Node, reads, walk
-from pinnc.graph.program import Program, rule_axes
-from pinnc.runtime import jets
+from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 from pinnc.runtime.backend import Torch
-from pinnc.runtime.gradients import add_shared_gradient, pointwise_gradient, summed_gradient
-from pinnc.runtime.jets import Jet, Tape
+from pinnc.runtime.jets import Jet
+from pinnc.runtime.kernel import Kernel
 from pinnc.runtime.sites import Site, sites_of
 from pinnc.runtime.weights import Weights
 
@@ -38,6 +38,27 @@ class Prepared:
     inputs: list[Jet]  # by site
     shapes: list[Shape]  # of each site's points: sample points first, then quadrature nodes
 
+    def take(self, index: Tensor) -> Prepared:
+        """The same at some of the points."""
+
+        def some(values: Tensor | None, shape: Shape) -> Tensor | None:
+            if values is None or shape[0] == 1 or len(values) == 1:
+                return values
+            return values.unflatten(0, (self.count, -1)).index_select(0, index).flatten(0, 1)
+
+        known = {
+            node: values.index_select(0, index) if values.ndim and len(values) > 1 else values
+            for node, values in self.known.items()
+        }
+        inputs = [[some(channel, shape) for channel in jet] for jet, shape in zip(self.inputs, self.shapes)]
+        shapes = [shape if shape[0] == 1 else (len(index), *shape[1:]) for shape in self.shapes]
+        return Prepared(len(index), known, inputs, shapes)
+
+    @property
+    def load(self) -> int:
+        """How many values of a channel each point pushes through the networks."""
+        return sum(len(jet) * prod(shape[1:]) for jet, shape in zip(self.inputs, self.shapes) if shape[0] > 1)
+
 
 @dataclass(frozen=True)
 class Linearized:
@@ -45,7 +66,7 @@ class Linearized:
     prepared: Prepared
     values: Tensor  # (rows, points)
     slopes: list[dict[Node, Tensor]]  # of each row, by read
-    tapes: list[Tape]
+    tapes: list[Any]
 
 
 class Formula:
@@ -55,7 +76,7 @@ class Formula:
         self.backend = backend
         self.rows = collect(rows)
         self.axes = rule_axes(self.rows)
-        self.rules = {node.data for node in walk(self.rows) if node.op == "sum"}
+        self.rules = rules_in(self.rows)
         leaves = reads(*self.rows)
         self.sites = sites_of(leaves, ansatz)
         self._scalars = {leaf: ansatz.scalars.index(leaf.data[0]) for leaf in leaves if leaf.data[0] in ansatz.scalars}
@@ -75,13 +96,7 @@ class Formula:
     def prepare(self, points: Mapping[str, np.ndarray], rules: Mapping[str, np.ndarray]) -> Prepared:
         """`rules` has the nodes and weights of the quadratures."""
         rank = 1 + len(self.axes)
-
-        def along(axis: int, column: np.ndarray) -> np.ndarray:
-            return np.reshape(column, [-1 if i == axis else 1 for i in range(rank)])
-
-        columns = {name: along(0, column) for name, column in points.items()}
-        columns |= {name: along(self.axes[name.partition(":")[0]], column) for name, column in rules.items()}
-        value = dict(zip(self._static_outputs, self._static.on(columns)))
+        value = dict(zip(self._static_outputs, self._static.on(lay_out(points, rules, self.axes))))
         inputs, shapes = [], []
         for site in self.sites:
             shape = np.broadcast_shapes((1,) * rank, *(np.shape(value[node]) for node in site.inputs[0] or ()))
@@ -98,14 +113,13 @@ class Formula:
             stacked[..., i] = feature
         return self.backend.array(stacked.reshape(-1, len(features)))
 
-    def _run(self, program: Program, weights: Weights, at: Prepared, taped: bool) -> tuple[list[Tensor], list[Tape]]:
+    def _run(self, program: Program, weights: Weights, at: Prepared, taped: bool) -> tuple[list[Tensor], list[Any]]:
         value = at.known | {leaf: weights.vector[i] for leaf, i in self._scalars.items()}
         tapes = []
         for site, inputs, shape in zip(self.sites, at.inputs, at.shapes):
             name, wanted = site.network.name, {channel for channel, _ in site.reads.values()}
-            activation = weights.perceptrons[name].activation
-            out, tape = jets.forward(weights.layers[name], activation, site.channels, inputs, wanted, taped)
-            tapes.append(tape)
+            out, tape = weights.kernels[name].forward(weights.groups[name], site.channels, inputs, wanted, taped)
+            tapes.append(tape if taped else None)
             for leaf, (channel, output) in site.reads.items():
                 found = out[channel]
                 value[leaf] = weights.vector.new_zeros(()) if found is None else found[:, output].view(shape)
@@ -154,9 +168,8 @@ class Formula:
         for site, shape, tape in zip(self.sites, state.prepared.shapes, state.tapes):
             name, summed = site.network.name, (0, 1) if shape[0] == 1 else (0,)
             seeds = self._seeds(site, shape, state, cotangent)
-            seeds = [seed if seed is None else seed.sum(summed, keepdim=True).flatten(1, 2) for seed in seeds]
-            factors = jets.backward(weights.layers[name], tape, seeds)
-            gradient[weights.spans[name]] += summed_gradient(factors, weights.layers[name])
+            seeds = [seed if seed is None else seed.sum(summed, keepdim=True).flatten(0, 2) for seed in seeds]
+            gradient[weights.spans[name]] += weights.kernels[name].gradient(weights.groups[name], tape, seeds)
         return gradient
 
     def jacobian(self, state: Linearized, scale: Tensor, out: Tensor) -> None:
@@ -166,15 +179,26 @@ class Formula:
         for r, column, slope in self._scalar_slopes(state, scale):
             out[r, :, column] = slope
         for name, span in weights.spans.items():
-            layers, own, shared = weights.layers[name], [], []
-            for site, shape, tape in zip(self.sites, state.prepared.shapes, state.tapes):
-                if site.network.name == name:
-                    seeds = self._seeds(site, shape, state, scale)
-                    if shape[0] == count:
-                        seeds = [seed if seed is None else seed.flatten(1, 2) for seed in seeds]
-                        own.append((jets.backward(layers, tape, seeds), prod(shape[1:])))
-                    else:
-                        shared.append((tape, seeds))
-            pointwise_gradient(own, layers, out[..., span])
-            for tape, seeds in shared:
-                add_shared_gradient(tape, seeds, layers, out[..., span])
+            kernel, group = weights.kernels[name], weights.groups[name]
+            passes = [
+                (shape[0] == count, tape, self._seeds(site, shape, state, scale))
+                for site, shape, tape in zip(self.sites, state.prepared.shapes, state.tapes)
+                if site.network.name == name
+            ]
+            kernel.jacobian(group, [(tape, seeds) for own, tape, seeds in passes if own], out[..., span])
+            for own, tape, seeds in passes:
+                if not own:
+                    _add_shared(kernel, group, tape, seeds, out[..., span])
+
+
+def _add_shared(kernel: Kernel, weights: Tensor, tape: Any, seeds: Jet, out: Tensor) -> None:
+    """For a site that all sample points share, such as `u(0)`: differentiate each read once, then combine."""
+    used = [seed for seed in seeds if seed is not None]
+    if not used:
+        return
+    rows, count, nodes, outputs = used[0].shape
+    reads = len(used) * outputs
+    units = iter(torch.eye(reads).to(out).view(reads, 1, 1, len(used), outputs).expand(-1, nodes, -1, -1, -1).unbind(3))
+    by_read = out.new_empty(reads, nodes, out.shape[2])
+    kernel.jacobian(weights, [(tape, [seed if seed is None else next(units).contiguous() for seed in seeds])], by_read)
+    out += torch.cat(used, 3).transpose(2, 3).reshape(rows, count, -1) @ by_read.flatten(0, 1)

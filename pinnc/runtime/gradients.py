@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from pinnc.runtime import jets
-from pinnc.runtime.jets import Jet, Tape
+from pinnc.runtime.jets import Jet
 
 Factors = list[tuple[Jet, Jet]]
 
@@ -61,17 +60,3 @@ def pointwise_gradient(sites: Sequence[tuple[Factors, int]], layers: Sequence[Te
             out[..., matrix] = 0
         if bias:
             out[..., bias] = torch.cat(biases, 2).sum(2) if biases else 0
-
-
-def add_shared_gradient(tape: Tape, seeds: Jet, layers: Sequence[Tensor], out: Tensor) -> None:
-    """For a site that all sample points share, such as `u(0)`: differentiate each read once, then combine."""
-    used = [seed for seed in seeds if seed is not None]
-    if not used:
-        return
-    rows, count, nodes, outputs = used[0].shape
-    reads = len(used) * outputs
-    units = iter(torch.eye(reads).to(out).view(reads, 1, len(used), outputs).expand(-1, nodes, -1, -1).unbind(2))
-    factors = jets.backward(layers, tape, [seed if seed is None else next(units).contiguous() for seed in seeds])
-    by_read = out.new_empty(reads, nodes, out.shape[2])
-    pointwise_gradient([(factors, 1)], layers, by_read)
-    out += torch.cat(used, 3).transpose(2, 3).reshape(rows, count, -1) @ by_read.flatten(0, 1)

@@ -1,4 +1,4 @@
-"""The built-in network, as a layout of a flat vector of weights.
+"""A multilayer perceptron, all of whose weights are trained.
 
 The output layer reads every hidden layer. So the first layer is a basis of its own, and a new unit in any layer
 adds a direction in which the solution can move.
@@ -6,12 +6,19 @@ adds a direction in which the solution can move.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
+
+from pinnc.runtime import jets
+from pinnc.runtime.channels import Channels
+from pinnc.runtime.gradients import pointwise_gradient, summed_gradient
+from pinnc.runtime.jets import Jet, Tape
+from pinnc.runtime.kernel import Seeded
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,30 @@ class Perceptron:
     def size(self) -> int:
         return sum(self.sizes)
 
-    def layers(self, weights: torch.Tensor) -> list[torch.Tensor]:
+    @property
+    def units(self) -> int:
+        return sum(self.widths)
+
+    def forward(
+        self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
+    ) -> tuple[Jet, Tape]:
+        return jets.forward(self.layers(weights), self.activation, channels, inputs, wanted, taped)
+
+    def gradient(self, weights: Tensor, tape: Tape, seeds: Jet) -> Tensor:
+        layers = self.layers(weights)
+        return summed_gradient(jets.backward(layers, tape, [s if s is None else s[None] for s in seeds]), layers)
+
+    def jacobian(self, weights: Tensor, passes: Sequence[Seeded], out: Tensor) -> None:
+        layers, sites = self.layers(weights), []
+        for tape, seeds in passes:
+            nodes = max((seed.shape[2] for seed in seeds if seed is not None), default=1)
+            sites.append((jets.backward(layers, tape, [s if s is None else s.flatten(1, 2) for s in seeds]), nodes))
+        pointwise_gradient(sites, layers, out)
+
+    def layers(self, weights: Tensor) -> list[Tensor]:
         return [part.view(shape) for part, shape in zip(weights.split(self.sizes), self.shapes)]
 
-    def draw(self, frequencies: Sequence[float], rng: np.random.Generator) -> torch.Tensor:
+    def draw(self, frequencies: Sequence[float], rng: np.random.Generator) -> Tensor:
         """Random hidden layers under an output layer of zeros, so that training starts from the first guess."""
         width = self.widths[0]
         slopes = rng.uniform(-1, 1, (self.inputs, width)) * np.reshape(frequencies, (-1, 1))
@@ -50,8 +77,8 @@ class Perceptron:
         return torch.from_numpy(np.concatenate([matrix.ravel() for matrix in matrices]))
 
     def widened(
-        self, weights: torch.Tensor, widths: tuple[int, ...], frequencies: Sequence[float], rng: np.random.Generator
-    ) -> tuple[Perceptron, torch.Tensor]:
+        self, weights: Tensor, widths: tuple[int, ...], frequencies: Sequence[float], rng: np.random.Generator
+    ) -> tuple[Perceptron, Tensor]:
         """The same function on more units or layers: no old unit and no output listens to a new one yet."""
         wide = replace(self, widths=widths)
         grown = wide.draw(frequencies, rng).to(weights)

@@ -1,0 +1,100 @@
+"""How large each quantity is and how fast it varies, so that the units of a problem do not matter."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pinnc.compiler.probe import pooled, probe, rms, sample
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.graph.calculus import partials
+from pinnc.graph.nodes import Node, call, constant, product, total, variable
+from pinnc.graph.program import rules_in
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A boundary layer: the solution may vary like exp(rate * (coordinate - position))."""
+
+    coordinate: str
+    position: float
+    rate: float
+
+    @property
+    def decay(self) -> Node:
+        return call("exp", self.rate * (variable(self.coordinate) - self.position))
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A quantity is about `offset + size * (something of order one)`."""
+
+    wavenumbers: dict[str, float]  # each derivative by a coordinate multiplies a size by this
+    frequencies: dict[str, float] = field(default_factory=dict)  # the part of that which is oscillation
+    layers: tuple[Layer, ...] = ()
+    offsets: dict[str, float] = field(default_factory=dict)
+    sizes: dict[str, float] = field(default_factory=dict)
+
+    def steepness(self, problem: Lowered, leaf: Node) -> float:
+        return math.prod(k ** problem.order(leaf, name) for name, k in self.wavenumbers.items())
+
+    def size(self, problem: Lowered, leaf: Node) -> float:
+        """How much a read varies."""
+        return self.sizes.get(leaf.data[0], 0.0) * self.steepness(problem, leaf)
+
+    def typical(self, problem: Lowered, count: int) -> Callable[[Node], np.ndarray]:
+        """Values that the reads might have, for `probe`."""
+
+        def value(leaf: Node) -> np.ndarray:
+            name, orders = leaf.data
+            offset = 0.0 if any(orders) else self.offsets.get(name, 0.0)
+            if offset and not problem.quantities[name].is_field:
+                return np.full(count, offset)
+            return offset + self.size(problem, leaf) * wobble(leaf, count)
+
+        return value
+
+    def magnitude(self, problem: Lowered, statement: Statement, *alike: Statement) -> Node:
+        """How much a residual moves when its fields move by their sizes; `alike` has it on further patches.
+
+        It follows known coefficients from point to point, so that 1/r, or a jump of a thousand in a conductivity,
+        does not starve the rest of the domain.
+        """
+        residual = statement.residual if alike else statement.placed
+        points = pooled([sample(each.patch, 64) for each in (statement, *alike)])
+        guess = self.typical(problem, len(points[problem.domain.names[0]]))
+        slopes, terms = partials(residual), []
+        for leaf in (leaf for leaf in problem.field_reads(residual) or slopes if leaf in slopes):
+            slope, size = slopes[leaf], self.size(problem, leaf)
+            if slope.trained or rules_in([residual]):
+                [here] = probe([residual], points, problem.domain, guess)
+                [there] = probe([residual], points, problem.domain, _nudged(guess, leaf, 1e-3 * size))
+                slope = constant(rms(there - here) / (1e-3 * size))
+            terms.append(slope * size * self._steepening(problem, leaf))
+        # Squares of SI coefficients could leave the range of a float, so the terms are made of order one first.
+        unit = max(map(rms, probe(terms, points, problem.domain)), default=0.0) or 1.0
+        square = total((term / unit) ** 2 for term in terms)
+        usual = float(np.median(np.nan_to_num(probe([square], points, problem.domain)[0]))) or 1.0
+        return unit * (square + 1e-8 * usual) ** 0.5
+
+    def _steepening(self, problem: Lowered, leaf: Node) -> Node:
+        """Inside a layer derivatives are larger. Half of that is allowed for, as errors there count for little."""
+        return product(
+            (1 + abs(layer.rate) / self.wavenumbers[layer.coordinate] * layer.decay**0.25)
+            ** max(0, problem.order(leaf, layer.coordinate) - 1)
+            for layer in self.layers
+        )
+
+
+def _nudged(guess: Callable[[Node], np.ndarray], leaf: Node, step: float) -> Callable[[Node], np.ndarray]:
+    return lambda node: guess(node) + step * (node is leaf)
+
+
+def wobble(leaf: Node, count: int) -> np.ndarray:
+    """Numbers of order one. Values stay above their offset, where roots and logarithms are safest."""
+    rng = np.random.default_rng(zlib.crc32(repr(leaf.data).encode()))
+    return rng.uniform(0.3, 1, count) * (rng.choice([-1, 1], count) if any(leaf.data[1]) else 1)

@@ -1,0 +1,144 @@
+"""The size of each quantity: from the values that it is given, else from the balance of terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.compiler.analysis.scales import Scales, wobble
+from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.statements import Lowered, Quantity
+from pinnc.graph.calculus import is_affine, known_part, partials
+from pinnc.graph.nodes import Node, reads, variable
+
+_DECADES = np.arange(-40.0, 41.0)
+_POINTS = 24
+Relation = tuple[Node, dict[str, np.ndarray]]
+
+
+def prescribed(problem: Lowered, residual: Node) -> tuple[Node, Node] | None:
+    """The read and its value, if a residual says no more than that a read has a known value."""
+    leaves = reads(residual)
+    if len(leaves) != 1 or not is_affine(residual) or leaves[0] not in (slopes := partials(residual)):
+        return None
+    if not slopes[leaves[0]].variables <= residual.variables:  # under an integral
+        return None
+    return leaves[0], -known_part(residual) / slopes[leaves[0]]
+
+
+def _relations(problem: Lowered) -> Iterator[Relation]:
+    """Conditions and data: each says something about size that no other term can take over."""
+    for statement in problem.conditions:
+        yield statement.placed, sample(statement.patch)
+    for observation in problem.observations:
+        data = observation.measurements
+        some = np.unique(np.linspace(0, len(data.values) - 1, 256).astype(int))
+        columns = {name: column[some] for name, column in {**data.points, "measured:": data.values}.items()}
+        yield observation.value - variable("measured:"), columns
+
+
+def _given_values(problem: Lowered) -> dict[str, np.ndarray]:
+    values: dict[str, np.ndarray] = {}
+    for residual, points in _relations(problem):
+        if (found := prescribed(problem, residual)) and not any(found[0].data[1]):
+            [given], name = probe([found[1]], points, problem.domain), found[0].data[0]
+            values[name] = np.append(values.get(name, []), given[np.isfinite(given)])
+    return {name: given for name, given in values.items() if len(given)}
+
+
+def _balance(problem: Lowered, scales: Scales, name: str, relation: Relation) -> float | None:
+    """The least size of a quantity at which it moves a residual by as much as the residual is without it."""
+    residual, points = relation
+    if all(leaf.data[0] != name for leaf in reads(residual)):
+        return None
+    sizes = np.repeat(np.append(0.0, 10.0**_DECADES), _POINTS)
+    columns = {key: np.resize(np.resize(column, _POINTS), len(sizes)) for key, column in points.items()}
+    typical = scales.typical(problem, _POINTS)
+
+    def guess(leaf: Node) -> np.ndarray:
+        if leaf.data[0] != name:
+            return np.resize(typical(leaf), len(sizes))
+        offset = 0.0 if any(leaf.data[1]) else scales.offsets.get(name, 0.0)
+        return offset + sizes * scales.steepness(problem, leaf) * np.resize(wobble(leaf, _POINTS), len(sizes))
+
+    with np.errstate(all="ignore"):
+        values = probe([residual], columns, problem.domain, guess)[0].reshape(-1, _POINTS)
+        if not np.isfinite(values[0]).any():  # it divides: balance against what is left when it is huge
+            size = _crossing(values[-1], values[-2:0:-1])
+            return size and 10.0 ** (_DECADES[-2] - size)
+        size = _crossing(values[0], values[1:])
+        return size and 10.0 ** (_DECADES[0] + size)
+
+
+def _crossing(base: np.ndarray, scan: np.ndarray) -> float | None:
+    """The fractional index at which a scan has first moved by as much as its base."""
+    usable = np.isfinite(base)
+    ratio = np.log(np.abs(scan - base)[:, usable].sum(1) / np.abs(base[usable]).sum())
+    above = np.flatnonzero(ratio >= 0)
+    if not len(above) or not above[0] or not np.isfinite(ratio[above[0] - 1]):
+        return None
+    before, after = ratio[above[0] - 1], min(ratio[above[0]], 50.0)
+    return float(above[0] - after / (after - before))
+
+
+def _first_guess(problem: Lowered, unknown: Quantity) -> float | None:
+    if unknown.guess is not None:
+        [values] = probe([unknown.guess], sample(problem.statements[0].patch), problem.domain)
+        return float(np.mean(values))
+    return (unknown.low + unknown.high) / 2 if math.isfinite(unknown.high - unknown.low) else None
+
+
+def with_sizes(problem: Lowered, scales: Scales) -> Scales:
+    offsets: dict[str, float] = {}
+    spreads: dict[str, float] = {}
+    for name, given in _given_values(problem).items():
+        offsets[name], spread = (given.max() + given.min()) / 2, np.ptp(given) / 2
+        if spread > 1e-13 * abs(offsets[name]):
+            spreads[name] = float(spread)
+    for unknown in problem.unknowns:
+        if (guess := _first_guess(problem, unknown)) is not None:
+            offsets[unknown.name] = guess
+            if size := abs(guess) or (unknown.high - unknown.low) % math.inf:
+                spreads[unknown.name] = size if math.isfinite(size) else 1.0
+    scales = replace(scales, offsets=offsets, sizes=dict(spreads))
+    equations = [(statement.residual, sample(statement.patch)) for statement in problem.equations]
+    conditions = list(_relations(problem))
+    observed = {leaf.data[0] for o in problem.observations for leaf in reads(o.value) if o.value is leaf}
+
+    def estimate(quantity: Quantity, state: Scales) -> float | None:
+        name = quantity.name
+
+        def found(relations: list[Relation]) -> list[float]:
+            return [size for relation in relations if (size := _balance(problem, state, name, relation))]
+
+        if name in spreads and (name in observed or not quantity.is_field):
+            return spreads[name]
+        # A quantity must be large enough for every condition, and for one equation: others may see to the rest.
+        least = min(found(equations), default=0.0)
+        asked = found([c for c in conditions if not _is_value(problem, c[0])])
+        return max(spreads.get(name, 0.0), least, *asked) or None
+
+    for _ in range(3):
+        scales = _sweep(problem, scales, estimate)
+    # What nothing drives is constant or zero, and is measured against itself, or against its neighbours.
+    for quantity in problem.fields:
+        scales.sizes.setdefault(quantity.name, abs(offsets.get(quantity.name, 0.0)) or 1.0)
+    scales = _sweep(problem, scales, lambda q, state: state.sizes.get(q.name) or estimate(q, state) or 1.0)
+    return scales
+
+
+def _is_value(problem: Lowered, residual: Node) -> bool:
+    found = prescribed(problem, residual)
+    return found is not None and not any(found[0].data[1])
+
+
+def _sweep(problem: Lowered, scales: Scales, estimate: Callable[[Quantity, Scales], float | None]) -> Scales:
+    """Those without a size go first, each seeing the sizes found before it."""
+    scales = replace(scales, sizes=dict(scales.sizes))
+    for quantity in sorted(problem.quantities.values(), key=lambda q: q.name in scales.sizes):
+        if size := estimate(quantity, scales):
+            scales.sizes[quantity.name] = size
+    return scales

@@ -1,0 +1,160 @@
+"""How fast the solution varies along each coordinate: from the data, and from the roots of the operator's symbol."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.compiler.analysis.scales import Layer, Scales
+from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.geometry.domain import Coordinate
+from pinnc.graph.calculus import known_part, partials
+from pinnc.graph.nodes import Node
+from pinnc.graph.program import evaluate, rules_in
+
+WINDOW = 5  # reaches
+THIN = 40  # a decay over this many lengths of the domain is a layer
+_FROZEN_AT = 5  # points at which coefficients are frozen
+
+
+def extent(coordinate: Coordinate) -> float:
+    length = coordinate.high - coordinate.low
+    return length if math.isfinite(length) else 2 * coordinate.reach
+
+
+def window(coordinate: Coordinate) -> tuple[float, float]:
+    """The part of an interval over which errors are measured and pictures drawn."""
+    low, high, far = coordinate.low, coordinate.high, WINDOW * coordinate.reach
+    if math.isinf(low) and math.isinf(high):
+        return -far, far
+    return (low if math.isfinite(low) else high - far), (high if math.isfinite(high) else low + far)
+
+
+def _half_waves(lines: np.ndarray) -> float:
+    """How many half waves a sine with the same range and total variation has, less the first: a ramp is no wave."""
+    lines = lines[np.isfinite(lines).all(1)]
+    spread = np.ptp(lines, axis=1)
+    moving = spread > 1e-6 * np.abs(lines).max(initial=0)
+    return float((np.abs(np.diff(lines[moving])).sum(1) / spread[moving] - 1).max(initial=0))
+
+
+def known_functions(statement: Statement) -> list[Node]:
+    """Its source or data, and its coefficients."""
+    residual = statement.placed
+    functions = [known_part(residual), *(slope for slope in partials(residual).values() if not slope.trained)]
+    return [f for f in functions if f.variables and f.variables <= set(statement.domain.names) and not rules_in([f])]
+
+
+def from_data(problem: Lowered) -> Scales:
+    domain = problem.domain
+    frequencies = dict.fromkeys(domain.names, 0.0)
+    for statement in problem.statements:
+        through = {name: column[:, None] for name, column in sample(statement.patch, _FROZEN_AT).items()}
+        for function in known_functions(statement):
+            for name in function.variables:
+                low, high = window(domain[name])
+                lines = evaluate(function, through | {name: np.linspace(low, high, 1026)[1:-1]})
+                waves = max(_half_waves(lines), _half_waves(np.diff(lines)))
+                frequencies[name] = max(frequencies[name], math.pi * waves / (high - low))
+    wavenumbers = {c.name: max(2 / extent(c), frequencies[c.name]) for c in domain.coordinates}
+    return Scales(wavenumbers, frequencies)
+
+
+def _roots(problem: Lowered, scales: Scales, axis: str, others: dict[str, complex]) -> list[np.ndarray]:
+    """At a few points, the rates r for which exp(r * axis) solves the linearised, frozen equations."""
+    names = [field.name for field in problem.fields]
+    equations = problem.equations
+    if len(equations) != len(names) or not equations:
+        return []
+    points = sample(equations[0].patch, _FROZEN_AT)
+    degree = max(problem.highest_order(name, axis) for name in names)
+    unit = scales.wavenumbers[axis]
+    symbol = np.zeros((_FROZEN_AT, len(names), len(names), degree + 1), complex)
+    for row, statement in enumerate(equations):
+        slopes = {
+            leaf: slope
+            for leaf, slope in partials(statement.residual).items()
+            if leaf.data[0] in names and _is_local(problem, leaf) and slope.variables <= points.keys()
+        }
+        values = probe(list(slopes.values()), points, problem.domain, scales.typical(problem, _FROZEN_AT))
+        for leaf, value in zip(slopes, values):
+            order = problem.order(leaf, axis)
+            across = math.prod(rate ** problem.order(leaf, name) for name, rate in others.items() if name != axis)
+            symbol[:, row, names.index(leaf.data[0]), order] += (
+                value * across * unit**order * scales.sizes[leaf.data[0]]
+            )
+    with np.errstate(all="ignore"):
+        symbol /= np.abs(symbol).max(axis=(2, 3), keepdims=True)
+    return [unit * _eigenvalues(matrix) for matrix in symbol if np.isfinite(matrix).all()]
+
+
+def _is_local(problem: Lowered, leaf: Node) -> bool:
+    return leaf.args == problem.quantities[leaf.data[0]].point
+
+
+def _eigenvalues(polynomial: np.ndarray) -> np.ndarray:
+    """Of a matrix polynomial, by shift and invert: its leading matrix is often singular."""
+    size, _, terms = polynomial.shape
+    if terms == 1:
+        return np.zeros(0, complex)
+    count, shift = size * (terms - 1), 0.37 + 0.61j
+    left, right = np.eye(count, k=size, dtype=complex), np.eye(count, dtype=complex)
+    left[-size:] = -polynomial[..., :-1].transpose(0, 2, 1).reshape(size, count)
+    right[-size:, -size:] = polynomial[..., -1]
+    try:
+        inverse = np.linalg.eigvals(np.linalg.solve(left - shift * right, right))
+    except np.linalg.LinAlgError:  # the equations do not determine the fields along this axis
+        return np.zeros(0, complex)
+    # Round-off turns a k-fold infinite root into finite ones of size eps^(-1/k).
+    return shift + 1 / inverse[np.abs(inverse) > (1e-10 if size == 1 else 1e-3)]
+
+
+def _typical(roots: list[np.ndarray]) -> float:
+    return float(np.median([np.abs(found).max(initial=0) for found in roots])) if roots else 0.0
+
+
+def _waves(roots: list[np.ndarray]) -> float:
+    return _typical([found[np.abs(found.imag) > 2 * np.abs(found.real)] for found in roots])
+
+
+def with_operator(problem: Lowered, scales: Scales) -> Scales:
+    """Space first, since the rates in time follow from the wavenumbers in space."""
+    domain, time = problem.domain, problem.domain.time
+    wavenumbers, frequencies, layers = dict(scales.wavenumbers), dict(scales.frequencies), []
+    still: dict[str, complex] = dict.fromkeys(domain.names, 0)
+    for axis in domain.space:
+        # In time, waves in space that the initial values lack come only from data that oscillate.
+        if not time or frequencies[time.name]:
+            driven = still | ({time.name: 1j * frequencies[time.name]} if time else {})
+            frequencies[axis] = max(frequencies[axis], _waves(_roots(problem, scales, axis, driven)))
+            wavenumbers[axis] = max(wavenumbers[axis], frequencies[axis])
+        if not domain[axis].periodic and _is_linear_along(problem, axis):
+            # A layer that only the rate of change causes starts at a corner, and is dealt with there.
+            across = still if time else {name: 1j * k for name, k in scales.wavenumbers.items()}
+            layers += _layers(problem, domain[axis], _roots(problem, scales, axis, across))
+    if time:
+        roots = _roots(problem, scales, time.name, {name: 1j * k for name, k in wavenumbers.items()})
+        frequencies[time.name] = max(frequencies[time.name], _waves(roots))
+        wavenumbers[time.name] = max(wavenumbers[time.name], _typical(roots))
+    return replace(scales, wavenumbers=wavenumbers, frequencies=frequencies, layers=tuple(layers))
+
+
+def _is_linear_along(problem: Lowered, axis: str) -> bool:
+    """If not, where a layer lies depends on the solution, and training must find it."""
+    slopes = (partials(statement.residual) for statement in problem.equations)
+    return not any(problem.field_reads(slope) for row in slopes for leaf, slope in row.items() if problem.order(leaf, axis))
+
+
+def _layers(problem: Lowered, coordinate: Coordinate, roots: list[np.ndarray]) -> list[Layer]:
+    layers = []
+    ends = {dict(s.patch.fixed).get(coordinate.name) for s in problem.conditions if s.role == "boundary"}
+    for sign, end in ((-1, coordinate.low), (1, coordinate.high)):
+        rates = [(sign * found.real).max(initial=0) for found in roots]
+        # A rate that is not much the same everywhere comes from a singular or nonlinear coefficient.
+        steady = rates and min(rates) * extent(coordinate) > THIN and max(rates) < 10 * min(rates)
+        if steady and end in ends and math.isfinite(end):
+            layers.append(Layer(coordinate.name, end, sign * float(np.median(rates))))
+    return layers

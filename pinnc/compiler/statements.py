@@ -1,0 +1,124 @@
+"""A problem as real scalar statements, each on one smooth patch of the domain."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pinnc.errors import Source
+from pinnc.geometry.domain import Domain
+from pinnc.geometry.patches import Patch
+from pinnc.graph.calculus import derivative, substitute
+from pinnc.graph.lowering import lower, normal
+from pinnc.graph.nodes import Node, read, reads, variable
+from pinnc.system import Equation, Measurements
+
+FAR = 1e15  # times the reach of an infinite interval: where a condition at infinity is read
+
+Role = Literal["equation", "initial", "boundary", "point", "relation", "interface"]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Something real that is solved for: a field, a part of a complex field, or an unknown."""
+
+    name: str
+    arguments: tuple[str, ...]
+    is_field: bool = True
+    guess: Node | None = None
+    low: float = -math.inf
+    high: float = math.inf
+    source: Source | None = None
+
+    @property
+    def point(self) -> tuple[Node, ...]:
+        return tuple(map(variable, self.arguments))
+
+    def read(self, **orders: int) -> Node:
+        return read(self.name, [orders.get(name, 0) for name in self.arguments], self.point)
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """`residual = 0` on `patch`. A line of the problem gives one for each patch, component and complex part."""
+
+    residual: Node
+    patch: Patch
+    role: Role
+    equation: Equation
+    domain: Domain
+
+    @property
+    def source(self) -> Source | None:
+        return self.equation.source
+
+    @cached_property
+    def fixed(self) -> dict[str, float]:
+        return {
+            name: value if math.isfinite(value) else math.copysign(FAR * self.domain[name].reach, value)
+            for name, value in dict(self.patch.fixed).items()
+        }
+
+    @cached_property
+    def placed(self) -> Node:
+        """The residual with all that is constant on the patch put in."""
+        values: dict[str, Node | float] = dict(self.fixed)
+        if (surface := self.patch.surface) and surface.kind == "plane" and self.role != "interface":
+            slopes = {name: derivative(lower(surface.level), name).data for name in self.domain.space}
+            length = math.hypot(*slopes.values())
+            values |= {normal(name).data: -slope / length for name, slope in slopes.items()}
+        return substitute(self.residual, values)
+
+    @property
+    def dimension(self) -> int:
+        """How many ways the residual can vary over the patch."""
+        return min(self.patch.dimension, len(self.placed.variables))
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    value: Node
+    measurements: Measurements
+
+
+@dataclass(frozen=True, eq=False)
+class Lowered:
+    domain: Domain
+    quantities: dict[str, Quantity]
+    statements: tuple[Statement, ...]
+    observations: tuple[Observation, ...] = ()
+
+    @property
+    def fields(self) -> list[Quantity]:
+        return [quantity for quantity in self.quantities.values() if quantity.is_field]
+
+    @property
+    def unknowns(self) -> list[Quantity]:
+        return [quantity for quantity in self.quantities.values() if not quantity.is_field]
+
+    @property
+    def equations(self) -> list[Statement]:
+        return [statement for statement in self.statements if statement.role == "equation"]
+
+    @property
+    def conditions(self) -> list[Statement]:
+        return [statement for statement in self.statements if statement.role != "equation"]
+
+    def field_reads(self, *roots: Node) -> list[Node]:
+        return [leaf for leaf in reads(*roots) if self.quantities[leaf.data[0]].is_field]
+
+    def order(self, leaf: Node, coordinate: str) -> int:
+        """How often a read is differentiated by a coordinate."""
+        name, orders = leaf.data
+        return dict(zip(self.quantities[name].arguments, orders)).get(coordinate, 0)
+
+    def slot(self, leaf: Node, coordinate: str) -> Node | None:
+        """Where along a coordinate a read is taken."""
+        return dict(zip(self.quantities[leaf.data[0]].arguments, leaf.args)).get(coordinate)
+
+    def highest_order(self, field: str, coordinate: str) -> int:
+        """In the equations that hold inside."""
+        leaves = reads(*(statement.residual for statement in self.equations))
+        return max((self.order(leaf, coordinate) for leaf in leaves if leaf.data[0] == field), default=0)

@@ -1,0 +1,1 @@
+"""Trial functions: expressions in network outputs that meet conditions whatever the weights."""

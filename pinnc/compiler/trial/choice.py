@@ -1,0 +1,121 @@
+"""Which conditions are hard. Each is tried, and counts as hard only if it is then seen to hold for any weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.ansatz import Ansatz
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.probe import probe, rms, sample
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.compiler.trial.axes import axis_of
+from pinnc.compiler.trial.construction import construct
+from pinnc.compiler.trial.curved import is_on_shape
+from pinnc.compiler.trial.smoothness import roughness
+from pinnc.compiler.trial.terms import Local
+from pinnc.errors import ProblemError
+from pinnc.graph.calculus import Function, inline
+from pinnc.graph.nodes import Node, call, constant, reads, total
+
+ROUND_OFF = 1e-11
+
+
+@dataclass(frozen=True)
+class Trial:
+    ansatz: Ansatz
+    soft: dict[Statement, str]  # the conditions that stay penalties, with the reason
+
+
+def stand_ins(ansatz: Ansatz) -> dict[str, Function]:
+    """Arbitrary smooth functions in place of all that is trained."""
+    rng = np.random.default_rng(0)
+    functions: dict[str, Function] = {name: ((), constant(rng.uniform(0.1, 0.3))) for name in ansatz.scalars}
+    for network in ansatz.networks:
+        for output in network.outputs:
+            phase = total(rng.uniform(0.5, 1.5) * feature for feature in network.features) + rng.uniform(0, 6)
+            functions[output] = network.arguments, 0.3 * call("sin", phase)
+    return functions
+
+
+def _failures(problem: Lowered, scales: Scales, ansatz: Ansatz, conditions: Sequence[Statement]) -> list[Statement]:
+    arbitrary = stand_ins(ansatz)
+    bodies = inline([body for _, body in ansatz.functions.values()], arbitrary)
+    functions = {name: (arguments, body) for (name, (arguments, _)), body in zip(ansatz.functions.items(), bodies)}
+    residuals = inline([statement.placed for statement in conditions], functions)
+    failed = []
+    for statement, residual in zip(conditions, residuals):
+        points = sample(statement.patch, 64)
+        [miss] = probe([residual], points, problem.domain)
+        if not np.all(np.abs(miss) <= ROUND_OFF * _bulk(problem, scales, statement)):
+            failed.append(statement)
+    return failed
+
+
+def _bulk(problem: Lowered, scales: Scales, statement: Statement) -> float:
+    """The size against which round-off counts: an offset adds some, though far less than its own size."""
+    [magnitude] = probe([scales.magnitude(problem, statement)], sample(statement.patch, 64), problem.domain)
+    names = [leaf.data[0] for leaf in problem.field_reads(statement.residual)]
+    return rms(magnitude) * (1 + 1e-3 * max((abs(scales.offsets.get(n, 0)) / scales.sizes[n] for n in names), default=0))
+
+
+def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -> str | None:
+    equation = statement.equation
+    if equation.mode == "soft" or (equation.weight is not None and equation.mode != "hard"):
+        return "the line asks for a penalty"
+    if statement.role == "interface":
+        return "it holds across an interface"
+    if any(node.op == "given" for node in _walk(statement.placed)):
+        return "its data are the previous window's solution"
+    if not statement.patch.whole:
+        return "it holds on only a part of its surface"
+    if equation.mode == "hard":
+        return None
+    if not is_on_shape(problem, statement) and axis_of(problem, statement) is None:
+        return "it holds at a point or ties places together" if reads(statement.placed) else "it reads nothing trained"
+    return roughness(problem, statement, local)
+
+
+def _walk(node: Node):
+    from pinnc.graph.nodes import walk
+    return walk([node])
+
+
+def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
+    soft = {s: reason for s in problem.conditions if (reason := _objection(problem, s, local))}
+
+    def attempt(conditions: list[Statement]) -> tuple[Ansatz, dict[Statement, str], list[Statement]]:
+        built = construct(problem, scales, local, conditions)
+        failed = _failures(problem, scales, built.ansatz, conditions)
+        return built.ansatz, {s: built.objections[s] for s in failed if s in built.objections}, [s for s in failed if s not in built.objections]
+
+    wanted = [statement for statement in problem.conditions if statement not in soft]
+    ansatz, refused, failed = attempt(wanted)
+    if failed:
+        # They disagree somewhere. Boundaries go first: an error in an initial value fades, one on a boundary does not.
+        wanted.sort(key=lambda s: (s.equation.mode != "hard", s.role == "initial", max(sum(r.data[1]) for r in reads(s.residual))))
+        kept: list[Statement] = []
+        ansatz, refused, _ = attempt(kept)
+        for statement in wanted:
+            candidate, objections, failed = attempt([*kept, statement])
+            if failed:
+                alone = attempt([statement])[2]
+                soft[statement] = "it cannot be solved for one derivative of one field" if alone else _clash(kept, statement)
+            else:
+                ansatz, refused = candidate, objections
+                kept.append(statement)
+    soft |= refused
+    for statement, reason in soft.items():
+        if statement.equation.mode == "hard":
+            raise ProblemError(
+                f"this condition cannot be built in exactly on {statement.patch.describe()}: {reason}",
+                "Remove `hard`, and it is met by a penalty.",
+                statement.source,
+            )
+    return Trial(ansatz, soft)
+
+
+def _clash(kept: Sequence[Statement], statement: Statement) -> str:
+    return "it disagrees with a hard condition where they meet"

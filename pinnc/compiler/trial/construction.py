@@ -1,0 +1,140 @@
+"""Trial functions that build in a given set of conditions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pinnc.ansatz import Ansatz
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.trial.axes import Axis, axis_of, free_axes
+from pinnc.compiler.trial.curved import Curved, is_on_shape
+from pinnc.compiler.trial.features import network_for
+from pinnc.compiler.trial.terms import Local
+from pinnc.graph.calculus import Function, inline, partials
+from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, total, variable, wrap
+
+
+@dataclass(frozen=True)
+class Construction:
+    ansatz: Ansatz
+    objections: dict[Statement, str]  # conditions that were left out, with the reason
+
+
+class _Outputs:
+    """Hands out network outputs. Fields with the same arguments share a network, and each unknown has its own."""
+
+    def __init__(self) -> None:
+        self.networks: dict[tuple[str, tuple[str, ...]], list[Quantity]] = {}
+        self.scalars: list[str] = []
+
+    def new(self, quantity: Quantity) -> Node:
+        if not quantity.arguments:
+            self.scalars.append(f"s{len(self.scalars) + 1}:")
+            return read(self.scalars[-1])
+        outputs = self.networks.setdefault(("" if quantity.is_field else quantity.name, quantity.arguments), [])
+        outputs.append(Quantity(f"N{1 + sum(map(len, self.networks.values()))}:", quantity.arguments, is_field=False))
+        return outputs[-1].read()
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        return {output.name: output for outputs in self.networks.values() for output in outputs}
+
+
+def _unknown(unknown: Quantity, scales: Scales, trained: Node) -> Node:
+    """Starts at the first guess, else at the size that balances the equations, and cannot leave its bounds."""
+    low, high, size = unknown.low, unknown.high, scales.sizes[unknown.name]
+    if math.isfinite(high - low):
+        start = wrap((low + high) / 2) if unknown.guess is None else unknown.guess
+        share = (start - low) / (high - low) * (1 - 2e-3) + 1e-3 if start in (wrap(low), wrap(high)) else (start - low) / (high - low)
+        return low + (high - low) / (1 + (1 / share - 1) * call("exp", -trained))
+    if math.isinf(low) and math.isinf(high):
+        return (size if unknown.guess is None else unknown.guess) + size * trained
+    end, side = (low, 1) if math.isfinite(low) else (high, -1)
+    gap = side * size if unknown.guess is None or unknown.guess is wrap(end) else unknown.guess - end
+    return end + gap * call("exp", trained)
+
+
+def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditions: Sequence[Statement]) -> Construction:
+    outputs = _Outputs()
+    main = {name: outputs.new(quantity) for name, quantity in problem.quantities.items()}
+    amplitudes = {
+        term: [scales.sizes[term.field] * outputs.new(problem.quantities[term.field]) for _ in term.shapes] for term in local
+    }
+
+    def with_local(name: str, smooth: Node, seen: Statement | None) -> Function:
+        parts = (
+            term.seen_from(shape, seen) * amplitude
+            for term in local
+            if term.field == name
+            for shape, amplitude in zip((term.known, *term.shapes), (ONE, *amplitudes[term]))
+        )
+        return problem.quantities[name].arguments, total([smooth, *parts])
+
+    def on_smooth_part(statement: Statement) -> Statement:
+        split = {term.field: with_local(term.field, problem.quantities[term.field].read(), statement) for term in local}
+        return replace(statement, residual=inline([statement.residual], split)[0])
+
+    original = {on_smooth_part(statement): statement for statement in conditions}
+    wider = replace(problem, quantities=problem.quantities | outputs.quantities)
+    smooth, objections = _smooth_parts(wider, scales, list(original), main, outputs)
+    unknowns = {unknown.name: smooth[unknown.name] for unknown in problem.unknowns}
+    functions = {}
+    for name in problem.quantities:
+        arguments, body = with_local(name, smooth[name][1], None)
+        functions[name] = arguments, inline([body], unknowns)[0]
+    networks = tuple(
+        network_for(f"network{i}", arguments, tuple(output.name for output in members), problem.domain, scales)
+        for i, ((_, arguments), members) in enumerate(outputs.networks.items())
+    )
+    return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), {original[s]: why for s, why in objections.items()})
+
+
+def _smooth_parts(
+    problem: Lowered, scales: Scales, conditions: list[Statement], main: dict[str, Node], outputs: _Outputs
+) -> tuple[dict[str, Function], dict[Statement, str]]:
+    across = {statement: None if is_on_shape(problem, statement) else axis_of(problem, statement) for statement in conditions}
+    axes = [
+        Axis(problem, scales, name, mine)
+        for name in free_axes(problem.domain)
+        if (mine := [statement for statement in conditions if across[statement] == name])
+    ]
+    shaped = [s for s in conditions if is_on_shape(problem, s) and s.patch.whole and problem.field_reads(s.residual)]
+    functions, objections = {}, {}
+    for name, trained in main.items():
+        quantity = problem.quantities[name]
+        if not quantity.is_field:
+            functions[name] = quantity.arguments, _unknown(quantity, scales, trained)
+            continue
+        factor = scales.sizes[name] * product(axis.factor(name) for axis in axes)
+        unused = [trained]
+        curved = Curved(problem, quantity, [s for s in shaped if problem.field_reads(s.residual)[0].data[0] == name])
+        body = curved.build(
+            scales.offsets.get(name, 0.0), lambda: factor * (unused.pop() if unused else outputs.new(quantity))  # noqa: B023
+        )
+        objections |= curved.objections
+        for axis in axes:
+            body = axis.with_far_field(name, body)
+        functions[name] = quantity.arguments, body
+    for axis in axes:
+        functions = axis.apply(functions)
+    for statement in conditions:
+        if statement.equation.mode == "hard" and not statement.dimension and across[statement] is None:
+            functions = _levelled(problem, functions, statement, main)
+    return functions, objections
+
+
+def _levelled(problem: Lowered, functions: dict[str, Function], point: Statement, main: dict[str, Node]) -> dict[str, Function]:
+    """A value at one point of a region, met by a multiple of whatever multiplies the network."""
+    leaves = problem.field_reads(point.placed)
+    if not leaves or any(node is not variable(a) and not node.is_constant for a, node in zip(functions[leaves[0].data[0]][0], leaves[0].args)):
+        return functions
+    name = leaves[0].data[0]
+    arguments, body = functions[name]
+    blend, amount = partials(body).get(main[name], ZERO), read("amount:")
+    [miss] = inline([point.placed], functions)
+    [moved] = inline([point.placed], functions | {name: (arguments, body + amount * blend)})
+    gain = partials(moved).get(amount, ZERO)
+    return functions | {name: (arguments, body - blend * miss / gain)} if gain.is_constant and gain is not ZERO else functions

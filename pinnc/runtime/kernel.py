@@ -1,0 +1,37 @@
+"""What a formula asks of a built-in network."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from pinnc.runtime.channels import Channels
+from pinnc.runtime.jets import Jet
+
+# One forward pass, and the adjoint of its outputs: (rows, points, quadrature nodes, outputs) in each channel.
+Seeded = tuple[Any, Jet]
+
+
+class Kernel(Protocol):
+    """A network's layout and arithmetic. Its trained weights come as a flat vector."""
+
+    @property
+    def size(self) -> int:
+        """The number of trained weights."""
+
+    @property
+    def units(self) -> int:
+        """The number of hidden units."""
+
+    def forward(
+        self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
+    ) -> tuple[Jet, Any]:
+        """The wanted channels of the outputs, differentiable by autograd, and a tape for the methods below."""
+
+    def gradient(self, weights: Tensor, tape: Any, seeds: Jet) -> Tensor:
+        """The gradient of the sum of `seeds * outputs`; here the seeds have the shape of the outputs."""
+
+    def jacobian(self, weights: Tensor, passes: Sequence[Seeded], out: Tensor) -> None:
+        """Write that gradient for each row and point, summed over passes, into `out`: (rows, points, weights)."""

@@ -1,0 +1,94 @@
+"""A network with one layer of sines, whose frequencies lie on a lattice and are not trained.
+
+Its outputs are linear in its weights, so a linear problem is solved in one step, and for a smooth solution the error
+falls geometrically with the number of units: it is a Fourier extension. Each unit is sin(k . x + pi/4), so that k and
+-k together give both the sine and the cosine.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from pinnc.runtime.channels import Channels
+from pinnc.runtime.jets import Jet
+from pinnc.runtime.kernel import Seeded
+
+
+@dataclass(frozen=True)
+class _Tape:
+    channels: Channels
+    waves: dict[int, Tensor]  # the sines, for derivatives of even order, and the cosines for odd
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """The inputs must be the network's own arguments, as `compiler.inputs.for_modes` makes them."""
+
+    frequencies: Tensor  # (inputs, units)
+    outputs: int
+    # The amplitude of a unit of weight. It falls with the frequency, so that damping prefers smooth solutions.
+    gains: Tensor
+    _factors: dict[tuple[int, ...], Tensor] = field(default_factory=dict, repr=False)
+
+    @property
+    def units(self) -> int:
+        return self.frequencies.shape[1]
+
+    @property
+    def size(self) -> int:
+        return self.units * self.outputs
+
+    def _factor(self, orders: tuple[int, ...], like: Tensor) -> Tensor:
+        """What differentiating multiplies each unit by."""
+        if orders not in self._factors:
+            powers = math.prod((row**order for row, order in zip(self.frequencies, orders)), start=self.gains)
+            self._factors[orders] = powers * (-1) ** (sum(orders) // 2)
+        return self._factors[orders].to(like)
+
+    def _by_parity(self, channels: Channels, used: Collection[int], like: Tensor) -> list[tuple[int, list[int], Tensor]]:
+        groups = [(odd, [i for i in used if sum(channels.orders[i]) % 2 == odd]) for odd in (0, 1)]
+        return [
+            (odd, group, torch.stack([self._factor(channels.orders[i], like) for i in group]))
+            for odd, group in groups
+            if group
+        ]
+
+    def forward(
+        self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
+    ) -> tuple[Jet, _Tape]:
+        assert inputs[0] is not None
+        phases = torch.addmm(weights.new_tensor(math.pi / 4), inputs[0], self.frequencies.to(weights))
+        out: Jet = [None] * len(channels)
+        tape = _Tape(channels, {})
+        for odd, group, factors in self._by_parity(channels, sorted(wanted), weights):
+            tape.waves[odd] = phases.cos() if odd else phases.sin()
+            amplitudes = (factors[:, None] * weights.view(self.outputs, -1)).flatten(0, 1)
+            for i, values in zip(group, (tape.waves[odd] @ amplitudes.T).split(self.outputs, 1)):
+                out[i] = values
+        return out, tape
+
+    def gradient(self, weights: Tensor, tape: _Tape, seeds: Jet) -> Tensor:
+        used = {i: seed for i, seed in enumerate(seeds) if seed is not None}
+        gradient = weights.new_zeros(self.outputs, self.units)
+        for odd, group, factors in self._by_parity(tape.channels, used, weights):
+            projections = torch.cat([used[i] for i in group], 1).T @ tape.waves[odd]
+            gradient += (projections.view(len(group), self.outputs, -1) * factors[:, None]).sum(0)
+        return gradient.view(-1)
+
+    def jacobian(self, weights: Tensor, passes: Sequence[Seeded], out: Tensor) -> None:
+        rows, count, _ = out.shape
+        out = out.zero_().unflatten(2, (self.outputs, self.units))
+        for tape, seeds in passes:
+            used = {i: seed for i, seed in enumerate(seeds) if seed is not None}
+            for odd, group, factors in self._by_parity(tape.channels, used, weights):
+                symbols = torch.stack([used[i] for i in group], -1) @ factors  # (rows, points, nodes, outputs, units)
+                waves = tape.waves[odd].view(count, -1, 1, self.units)
+                if symbols.shape[2] == 1:
+                    out.addcmul_(symbols[:, :, 0], waves[:, 0])
+                else:
+                    out += (symbols * waves).sum(2)

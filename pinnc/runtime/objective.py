@@ -1,0 +1,56 @@
+"""A Plan made ready to evaluate: a formula for each block, and the weights that make a loss of them."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from pinnc.compiler.plan import Block, Plan
+from pinnc.compiler.probe import Columns, rule_columns
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.batch import Part
+from pinnc.runtime.formula import Formula
+from pinnc.runtime.sampling import WEIGHT
+
+QUADRATURE_ORDER = 16  # nodes a direction, to begin with
+
+
+class Objective:
+    def __init__(self, plan: Plan, backend: Torch) -> None:
+        self.plan, self.backend = plan, backend
+        self.formulas = {block: Formula([row.formula for row in block.rows], plan.ansatz, backend) for block in plan.blocks}
+        self.order = QUADRATURE_ORDER
+        # What the trainer multiplies a block's rows by, beyond their own weights.
+        self.factors = dict.fromkeys(plan.blocks, 1.0)
+        measured = [block.columns for block in plan.blocks if block.columns]
+        self.measurements = sum(len(columns["measured:"]) for columns in measured)
+
+    @cached_property
+    def sampled(self) -> list[Block]:
+        return [block for block in self.plan.blocks if block.columns is None]
+
+    def counts(self, rows: float) -> dict[Block, int]:
+        """Points for each sampled block, so that the blocks of the highest dimension have about `rows` rows."""
+        top = max(block.dimension for block in self.sampled)
+        main = [block for block in self.sampled if block.dimension == top and block.kind != "smoothness"] or self.sampled
+        share = sum(len(block.rows) * sum(patch.share for patch in block.patches) for block in main)
+        counts = {}
+        for block in self.sampled:
+            part = sum(patch.share for patch in block.patches) / share
+            lower = 2 * len(block.patches) ** 0.7 * (rows / len(main[0].rows)) ** (block.dimension / max(top, 1))
+            wanted = rows * max(part, 0.05) if block in main else min(max(lower, rows / 40), rows / 3)
+            counts[block] = max(8, math.ceil(wanted)) if block.dimension else 1
+        return counts
+
+    def part(self, block: Block, points: Columns, order: int | None = None) -> Part:
+        """Rows whose squares add up to the block's weighted mean squares."""
+        formula = self.formulas[block]
+        at = formula.prepare(points, rule_columns(formula.rules, self.plan.problem.domain, order or self.order))
+        by_row = np.sqrt([row.weight / (self.measurements if block.columns else at.count) for row in block.rows])
+        return Part(formula, at, self.backend.array(np.outer(by_row, points.get(WEIGHT, np.ones(at.count)))))
+
+    @cached_property
+    def data(self) -> dict[Block, Part]:
+        return {block: self.part(block, block.columns) for block in self.plan.blocks if block.columns}

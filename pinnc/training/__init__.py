@@ -1,0 +1,1 @@
+"""From a Plan to trained weights and an estimate of their error."""

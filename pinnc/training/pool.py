@@ -1,0 +1,88 @@
+"""Residual-driven resampling. A pool of fresh points judges the weights, and then supplies batches."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from pinnc.compiler.plan import Block
+from pinnc.compiler.probe import Columns, pooled
+from pinnc.runtime.batch import Batch, Part
+from pinnc.runtime.objective import Objective
+from pinnc.runtime.sampling import Sampler
+from pinnc.runtime.weights import Weights
+import os
+EVEN = float(os.environ.get("EVEN",0.6))  # of a batch is spread evenly; the rest goes where the residual is large
+SPARE = 2  # even points in the pool for each point of a batch
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    points: Columns
+    part: Part
+    even: int  # this many come first and are spread evenly; the rest lie near earlier large residuals
+    squares: np.ndarray  # the loss that each point would give if all were like it
+
+
+class Pool:
+    def __init__(
+        self, objective: Objective, sampler: Sampler, weights: Weights, rows: float, last: Pool | None = None, order: int | None = None
+    ) -> None:
+        self.objective, self.sampler, self.weights = objective, sampler, weights
+        self.counts = objective.counts(rows)
+        self._turn = 0
+        self._candidates = {}
+        for block, count in self.counts.items():
+            points = sampler.draw(block, SPARE * count)
+            even = len(next(iter(points.values())))
+            if last and block.dimension and block in last.counts:
+                index = last._hot(block, count // 2)
+                old = {name: column[index] for name, column in last._candidates[block].points.items()}
+                points = pooled([points, sampler.near(block, old)])
+            part = objective.part(block, points, order)
+            squares = part.values(weights).square().sum(0).cpu().numpy() * part.at.count
+            self._candidates[block] = _Candidates(points, part, even, squares)
+        self.losses = {block: float(c.squares[: c.even].mean()) for block, c in self._candidates.items()}
+        self.losses |= {block: float(part.values(weights).square().sum()) for block, part in objective.data.items()}
+
+    @property
+    def loss(self) -> float:
+        """On points that the weights were not trained on."""
+        loss = sum(self.objective.factors[block] ** 2 * loss for block, loss in self.losses.items())
+        return loss if math.isfinite(loss) else math.inf
+
+    def worst(self, block: Block) -> dict[str, float]:
+        """The point with the largest residual; one that is not a number is largest."""
+        candidates = self._candidates[block]
+        index = int(np.argmax(candidates.squares))
+        return {name: float(column[index]) for name, column in candidates.points.items()}
+
+    def _hot(self, block: Block, count: int) -> np.ndarray:
+        """Distinct points, each as likely as its residual is large."""
+        squares = np.nan_to_num(self._candidates[block].squares, nan=0, posinf=0)
+        keys = (squares + 1e-300) ** float(os.environ.get("HP",.5)) / self.sampler.rng.exponential(size=len(squares))
+        return np.argpartition(-keys, count)[:count]
+
+    def parts(self) -> dict[Block, Part]:
+        self._turn += 1
+        parts = dict(self.objective.data)
+        for block, candidates in self._candidates.items():
+            part, count = candidates.part, self.counts[block]
+            if block.dimension:
+                # Consecutive Sobol points are even among themselves; patches come one after another, so are thinned.
+                steady = int(EVEN * count)
+                if len(block.patches) == 1:
+                    even = (self._turn * steady + np.arange(steady)) % candidates.even
+                else:
+                    even = ((np.arange(steady) + self.sampler.rng.random(steady)) * candidates.even / steady).astype(int)
+                index = np.union1d(even, self._hot(block, count - steady))
+                part = part.take(torch.as_tensor(index, device=part.scale.device))
+                part = replace(part, scale=part.scale * math.sqrt(candidates.part.at.count / len(index)))
+            parts[block] = part
+        return {block: replace(part, scale=part.scale * self.objective.factors[block]) for block, part in parts.items()}
+
+    def batch(self, weights: Weights) -> Batch:
+        return Batch(list(self.parts().values()), weights)

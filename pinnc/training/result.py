@@ -1,0 +1,75 @@
+"""What training returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from pinnc.ansatz import Ansatz
+from pinnc.runtime.weights import Weights
+from pinnc.training.options import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The solution on one window, or everywhere."""
+
+    ansatz: Ansatz
+    weights: Weights
+    # Changes of the weights, one a row, whose outer products add up to the covariance that the noise in the data
+    # leaves. Row k of every piece belongs to the same change of the data.
+    spread: Tensor | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """Piece i holds from `joints[i - 1]` to `joints[i]` along `axis`; the joints increase."""
+
+    pieces: tuple[Piece, ...]
+    axis: str | None = None
+    joints: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An unknown constant. Without data it has no standard error."""
+
+    value: float
+    stderr: float | None = None
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """How one column of data is met."""
+
+    file: str
+    name: str
+    count: int
+    rms: float
+    noise: float
+    is_stated: bool  # else the noise is estimated
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """All but `solution` is plain data."""
+
+    solution: Pieces
+    converged: bool
+    errors: dict[str, float]  # estimated, by field and unknown function; infinite if no estimate could be made
+    cause: str = ""  # why it did not succeed
+    remedy: str = ""
+    seconds: float = 0.0
+    history: tuple[Progress, ...] = ()
+    unknowns: dict[str, Estimate] = field(default_factory=dict)
+    correlations: tuple[tuple[float, ...], ...] = ()  # in the order of `unknowns`, if there are data
+    misfits: tuple[Misfit, ...] = ()
+    notes: tuple[str, ...] = ()  # for the report
+    windows: dict[str, tuple[float, float]] = field(default_factory=dict)  # where errors count on infinite intervals
+    reaches: dict[str, float] = field(default_factory=dict)  # `Coordinate.reach` of the infinite intervals
+    order: int = 32  # of quadratures that are as accurate as the solution
+
+    @property
+    def error_estimate(self) -> float:
+        return max(self.errors.values(), default=0.0)
