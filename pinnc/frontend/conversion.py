@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pinnc.errors import OptionError, ProblemError, Source, Unsupported
 from pinnc.frontend.scope import check_name
 from pinnc.frontend.spelling import plain_name
 from pinnc.frontend.syntax import read_expression
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import APPLIED, Node, located
 from pinnc.geometry.shapes import Shape
 from pinnc.symbolic.algebra import FUNCTION_NAMES, RELATIONS, rational
 from pinnc.symbolic.nodes import Held, Opaque
@@ -84,6 +85,9 @@ class Converter:
         if isinstance(value, sp.Lambda):
             return self.node("binding", self.head(name_of(key), value.variables), self.expression(value.expr))
         return self.node("binding", self.head(key), self.expression(value))
+
+    def sides(self, equation: Any) -> list[Node]:
+        return [self.expression(side) for side in (equation.args if isinstance(equation, sp.Equality) else [equation])]
 
     def chain(self, kind: str, operator: Node | None, operands: Iterable[Node]) -> Node:
         first, *rest = operands
@@ -156,7 +160,8 @@ class Converter:
         if value.is_Symbol:
             return self.name(value)
         if isinstance(value, AppliedUndef):
-            return self.node("call", self.name(value), *convert(*value.args), self.node("place"))
+            call = self.node("call", self.name(value), *convert(*value.args), self.node("place"))
+            return replace(call, value=APPLIED)
         if isinstance(value, Operator):
             return self._operator(value.args[0].name, value.args[1:], depth)
         if isinstance(value, Inside):

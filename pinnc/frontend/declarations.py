@@ -87,9 +87,7 @@ def require_used(scope: Scope, added: Sequence[str]) -> None:
 
 def declare_fields(scope: Scope, statements: Sequence[Node], start: Source) -> tuple[Field, ...]:
     heads = list(entries(statements, "field", "complex"))
-    if not heads:
-        inferred = infer_fields(scope, statements).items()
-        heads = [("field", Node("head", (Node("name", value=name),), source=node.source)) for name, node in inferred]
+    heads = heads or [("field", head) for head in infer_fields(scope, statements)]
     if not heads:
         remedy = "Write a differential equation, such as u_t = u_xx, or declare `field u`."
         raise ProblemError("the problem has no field to solve for", remedy, start)

@@ -7,30 +7,40 @@ from collections.abc import Iterator, Sequence
 from pinnc.frontend.builtins import BUILTINS, DIFFERENTIAL
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import RESERVED, derivative_readings
-from pinnc.frontend.tree import Node
+from pinnc.frontend.tree import APPLIED, Node
 
 
-def infer_fields(scope: Scope, statements: Sequence[Node]) -> dict[str, Node]:
-    """Undeclared names that are differentiated, each with a mention.
+def infer_fields(scope: Scope, statements: Sequence[Node]) -> list[Node]:
+    """The heads that a `field` line would list: undeclared names that are differentiated, then applied functions.
 
     They come by equation, and alphabetically within one, because SymPy does not keep the order of terms.
     """
+    searched = [*(node for node in statements if node.kind == "equation"), *scope.pending.values()]
     found: dict[str, Node] = {}
-    for statement in [*(node for node in statements if node.kind == "equation"), *scope.pending.values()]:
+    for statement in searched:
         mentions = _mentions(scope, statement, frozenset(RESERVED | {"normal"}), False)
         for name, node in sorted(mentions, key=lambda mention: mention[0]):
             found.setdefault(name, node)
+    nodes = [node for statement in searched for node in statement.walk()]
+    primed = {node.children[0].value for node in nodes if node.kind == "primed"}
     # In lap(u_yy), with no coordinate y, u_yy is a mistake and not a second field.
-    fields = {name for name in found if name.rpartition("_")[0] not in found or found[name].value != name}
-    primed = {name for statement in statements for name in _primed(statement)}
-    return {name: node for name, node in found.items() if name in fields or name in primed}
+    slips = {name for name, node in found.items() if name.rpartition("_")[0] in found and node.value == name} - primed
+    found = {name: node for name, node in found.items() if name not in slips}
+
+    signatures: dict[str, set[tuple[str, ...]]] = {}
+    for call in nodes:
+        if call.kind == "call" and call.value == APPLIED and call.name not in scope.kinds:
+            found.setdefault(call.name, call)
+            names = tuple(node.value if node.kind == "name" else "" for node in call.children[1:-1])
+            if set(names) <= set(scope.coordinates("space", "time")) and len(set(names)) == len(names):
+                signatures.setdefault(call.name, set()).add(names)
+    return [_head(name, signatures.get(name, set()), node) for name, node in found.items()]
 
 
-def _primed(node: Node) -> Iterator[str]:
-    if node.kind == "primed" and node.children[0].kind == "name":
-        yield node.name
-    for child in node.children:
-        yield from _primed(child)
+def _head(name: str, signatures: set[tuple[str, ...]], mention: Node) -> Node:
+    """A function that SymPy always applies to the same coordinates is a field of those."""
+    arguments = tuple(Node("name", value=argument) for argument in min(signatures)) if len(signatures) == 1 else ()
+    return Node("head", (Node("name", value=name), Node("names", arguments)), source=mention.source)
 
 
 def _mentions(scope: Scope, node: Node, hidden: frozenset[str], differentiated: bool) -> Iterator[tuple[str, Node]]:

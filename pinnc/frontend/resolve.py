@@ -183,7 +183,7 @@ def _equations(evaluator: Evaluator, node: Node) -> Iterator[Equation]:
             for residual in evaluator.final(values.componentwise(algebra.subtract, [side, anchor])):
                 if not scope.mentioned(residual, "field", "unknown"):
                     remedy = "Check for terms that cancel. To give a value a name, start the line with `let`."
-                    raise ProblemError("this equation has no field or unknown in it", remedy)
+                    raise ProblemError("this equation has no field or unknown in it", node.value or remedy)
                 yield Equation(*settle(scope, residual, place), mode, weight, node.source)
 
 

@@ -13,7 +13,7 @@ import sympy as sp
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from pinnc import limits
-from pinnc.errors import ParseError, Source
+from pinnc.errors import ParseError, PinncError, Source, Unsupported
 from pinnc.frontend.spelling import KEYWORDS, plain_name, plain_text, suggestion
 from pinnc.frontend.tree import Node, located
 
@@ -119,7 +119,7 @@ class _Reader:
         children = tuple(self.convert(child, depth + 1) for child in tree.children)
         return Node(str(tree.data), children, source=children[0].source if children else None)
 
-    def unexpected(self, tokens: list[Token], index: int, expected: set[str]) -> ParseError:
+    def unexpected(self, tokens: list[Token], index: int, expected: set[str]) -> PinncError:
         before = tokens[max(index - 1, 0)]
         token = tokens[index] if index < len(tokens) else None
         source = self.source(token) if token else self.source(before, len(before))
@@ -134,6 +134,9 @@ class _Reader:
         if token is None:
             hint = "A line continues only inside brackets." if operand else _wanted(expected)
             return ParseError("the statement ends too soon", hint, source)
+        if tokens[0] in ("field", "complex") and token in ("on", "in", "where"):
+            remedy = "Use one field everywhere, with coefficients such as `k1 if inside(part) else k2`."
+            return Unsupported("fields that live on part of the domain are not supported yet", remedy, source)
         if token == "=" and before == "=":
             return ParseError("== is not an operator", "An equation has one =, and a test uses < <= > >=.", source)
         if token.type in ("NAME", "NUMBER") and "TIMES" in expected:
@@ -176,8 +179,8 @@ def _leaf(token: Token) -> tuple[str, tuple[()], object]:
 
 def _number(text: str) -> sp.Expr:
     digits, _, exponent = text.lower().removesuffix("j").partition("e")
-    limits.require(len(digits) + abs(float(exponent or 0)), limits.DIGITS + 2, "the count of digits in this number")
-    limits.require(len(exponent), limits.DIGITS, "the count of digits in this number")
+    length = max(len(digits), len(exponent), abs(float(exponent or 0)))
+    limits.require(length, limits.DIGITS, "the count of digits in this number", "Write a moderate number.")
     value = sp.Rational(*Fraction(text.removesuffix("j")).as_integer_ratio())
     return value * sp.I if text.endswith("j") else value
 

@@ -9,10 +9,15 @@ from typing import Any
 
 from pinnc.errors import LimitError, PinncError, Source
 
+APPLIED = "applied"  # the value of a call that was an undefined SymPy function: undeclared, it is a field
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A leaf has a `value`: the text of a name or operator, a SymPy number, a shape, or the content of a file."""
+    """A leaf has a `value`: the text of a name or operator, a SymPy number, or a shape.
+
+    The value of an equation, if it has one, is the remedy for its having no field.
+    """
 
     kind: str
     children: tuple[Node, ...] = ()
@@ -30,8 +35,15 @@ class Node:
         listed = self.find("names")
         return tuple(name.value for name in listed.children) if listed else ()
 
+    def walk(self) -> Iterator[Node]:
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack += reversed(node.children)
+
     def all_names(self) -> set[str]:
-        return {self.value} if self.kind == "name" else set().union(*(child.all_names() for child in self.children))
+        return {node.value for node in self.walk() if node.kind == "name"}
 
     @property
     def name(self) -> str:

@@ -1,0 +1,130 @@
+"""A `System` as text in the language, and as LaTeX."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+from math import inf
+
+import numpy as np
+import sympy as sp
+
+from pinnc.frontend.notation import SUM, Notation, number, shape_text
+from pinnc.frontend.placement import placing_names
+from pinnc.frontend.scope import Scope
+from pinnc.frontend.typesetting import Typesetter
+from pinnc.geometry.shapes import Shape
+from pinnc.symbolic.algebra import rational
+from pinnc.symbolic.nodes import symbol
+from pinnc.system import Equation, System
+
+Columns = dict[str, np.ndarray]
+
+
+def expression_text(expression: sp.Basic | tuple[sp.Expr, ...], system: System) -> str:
+    return Notation(Scope.of(system)).text(expression)
+
+
+def _sides(scope: Scope, residual: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """The terms that are sought on the left, and the known ones on the right."""
+    sought = "field" if scope.mentioned(residual, "field") else "unknown"
+    left, right = sp.utilities.sift(sp.Add.make_args(residual), lambda t: bool(scope.mentioned(t, sought)), binary=True)
+    return left, [-term for term in right]
+
+
+def equation_text(equation: Equation, system: System) -> str:
+    scope = Scope.of(system)
+    notation = Notation(scope, placing_names(scope, equation.residual))
+    fixed = {symbol(plane.name): rational(plane.value) for plane in equation.place.at}
+    text = " = ".join(notation.sum(terms, fixed) for terms in _sides(scope, equation.residual))
+    mode = "" if equation.mode == "auto" else f"{equation.mode} "
+    weight = "" if equation.weight is None else f" weight {number(equation.weight)}"
+    return mode + text + notation.place(equation.place) + weight
+
+
+def latex(system: System) -> list[tuple[str, str]]:
+    """Each equation and its place, without math delimiters. The place of an interior equation is empty."""
+    scope = Scope.of(system)
+    typesetter = Typesetter(scope)
+    sides = [[sp.Add(*terms) for terms in _sides(scope, equation.residual)] for equation in system.equations]
+    places = [typesetter.place(equation.place) for equation in system.equations]
+    return [(" = ".join(map(typesetter.doprint, pair)), place) for pair, place in zip(sides, places)]
+
+
+def to_text(system: System) -> tuple[str, dict[str, Columns]]:
+    """Text, and the content of the files that it names: `parse(text, data=data) == system`."""
+    files: dict[str, Columns] = {}
+    lines = [
+        *_shapes(system),
+        *_domain(system),
+        *_declarations(system),
+        *_inputs(system, files),
+        *(equation_text(equation, system) for equation in system.equations),
+        *(f"exact {name} = {expression_text(value, system)}" for name, value in system.exact),
+    ]
+    return "\n".join(lines) + "\n", files
+
+
+def _shapes(system: System) -> Iterator[str]:
+    earlier: dict[Shape, str] = {}
+    for name, shape in system.shapes:
+        yield f"shape {name} = {shape_text(shape, earlier)}"
+        earlier[shape] = name
+
+
+def _domain(system: System) -> Iterator[str]:
+    domain, notation = system.domain, Notation(Scope.of(system))
+    regions = {name: region for region in domain.regions for name in region.names}
+    test = "" if domain.test is None else f" where {notation.text(domain.test)}"
+    for coordinate in domain.coordinates:
+        name = coordinate.name
+        if name not in regions:
+            extent = f"{name} in [{number(coordinate.low)}, {number(coordinate.high)}]"
+        elif name == regions[name].names[0]:
+            extent = f"({', '.join(regions[name].names)}) in {notation.part(regions[name])}"
+        else:
+            continue
+        if coordinate.role == "space":
+            yield f"domain {extent}{test}"
+            test = ""
+        else:
+            yield f"{'time' if coordinate.role == 'time' else 'vary'} {extent}"
+    if periodic := [coordinate.name for coordinate in domain.coordinates if coordinate.periodic]:
+        yield f"periodic {', '.join(periodic)}"
+
+
+def _head(name: str, arguments: tuple[str, ...]) -> str:
+    return f"{name}({', '.join(arguments)})" if arguments else name
+
+
+def _declarations(system: System) -> Iterator[str]:
+    scope = Scope.of(system)
+    for field in system.fields:
+        yield f"{'complex ' * field.complex}field {_head(field.name, scope.written(field.name) or field.arguments)}"
+    for unknown in system.unknowns:
+        guess = "" if unknown.guess is None else f" ~ {Notation(scope).text(unknown.guess, SUM)}"
+        bounds = (
+            "" if (unknown.low, unknown.high) == (-inf, inf) else f" in [{number(unknown.low)}, {number(unknown.high)}]"
+        )
+        yield f"unknown {_head(unknown.name, unknown.arguments)}{guess}{bounds}"
+    for definition in system.definitions:
+        notation = Notation(scope)
+        head = _head(definition.name, tuple(map(notation.name, definition.parameters)))
+        yield f"let {head} = {notation.text(definition.value)}"
+
+
+def _inputs(system: System, files: dict[str, Columns]) -> Iterator[str]:
+    def add(name: str, columns: Columns) -> str:
+        name = " ".join(name.split())
+        unique = next(key for i in count(1) if (key := name if i == 1 else f"{name} ({i})") not in files)
+        files[unique] = columns
+        return '"' + unique.replace('"', '""') + '"'
+
+    for table in system.tables:
+        grids = [*np.meshgrid(*table.knots, indexing="ij"), table.values]
+        file = add(f"table {table.name}", {n: grid.ravel() for n, grid in zip([*table.arguments, table.name], grids)})
+        yield f"table {_head(table.name, table.arguments)} = {file}{' smooth' * table.smooth}"
+    for measured in system.data:
+        file = add(measured.file, {**measured.points, measured.name: measured.values})
+        noise = "" if measured.noise is None else f" noise {number(measured.noise)}"
+        yield f"data {file}{noise}"
