@@ -15,7 +15,6 @@ MAGNITUDE = 1e308
 DIGITS = 1500  # in the numerator or the denominator of a number
 ORDER = 12  # of a derivative
 COORDINATES = 128
-SHAPES = 200  # primitives in one shape
 
 
 def require(amount: float, limit: float, what: str, remedy: str = "") -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -14,6 +14,7 @@ from pinnc.frontend import places, values
 from pinnc.frontend.scope import Scope, check_name
 from pinnc.frontend.tree import Node
 from pinnc.frontend.values import Value, Vector, each
+from pinnc.geometry.domain import Plane
 from pinnc.geometry.tests import inside
 from pinnc.symbolic import algebra, calculus
 from pinnc.symbolic.calculus import derivative
@@ -48,8 +49,9 @@ def call_builtin(evaluator: Evaluator, name: str, arguments: Sequence[Node], pla
         return _total(evaluator, arguments[0], place)
     if place.children:
         raise ProblemError("only integral(expression on place) takes a place", f"Write {usage}.", place.source)
-    if special := {"diff": _diff, "integral": _integral, "subs": _subs, "inside": _inside}.get(name):
-        return special(evaluator, *arguments)
+    special: dict[str, Callable[..., Value]] = {"diff": _diff, "integral": _integral, "subs": _subs, "inside": _inside}
+    if name in special:
+        return special[name](evaluator, *arguments)
     if name in DIFFERENTIAL:
         return _vector_calculus(evaluator.scope, name, values.quantity(evaluator.value(arguments[0])))
     if name == "dot":
@@ -150,7 +152,7 @@ def _subs(evaluator: Evaluator, body: Node, names: Node, point: Node) -> Value:
 def _total(evaluator: Evaluator, body: Node, where: Node) -> Value:
     space = _space(evaluator.scope, "integral(expression)")
     place = places.place(evaluator, where)
-    planes = {getattr(part, "name", None) for part in (*place.parts, *place.excluded)} - {None}
+    planes = {part.name for part in (*place.parts, *place.excluded) if isinstance(part, Plane)}
     tested = set() if place.where is None else {variable.name for variable in outline(place.where).free}
     if others := (planes | tested) - {coordinate.name for coordinate in space}:
         cause = f"the place of an integral is in space alone, and cannot depend on {min(others)}"

@@ -105,6 +105,7 @@ def _arguments(scope: Scope, head: Node) -> tuple[str, ...]:
     names = head.names()
     for index, name in enumerate(names):
         if name not in scope.roles or name in names[:index]:
-            cause = f"{head.name} can depend on each coordinate once, and {name} is {'repeated' if name in scope.roles else 'not one'}"
+            fault = "repeated" if name in scope.roles else "not one"
+            cause = f"{head.name} can depend on each coordinate once, and {name} is {fault}"
             raise ProblemError(cause, f"The coordinates are {', '.join(scope.roles)}.", head.source)
     return names

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import sympy as sp
 
 from pinnc import limits
-from pinnc.errors import PinncError, ProblemError, Unsupported
-from pinnc.frontend import values
+from pinnc.errors import ProblemError, Unsupported
+from pinnc.frontend import mistakes, values
 from pinnc.frontend.builtins import BUILTINS, DIFFERENTIAL, call_builtin, normal
 from pinnc.frontend.scope import Scope, check_name
-from pinnc.frontend.spelling import derivative_readings, nearest
+from pinnc.frontend.spelling import derivative_readings
 from pinnc.frontend.tree import Node, located
 from pinnc.frontend.values import Value, components, each
 from pinnc.symbolic import algebra, calculus
@@ -162,7 +162,7 @@ class Evaluator:
         for base, variables in derivative_readings(name, scope.roles):
             if base in self.locals or base in scope.kinds:
                 return self._differentiated(self.lookup(base), list(map(symbol, variables)), name, base)
-        raise self._undeclared(name)
+        raise mistakes.undeclared(scope, name, [*self.locals, *_CONSTANTS])
 
     def _over_domain(self, value: Value) -> Function:
         slots = tuple(map(symbol, self.scope.coordinates("space", "time")))
@@ -177,31 +177,6 @@ class Evaluator:
             what = "the derivative of a coordinate" if base in self.scope.roles else "identically zero"
             raise ProblemError(f"{name} is {what}", remedy)
         return function._replace(value=value)
-
-    def _undeclared(self, name: str) -> PinncError:
-        scope = self.scope
-        known = [*scope.kinds, *self.locals, *_CONSTANTS]
-        base, _, suffix = name.rpartition("_")
-        pairs = [(name[:cut], name[cut:]) for cut in range(1, len(name)) if name[:cut] in known and name[cut:] in known]
-        if name in BUILTINS:
-            return ProblemError(
-                f"{name} is a function, and has no value by itself", f"Call it, or declare `let {name} = ...`."
-            )
-        if name == "boundary":
-            return ProblemError("boundary is a place, not a value", "Write `... on boundary`.")
-        if scope.kinds.get(base) == "field" and suffix:
-            cause = f"{name} is not a derivative of {base}: {suffix} does not spell coordinates"
-            return ProblemError(
-                cause, f"The coordinates are {', '.join(scope.roles)}. For a constant, add `let {name} = ...`."
-            )
-        remedy = f"Declare it: `let {name} = ...` for a value, `unknown {name}` to find it, or `field {name}`."
-        if name in ("e", "i", "j"):
-            remedy = f"The only constants are pi and inf: write exp(1) or 1j. {remedy}"
-        elif close := nearest(name, known) or (len(name) > 2 and nearest(name, BUILTINS)):
-            remedy = f"Did you mean {close}?"
-        if pairs and len(name) < 5:
-            remedy = f"Did you mean {'*'.join(pairs[0])}?"
-        return ProblemError(f"{name} is not declared", remedy)
 
     def _function(self, node: Node) -> Function:
         with self.inside(node):
@@ -250,31 +225,13 @@ class Evaluator:
         is_plain_let = name in self.scope.definitions and not self.scope.definitions[name].parameters
         if not function.slots or (is_plain_let and fixed and not is_place):
             raise ProblemError(f"{label} is not a function", f"To multiply, write {label}*(...).")
-        if len(point) != len(function.slots):
-            shown = (
-                ""
-                if any(s.name.startswith("_") for s in function.slots)
-                else f" ({', '.join(s.name for s in function.slots)})"
-            )
-            cause = f"{label} takes {len(function.slots)} argument{'s' * (len(function.slots) > 1)}{shown}, not {len(point)}"
-            raise ProblemError(cause, "Give one value for each, leaving out `vary` parameters.")
+        mistakes.check_count(label, function.slots, len(point))
         if function.placed or is_plain_let:
-            self._check_place(label, function, arguments, point)
+            mistakes.check_no_field(self.scope, label, point)
+        if function.placed:
+            unbound = set(self.scope.coordinates("space", "time")) - set(self.locals)
+            mistakes.check_order(label, function.slots, arguments, unbound)
         return each(lambda part: calculus.substitute(part, dict(zip(function.slots, point))), function.value)
-
-    def _check_place(self, label: str, function: Function, arguments: Sequence[Node], point: Sequence[sp.Expr]) -> None:
-        for slot, argument, entry in zip(function.slots, arguments, point):
-            if self.scope.mentioned(entry, "field"):
-                cause = f"{label} is read at a place that depends on a field"
-                raise ProblemError(cause, f"To multiply, write {label}*(...).", argument.source)
-            bare = argument.kind == "name" and argument.value not in self.locals
-            if bare and self.scope.roles.get(argument.value) in ("space", "time") and entry != slot and function.placed:
-                order = ", ".join(slot.name for slot in function.slots)
-                raise ProblemError(
-                    f"{entry} is in the slot of {slot}", f"The order is {label}({order}).", argument.source
-                )
-            if algebra.is_constant(entry):
-                self.real(entry, "a place", finite=False)
 
     def _number(self, node: Node) -> Value:
         return node.value if algebra.is_infinite(node.value) else algebra.add(node.value)
@@ -342,7 +299,8 @@ class Evaluator:
 
     def _conditional(self, node: Node) -> Value:
         # A branch that constants rule out is not read, so that `1/a if a > 0 else 0` works for a = 0.
-        tests, branches = [], []
+        tests: list[sp.Basic] = []
+        branches = []
         for branch, test in zip(node.children[::2], [*map(self.test, node.children[1::2]), sp.true]):
             if test is sp.false or sp.true in tests[-1:]:
                 self.scope.used.update(branch.all_names())

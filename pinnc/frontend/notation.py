@@ -127,7 +127,7 @@ class Notation:
         if node.is_Mul or node.is_Rational or _is_reciprocal(node):
             return self._product(node, fixed)
         if node.is_Pow:
-            return self._power(*node.args, fixed)
+            return self._power(node.base, node.exp, fixed)
         if node.is_Relational:
             return f"{text(node.lhs, SUM)} {node.rel_op} {text(node.rhs, SUM)}", COMPARISON
         if isinstance(node, sp.And | sp.Or):

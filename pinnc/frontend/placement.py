@@ -82,6 +82,7 @@ def _make_bare(scope: Scope, node: sp.Basic, names: frozenset[str], fixed: Mappi
     if isinstance(node, At):
         moved = {key: value for key, value in zip(*node.args[1:]) if fixed.get(key.name, "free") != _position(value)}
         outside = {name: value for name, value in fixed.items() if symbol(name) not in moved}
+        moved = {key: _make_bare(scope, value, names, fixed) for key, value in moved.items()}
         return calculus.substitute(_make_bare(scope, node.args[0], names, outside), moved)
     if isinstance(node, Partial | Total):  # a coordinate that varies in here cannot stand for its fixed value
         fixed = {name: value for name, value in fixed.items() if symbol(name) not in outline(node.args[1]).free}
@@ -97,14 +98,14 @@ def settle(scope: Scope, residual: sp.Expr, place: Place) -> tuple[sp.Expr, Plac
         place = replace(place, at=tuple(Plane(name, fixed[name]) for name in scope.roles if name in fixed))
         for part in place.parts:
             if isinstance(part, Plane) and fixed.get(part.name, part.value) != part.value:
-                cause = f"the fields are read at {part.name} = {fixed[part.name]:g}, but the line is on {part.name} = {part.value:g}"
+                cause = f"the fields are read at {part.name} = {fixed[part.name]:g}, but the line is on another plane"
                 raise ProblemError(cause, "Give the place once.")
     elif not place.parts:
         placed = [reading for reading in readings if reading.placed]
         bare = [reading for reading in readings if not reading.placed and not reading.integrated]
         if placed and bare and not any(reading.differentiated for reading in bare):
             raise ProblemError(
-                f"this line reads {placed[0].name} at a place and {bare[0].name} everywhere, so where it holds is unclear",
+                f"this line reads {placed[0].name} at a place and {bare[0].name} everywhere, which is ambiguous",
                 f"Give {bare[0].name} its place too, or leave the fields bare and say where with `on`.",
             )
     on_boundary = place.parts or any(scope.roles[plane.name] == "space" for plane in place.at)

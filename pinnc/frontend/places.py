@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from pinnc import limits
 from pinnc.errors import ProblemError, Unsupported
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import suggestion
@@ -58,7 +57,6 @@ def shape(evaluator: Evaluator, node: Node) -> Shape:
     scope = evaluator.scope
     with evaluator.inside(node):
         if node.kind == "solid":
-            _count(node.value)
             return node.value
         if node.kind == "name" and scope.kinds.get(node.value) == "shape":
             scope.used.add(node.value)
@@ -67,11 +65,8 @@ def shape(evaluator: Evaluator, node: Node) -> Shape:
             result = shape(evaluator, node.children[0])
             for sign, operand in zip(node.children[1::2], node.children[2::2]):
                 other = shape(evaluator, operand)
-                if other.dimension != result.dimension:
-                    cause = f"shapes of {result.dimension} and {other.dimension} dimensions cannot be joined"
-                    raise ProblemError(cause, "Give all parts the same dimension.", operand.source)
-                result = Combination(sign.value, result, other)
-                _count(result)
+                with located(operand.source):
+                    result = Combination(sign.value, result, other)
             return result
         name = node.children[0].value if node.kind == "call" else node.value
         if node.kind == "call" and name in PRIMITIVES and not node.children[-1].children:
@@ -81,17 +76,6 @@ def shape(evaluator: Evaluator, node: Node) -> Shape:
             remedy = suggestion(name, [*scope.named("shape"), *PRIMITIVES, "boundary"], remedy)
             raise ProblemError(f"{name} is not a shape", remedy)
         raise ProblemError("expected a shape", remedy)
-
-
-def _count(whole: Shape) -> None:
-    count, stack = 0, [whole]
-    while stack:
-        part = stack.pop()
-        if isinstance(part, Combination):
-            stack += [part.left, part.right]
-        else:
-            count += 1
-        limits.require(max(count, len(stack)), limits.SHAPES, "the count of parts in this shape", "Use a polygon.")
 
 
 def _primitive(evaluator: Evaluator, name: str, nodes: tuple[Node, ...]) -> Shape:

@@ -11,11 +11,14 @@ import sympy as sp
 
 from pinnc.frontend.notation import SUM, Notation, number, shape_text
 from pinnc.frontend.placement import placing_names
-from pinnc.frontend.scope import Scope
+from pinnc.frontend.scope import Kind, Scope
 from pinnc.frontend.typesetting import Typesetter
-from pinnc.geometry.shapes import Shape
+from pinnc.frontend.values import components
+from pinnc.geometry.domain import Region
+from pinnc.geometry.shapes import Box, Shape
 from pinnc.symbolic.algebra import rational
-from pinnc.symbolic.nodes import symbol
+from pinnc.symbolic.nodes import Held, symbol
+from pinnc.symbolic.outline import distinct_nodes
 from pinnc.system import Equation, System
 
 Columns = dict[str, np.ndarray]
@@ -27,7 +30,7 @@ def expression_text(expression: sp.Basic | tuple[sp.Expr, ...], system: System) 
 
 def _sides(scope: Scope, residual: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
     """The terms that are sought on the left, and the known ones on the right."""
-    sought = "field" if scope.mentioned(residual, "field") else "unknown"
+    sought: Kind = "field" if scope.mentioned(residual, "field") else "unknown"
     left, right = sp.utilities.sift(sp.Add.make_args(residual), lambda t: bool(scope.mentioned(t, sought)), binary=True)
     return left, [-term for term in right]
 
@@ -72,9 +75,20 @@ def _shapes(system: System) -> Iterator[str]:
         earlier[shape] = name
 
 
+def _boxes(system: System) -> Iterator[Region]:
+    """A domain keeps a box as intervals, but a shape in only some of space needs to know which coordinates are its."""
+    expressions = [equation.residual for equation in system.equations]
+    expressions += [part for definition in system.definitions for part in components(definition.value)]
+    places = [node.value for root in expressions for node in distinct_nodes(root) if isinstance(node, Held)]
+    for place in [*places, *(equation.place for equation in system.equations)]:
+        for part in (*place.parts, *place.excluded):
+            if isinstance(part, Region) and part.names != system.domain.space:
+                yield Region(part.names, Box(tuple((system.domain[n].low, system.domain[n].high) for n in part.names)))
+
+
 def _domain(system: System) -> Iterator[str]:
     domain, notation = system.domain, Notation(Scope.of(system))
-    regions = {name: region for region in domain.regions for name in region.names}
+    regions = {name: region for region in [*_boxes(system), *domain.regions] for name in region.names}
     test = "" if domain.test is None else f" where {notation.text(domain.test)}"
     for coordinate in domain.coordinates:
         name = coordinate.name

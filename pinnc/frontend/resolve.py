@@ -73,9 +73,6 @@ def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
         with located(extent.source):
             if node.names():
                 shape = places.shape(evaluator, extent)
-                if shape.dimension != len(names):
-                    cause = f"this shape has {shape.dimension} dimensions, but {len(names)} coordinates range over it"
-                    raise ProblemError(cause, "List one coordinate for each dimension.")
                 regions.append(Region(names, shape))
                 ends |= dict.fromkeys(names, (math.nan, math.nan))
             else:

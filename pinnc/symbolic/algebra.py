@@ -20,6 +20,7 @@ from pinnc.symbolic.outline import distinct_nodes, outline
 FUNCTION_NAMES = {function: name for name, function in FUNCTIONS.items()}
 BESSEL = (sp.besselj, sp.bessely, sp.besseli, sp.besselk)
 RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
+_REVERSED = {sp.Gt, sp.Ge}
 _BITS = int(limits.DIGITS * math.log2(10))
 _SMALL = 24  # SymPy's rewriting of a function's argument takes time that grows steeply with its size
 _RESCALE = "State the problem in units that keep its numbers moderate."
@@ -67,6 +68,8 @@ def checked(value: sp.Basic) -> sp.Basic:
 def _finite(value: sp.Expr) -> sp.Expr:
     checked(value)
     _refuse_infinity([value])
+    if outline(value).kinds & _REVERSED:  # SymPy took a function into the branches of a Piecewise
+        return canonical(value)
     numbers = [node for node in distinct_nodes(value) if node.is_Rational] if outline(value).bits > 1000 else []
     for number in [*numbers, value] if is_constant(value) else numbers:
         limits.require(abs(numeric(number)), limits.MAGNITUDE, "the magnitude of this number", _RESCALE)
@@ -118,6 +121,8 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if base is sp.E:
         return apply(sp.exp, exponent)
     _require_exponent(exponent)
+    if base.is_Rational and base.p == 1 and base.q > 1:  # as SymPy writes it inside a product
+        base, exponent = 1 / base, negative(exponent)
     numbers, others = [], []
     for factor in sp.Mul.make_args(base):
         if factor.is_Pow:
@@ -167,7 +172,7 @@ def apply(function: type, *arguments: sp.Expr) -> sp.Expr:
     elif function is sp.exp:
         _require_logarithms(first)
     elif function in (sp.Heaviside, sp.DiracDelta, sp.atan2):
-        _require_real(arguments, FUNCTION_NAMES[function])
+        require_real(arguments, FUNCTION_NAMES[function])
     if function is sp.DiracDelta and not facts.free:
         raise ProblemError("delta of a constant has no meaning", "Give it a coordinate, as in delta(x - 1/2).")
     # These four multiply out the powers and products in their argument.
@@ -176,7 +181,7 @@ def apply(function: type, *arguments: sp.Expr) -> sp.Expr:
     return _finite(result if _is_plain(result) else function(*arguments, evaluate=False))
 
 
-def _require_real(values: Sequence[sp.Expr], what: str) -> None:
+def require_real(values: Sequence[sp.Expr], what: str) -> None:
     for value in values:
         imaginary = (
             numeric(value).imag
@@ -189,7 +194,7 @@ def _require_real(values: Sequence[sp.Expr], what: str) -> None:
 
 def _extreme(function: type, arguments: Sequence[sp.Expr]) -> sp.Expr:
     _refuse_infinity(arguments)
-    _require_real(arguments, FUNCTION_NAMES[function])
+    require_real(arguments, FUNCTION_NAMES[function])
     flat = {part for value in arguments for part in (value.args if type(value) is function else [value])}
     if constants := sorted(filter(is_constant, flat), key=lambda value: (numeric(value).real, value.sort_key())):
         flat = flat - set(constants) | {constants[0 if function is sp.Min else -1]}
@@ -200,7 +205,7 @@ def compare(operator: str, left: sp.Expr, right: sp.Expr) -> sp.Basic:
     """Always with `<` or `<=`, so that a test has one form whichever way round it was written."""
     if operator.startswith(">"):
         operator, left, right = operator.replace(">", "<"), right, left
-    _require_real([left, right], "a comparison")
+    require_real([left, right], "a comparison")
     if left == right:
         return sp.true if operator == "<=" else sp.false
     if is_infinite(left) or is_infinite(right):

@@ -12,7 +12,7 @@ from functools import cache
 import sympy as sp
 
 from pinnc.errors import Unsupported
-from pinnc.symbolic.algebra import add, checked, is_infinite, multiply, rebuild
+from pinnc.symbolic.algebra import add, checked, is_infinite, multiply, rebuild, require_real
 from pinnc.symbolic.nodes import At, Partial, Quadrature, Read, Total, symbol
 from pinnc.symbolic.outline import distinct_nodes, outline
 
@@ -65,7 +65,9 @@ def substitute(expression: sp.Basic, values: Substitution) -> sp.Basic:
         if node.is_Symbol:
             return used[node]
         if isinstance(node, Read):
-            return checked(Read(node.name, node.orders, map(visit, node.point)))
+            point = list(map(visit, node.point))
+            require_real(point, "a place")
+            return checked(Read(node.name, node.orders, point))
         if isinstance(node, Partial):
             return _substitute_in_derivative(node, used)
         if isinstance(node, At):
@@ -91,10 +93,6 @@ def _substitute_in_derivative(node: Partial, values: Substitution) -> sp.Expr:
     constants = [key for key in values if key.name.startswith("_") and not outline(values[key]).free & by]
     if all((_is_parameter(key) or key in constants) and key not in by for key in values):
         return derivative(substitute(inner, values), variable)  # let flux(w) = diff(w, x)
-    if len(values) == 1 and variable in values and variable.name.startswith("_"):
-        new = values[variable]
-        if new.is_Symbol and new not in outline(node).free | by:
-            return derivative(substitute(inner, values), new)  # f'(x), where f was defined as f(s)
     if any(_is_parameter(key) and key not in by and outline(value).reads for key, value in values.items()):
         raise Unsupported(
             "a let cannot both differentiate an argument and move it to another place",
@@ -111,6 +109,7 @@ def _bound_name(body: sp.Expr, variable: sp.Symbol) -> sp.Symbol:
 
 
 def _at(body: sp.Expr, values: Substitution) -> sp.Expr:
+    require_real(list(values.values()), "a place")
     pairs = []
     for variable, value in sorted(values.items(), key=lambda pair: pair[0].name):
         if variable.name.startswith("_"):

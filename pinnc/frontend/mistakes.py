@@ -1,0 +1,61 @@
+"""Likely slips in names and calls, each with its remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+import sympy as sp
+
+from pinnc.errors import PinncError, ProblemError
+from pinnc.frontend.builtins import BUILTINS
+from pinnc.frontend.scope import Scope
+from pinnc.frontend.spelling import nearest
+from pinnc.frontend.tree import Node
+
+
+def undeclared(scope: Scope, name: str, others: Iterable[str]) -> PinncError:
+    known = [*scope.kinds, *others]
+    base, _, suffix = name.rpartition("_")
+    pairs = [(name[:cut], name[cut:]) for cut in range(1, len(name)) if name[:cut] in known and name[cut:] in known]
+    if name in BUILTINS:
+        return ProblemError(
+            f"{name} is a function, and has no value by itself", f"Call it, or declare `let {name} = ...`."
+        )
+    if name == "boundary":
+        return ProblemError("boundary is a place, not a value", "Write `... on boundary`.")
+    if scope.kinds.get(base) == "field" and suffix:
+        cause = f"{name} is not a derivative of {base}: {suffix} does not spell coordinates"
+        return ProblemError(
+            cause, f"The coordinates are {', '.join(scope.roles)}. For a constant, add `let {name} = ...`."
+        )
+    remedy = f"Declare it: `let {name} = ...` for a value, `unknown {name}` to find it, or `field {name}`."
+    if name in ("e", "i", "j"):
+        remedy = f"The only constants are pi and inf: write exp(1) or 1j. {remedy}"
+    elif close := nearest(name, known) or (len(name) > 2 and nearest(name, BUILTINS)):
+        remedy = f"Did you mean {close}?"
+    if pairs and len(name) < 5:
+        remedy = f"Did you mean {'*'.join(pairs[0])}?"
+    return ProblemError(f"{name} is not declared", remedy)
+
+
+def check_count(label: str, slots: Sequence[sp.Symbol], count: int) -> None:
+    if count != len(slots):
+        names = [slot.name for slot in slots]
+        shown = "" if any(name.startswith("_") for name in names) else f" ({', '.join(names)})"
+        cause = f"{label} takes {len(slots)} argument{'s' * (len(slots) > 1)}{shown}, not {count}"
+        raise ProblemError(cause, "Give one value for each, leaving out `vary` parameters.")
+
+
+def check_no_field(scope: Scope, label: str, point: Sequence[sp.Expr]) -> None:
+    """u(1 - u) is a product that lacks its star."""
+    if any(scope.mentioned(entry, "field") for entry in point):
+        raise ProblemError(f"{label} is read at a place that depends on a field", f"To multiply, write {label}*(...).")
+
+
+def check_order(
+    label: str, slots: Sequence[sp.Symbol], arguments: Sequence[Node], coordinates: Collection[str]
+) -> None:
+    for slot, argument in zip(slots, arguments):
+        if argument.kind == "name" and argument.value in coordinates and argument.value != slot.name:
+            remedy = f"The order is {label}({', '.join(slot.name for slot in slots)})."
+            raise ProblemError(f"{argument.value} is in the slot of {slot}", remedy, argument.source)
