@@ -1,0 +1,42 @@
+"""What is allowed, but often not what was meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from pinnc.compiler.statements import Lowered
+from pinnc.symbolic.nodes import Partial, Read
+from pinnc.symbolic.outline import distinct_nodes, outline
+
+
+def remarks(problem: Lowered) -> tuple[str, ...]:
+    notes = []
+    for statement in problem.equations:
+        if name := next(_under_a_jump(problem, statement.equation.residual), None):
+            notes.append(
+                (f"{statement.source.label}: " if statement.source else "")
+                + f"a coefficient that jumps stands outside the derivatives of {name}, so its slope is continuous "
+                f"across the jump and its flux is not; for two materials write div(k*grad({name}))"
+            )
+    return tuple(dict.fromkeys(notes))
+
+
+def _under_a_jump(problem: Lowered, residual: sp.Expr) -> Iterator[str]:
+    """The fields whose second derivatives in space are multiplied by something that jumps in space."""
+    space = set(problem.domain.space)
+
+    def jumps(node: sp.Basic) -> bool:
+        if isinstance(node, sp.Piecewise | sp.Heaviside | sp.sign):
+            tests = [test for _, test in node.args] if isinstance(node, sp.Piecewise) else node.args
+            return any(symbol.name in space for test in tests for symbol in outline(test).free)
+        return (node.is_Add or node.is_Mul or node.is_Pow) and any(map(jumps, node.args))
+
+    nodes = list(distinct_nodes(residual))
+    if any(isinstance(node, Partial) and jumps(node.args[0]) for node in nodes):
+        return
+    for product in (node for node in nodes if node.is_Mul and any(map(jumps, node.args))):
+        for leaf in distinct_nodes(product):
+            if isinstance(leaf, Read) and sum(n for n, x in zip(leaf.orders, leaf.point) if str(x) in space) == 2:
+                yield leaf.name
