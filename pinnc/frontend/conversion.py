@@ -50,10 +50,7 @@ def name_of(key: Any) -> str:
         return f"dummy{key.dummy_index}"
     if not isinstance(key, str | sp.Symbol | UndefinedFunction | AppliedUndef):
         raise ProblemError(f"expected a name, but got {type(key).__name__}", "Give a Symbol, a Function or a str.")
-    name = key if isinstance(key, str) else key.name
-    limits.require(len(name), limits.NAME, "the length of this name")
-    if not (name := plain_name(name)).isidentifier():
-        raise ProblemError(f"{name!r} is not a name", "Use letters, digits and underscores, starting with a letter.")
+    name = plain_name(key if isinstance(key, str) else key.name)
     check_name(name, None)
     return name
 
@@ -87,6 +84,8 @@ class Converter:
         return self.node("binding", self.head(key), self.expression(value))
 
     def sides(self, equation: Any) -> list[Node]:
+        if isinstance(equation, str):
+            return [read_expression(equation, self.source.file, equation=True)]
         return [self.expression(side) for side in (equation.args if isinstance(equation, sp.Equality) else [equation])]
 
     def chain(self, kind: str, operator: Node | None, operands: Iterable[Node]) -> Node:

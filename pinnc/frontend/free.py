@@ -13,7 +13,6 @@ from pinnc.frontend import declarations, values
 from pinnc.frontend.conversion import Converter, given_values, name_of
 from pinnc.frontend.expressions import Evaluator
 from pinnc.frontend.scope import Scope
-from pinnc.frontend.syntax import read_expression
 from pinnc.frontend.tree import Node, located
 from pinnc.symbolic import algebra
 
@@ -22,8 +21,6 @@ _SOURCE = Source("<expression>", 1)
 
 def _sides(expression: Any) -> list[Node]:
     with located(_SOURCE):
-        if isinstance(expression, str):
-            return [read_expression(expression, equation=True)]
         return Converter(_SOURCE).sides(expression)
 
 

@@ -33,6 +33,8 @@ def undeclared(scope: Scope, name: str, others: Iterable[str]) -> PinncError:
         remedy = f"The only constants are pi and inf: write exp(1) or 1j. {remedy}"
     elif close := nearest(name, known) or (len(name) > 2 and nearest(name, BUILTINS)):
         remedy = f"Did you mean {close}?"
+    if name[0] == "d" and scope.kinds.get(name[1:]) in ("field", "coordinate"):
+        remedy = "Write a derivative as u_x or diff(u, x)."
     if pairs and len(name) < 5:
         remedy = f"Did you mean {'*'.join(pairs[0])}?"
     return ProblemError(f"{name} is not declared", remedy)

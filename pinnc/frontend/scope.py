@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -85,5 +86,6 @@ class Scope:
 def check_name(name: str, source: Source | None) -> None:
     if name in RESERVED:
         raise ProblemError(f"{name} is a reserved word", f"Rename it, for example to {name}0.", source)
-    if name.startswith("_"):
-        raise ProblemError(f"a name cannot start with an underscore, as {name} does", "Rename it.", source)
+    if not re.fullmatch(r"[^\W\d_]\w*", name):
+        remedy = "Use letters, digits and underscores, starting with a letter."
+        raise ProblemError(f"{name!r} is not a name", remedy, source)

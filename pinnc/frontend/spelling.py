@@ -7,6 +7,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 
+from pinnc import limits
+
 KEYWORDS = frozenset(
     "and complex data domain else exact except field hard if in let noise not on or periodic shape smooth soft "  # noqa: SIM905
     "table time unknown vary weight where with".split()
@@ -28,10 +30,11 @@ def plain_text(text: str) -> str:
 
 def plain_name(name: str) -> str:
     """`α` is `alpha`, `x₁` is `x1` and `uₜ` is `u_t`."""
-    if name.isascii():
-        return name
-    name = unicodedata.normalize("NFKC", _SUBSCRIPT_LETTERS.sub(r"_\1", name.replace("∞", "inf")))
-    return "".join(map(_letter_name, name))
+    if not name.isascii():
+        name = unicodedata.normalize("NFKC", _SUBSCRIPT_LETTERS.sub(r"_\1", name.replace("∞", "inf")))
+        name = "".join(map(_letter_name, name))
+    limits.require(len(name), limits.NAME, "the length of this name", "Shorten it.")
+    return name
 
 
 def _letter_name(letter: str) -> str:

@@ -16,6 +16,7 @@ from pinnc import limits
 from pinnc.errors import ParseError, PinncError, Source, Unsupported
 from pinnc.frontend.spelling import KEYWORDS, plain_name, plain_text, suggestion
 from pinnc.frontend.tree import Node, located
+from pinnc.symbolic.nodes import FUNCTIONS
 
 _STATEMENTS = ("domain", "time", "vary", "shape", "let", "exact", "table", "field", "unknown", "periodic", "data")
 _CLOSERS = {"(": ")", "[": "]"}
@@ -31,7 +32,7 @@ _CHARACTER_HINTS = {
     "|": "Write abs(...) for a magnitude, and `or` between tests.",
     "%": "A comment starts with #.",
     "\\": "A line continues by itself inside brackets. LaTeX is not read.",
-    ".": "Names have no dots: write sin(x) and pi, without a module.",
+    ".": "Write sin(x) and pi without a module, and a file name in double quotes.",
 }
 
 
@@ -131,6 +132,9 @@ class _Reader:
             if before == "data" and token.type == "PRIME":
                 return ParseError("a file name goes in double quotes", 'Write data "obs.csv".', source)
             return _reserved(before, self.source(before))
+        opened = [word for word in tokens[:index] if word in _CLOSERS]
+        if len(opened) <= sum(word in (")", "]") for word in tokens[:index]):
+            expected = expected - {"RPAR", "RSQB"}  # LALR offers them wherever an expression can end
         if token is None:
             hint = "A line continues only inside brackets." if operand else _wanted(expected)
             return ParseError("the statement ends too soon", hint, source)
@@ -141,10 +145,19 @@ class _Reader:
             return ParseError("== is not an operator", "An equation has one =, and a test uses < <= > >=.", source)
         if token.type in ("NAME", "NUMBER") and "TIMES" in expected:
             hint = f"Did you mean {before}*{token}?"
+            if before in FUNCTIONS:
+                hint = f"Did you mean {before}({token})?"
             if index == 1 and before.type == "NAME" and token.type == "NAME":
                 hint = suggestion(before, _STATEMENTS, hint)
             return ParseError(f"an operator is missing between {before} and {token}", hint, source)
-        return ParseError(f"unexpected {token}", _wanted(expected), source)
+        hint = _wanted(expected)
+        if token in ("and", "or") and "on" in tokens[:index]:
+            hint = "Commas list places, as in `on x = 0, x = 1`. A test goes after `where`."
+        elif token == "=" and "RPAR" in expected:
+            hint = "Give a place by position, as in u(0, t), or with `on x = 0`."
+        elif token == "," and "RPAR" in expected:
+            hint = "Intervals, points and vectors go in square brackets: [0, 1]."
+        return ParseError(f"unexpected {token}", hint, source)
 
 
 def _reserved(word: str, source: Source) -> ParseError:
@@ -166,7 +179,6 @@ def _leaf(token: Token) -> tuple[str, tuple[()], object]:
         case "NUMBER" | "SUPERSCRIPT":
             return "number", (), _number(text.translate(_SUPERSCRIPTS))
         case "NAME":
-            limits.require(len(text), limits.NAME, "the length of this name")
             text = plain_name(text)
         case "STRING":
             text = text[1:-1].replace('""', '"')

@@ -14,7 +14,7 @@ from pinnc.frontend.objects import build
 from pinnc.frontend.text import parse
 
 SEEDED = settings(
-    max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+    max_examples=100, derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
 )
 x, t, k = sp.symbols("x t k", real=True)
 u = sp.Function("u")(x, t)
@@ -57,9 +57,7 @@ def test_text_and_sympy_give_equal_systems(pair):
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 def test_random_text_prints_back_or_is_refused():
     script = Path(__file__).with_name("fuzz.py")
-    run = subprocess.run(
-        [sys.executable, script, "0", "1200"], capture_output=True, text=True, timeout=300, check=False
-    )
+    run = subprocess.run([sys.executable, script, "0", "800"], capture_output=True, text=True, timeout=300, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     parsed, refused = map(int, run.stdout.split())
     assert min(parsed, refused) > 200

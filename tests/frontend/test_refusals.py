@@ -15,6 +15,11 @@ SHAPES = "shape s0 = box([0, 1]); " + "; ".join(f"shape s{i + 1} = s{i} + s{i}" 
     [
         ("u = 2x", ParseError, r"2\*x"),
         ("u = 2π", ParseError, r"2\*π"),
+        ("u = sin x", ParseError, r"sin\(x\)"),
+        ("u(x=0) = 1", ParseError, "by position"),
+        ("u = 0 on x = 0 and x = 1", ParseError, "Commas list places"),
+        ("domain y in (0, 1)", ParseError, "square brackets"),
+        ("du/dx = 1", ProblemError, "u_x or diff"),
         ("u == 0", ParseError, "one ="),
         ("u = (1 + x", ParseError, "never closed"),
         ("u = 1 +", ParseError, "only inside brackets"),
