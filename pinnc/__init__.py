@@ -1,1 +1,38 @@
-"""A compiler from equations to physics-informed neural networks."""
+"""A compiler from equations to physics-informed neural networks.
+
+Names are imported when first used, so that `import pinnc`, `--help` and syntax errors do not wait for torch.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_NAMES = {
+    "api": "compile explain load residual solve verify",
+    "errors": "DataError FileError LimitError NotConverged OptionError ParseError PinncError ProblemError Unsupported",
+    "frontend.operators": (
+        "Data Table Unknown boundary curl div dn dot grad hard inside integral lap normal on soft vector"
+    ),
+    "geometry.shapes": "ball box cylinder disk ellipse polygon rectangle",
+    "problem": "Problem parse read",
+    "solution": "Solution",
+    "training.options": "Progress",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULES.keys() - {"compile"})  # a star import must not hide the built-in
+
+
+def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module("pinnc.testing")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'pinnc' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"pinnc.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_MODULES, "testing", "__version__"])

@@ -1,0 +1,3 @@
+from pinnc.cli import main
+
+main()

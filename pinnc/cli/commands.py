@@ -1,0 +1,132 @@
+"""What each command does. Each returns its exit status, and checks what it can before it imports torch."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+from pinnc.api import load
+from pinnc.errors import OptionError
+from pinnc.files.atomic import check_writable
+from pinnc.frontend.text import parse
+from pinnc.problem import read, read_text
+from pinnc.settings import options_from
+from pinnc.solving import deliver, partial_path, run
+from pinnc.system import System
+from pinnc.training.options import Options
+
+NOT_SUCCEEDED = 1
+
+
+def _system(arguments: Namespace) -> System:
+    let = dict(arguments.set)
+    if arguments.file == "-":
+        return parse(read_text(sys.stdin.buffer, "<stdin>"), file="<stdin>", let=let)
+    return read(arguments.file, let=let).system
+
+
+def _options(arguments: Namespace) -> Options:
+    return options_from({field.name: getattr(arguments, field.name, None) for field in fields(Options)})
+
+
+def _check_outputs(source: str, *outputs: str | None) -> None:
+    taken = [os.path.realpath(source)]
+    for path in (path for path in outputs if path is not None):
+        if os.path.realpath(path) in taken:
+            raise OptionError(f"{path} is named twice, and would be overwritten", "Give the output another name.")
+        taken.append(os.path.realpath(path))
+        check_writable(path)
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity and no NaN."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(_strict(value), indent=2, allow_nan=False))
+
+
+def solve(arguments: Namespace) -> int:
+    options, system, output = _options(arguments), _system(arguments), arguments.output
+    _check_outputs(arguments.file, output, arguments.plot)
+    if arguments.plot:
+        from pinnc.pictures import check_format
+
+        check_format(arguments.plot)
+    earlier = load(arguments.resume) if arguments.resume else None
+    solution = run(system, options, earlier, output and partial_path(output), began=arguments.began)
+    if output:
+        deliver(solution, output)
+    if arguments.json:
+        from pinnc.reports.outcome import summary
+
+        _print_json(summary(solution) | {"seconds": time.perf_counter() - arguments.began})
+    else:
+        print(solution.report())
+    if arguments.plot:
+        solution.plot(path=arguments.plot)
+    if not solution.converged and (arguments.json or not (sys.stdout.isatty() and sys.stderr.isatty())):
+        print(f"not converged: {solution.result.cause}\n{solution.result.remedy}".rstrip(), file=sys.stderr)
+    return 0 if solution.converged else NOT_SUCCEEDED
+
+
+def evaluate(arguments: Namespace) -> int:
+    from pinnc.cli.evaluation import write_values
+
+    expressions = [text.strip() for text in arguments.expressions]
+    write_values(load(arguments.solution), expressions, arguments.at, arguments.grid, arguments.stderr)
+    return 0
+
+
+def explain(arguments: Namespace) -> int:
+    options, system = _options(arguments), _system(arguments)
+    from pinnc.reports import explanation
+
+    print(explanation.explain(system, options))
+    return 0
+
+
+def verify(arguments: Namespace) -> int:
+    options, system = _options(arguments), _system(arguments)
+    from pinnc.verification.verify import verify as verify_system
+
+    outcome = verify_system(system, dict(arguments.solution) or None, train=arguments.train, options=options)
+    if arguments.json:
+        _print_json(outcome.json())
+    else:
+        print(outcome.text())
+    return 0 if outcome.passed else NOT_SUCCEEDED
+
+
+def plot(arguments: Namespace) -> int:
+    _check_outputs(arguments.solution, arguments.output)
+    load(arguments.solution).plot(*(text.strip() for text in arguments.expressions), path=arguments.output)
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    _check_outputs(arguments.solution, arguments.output)
+    load(arguments.solution).export(arguments.output)
+    return 0
+
+
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
+    "solve": solve,
+    "eval": evaluate,
+    "explain": explain,
+    "verify": verify,
+    "plot": plot,
+    "export": export,
+}

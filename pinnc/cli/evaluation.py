@@ -1,0 +1,102 @@
+"""`pinnc eval`: from the arguments to points, and from values to columns."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentTypeError
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnc import limits
+from pinnc.cli.arguments import bindings
+from pinnc.errors import DataError, OptionError
+from pinnc.files.points import Points, read_points, write_csv
+from pinnc.solution import Solution
+from pinnc.solution.expression import Expression
+from pinnc.solution.points import Columns, PointError, checked
+
+MAX_GRID = 20_000_000  # points
+
+
+def _number(solution: Solution, name: str, text: str) -> float:
+    try:
+        return float(text)  # `inf` is a place, though not an expression
+    except ValueError:
+        expression = solution[text]
+    if expression.coordinates or expression.is_complex or len(expression.components) > 1:
+        raise OptionError(f"{name} cannot be {text}", "Give a real number, or an expression in constants.")
+    return float(expression())
+
+
+def _point(solution: Solution, text: str) -> Columns:
+    try:
+        pairs = bindings(text)
+    except ArgumentTypeError as error:
+        raise OptionError(f"--at: {error}", "Write --at x=0.5,t=1, or give a file.") from None
+    if len(dict(pairs)) < len(pairs):
+        raise OptionError("--at gives a coordinate twice", "For several points, give a file.")
+    return checked({name: [_number(solution, name, value)] for name, value in pairs}, (), solution.domain)
+
+
+def _grid(solution: Solution, count: int, fixed: Columns) -> Columns:
+    """The last coordinate varies fastest. Points that miss a shape are left out."""
+    if count < 2:
+        raise OptionError(f"--grid cannot be {count}", "Give a whole number from 2 up.")
+    free = [each for each in solution.window.coordinates if each.name not in fixed]
+    limits.require(
+        count ** len(free), MAX_GRID, "the size of this grid", "Use fewer points, or fix coordinates by --at."
+    )
+    axes = fixed | {each.name: np.linspace(each.low, each.high, count) for each in free}
+    points = {name: np.zeros(1) for name in solution.coordinates}
+    for name in solution.coordinates:  # np.meshgrid has a limit on dimensions
+        points = {other: np.repeat(column, len(axes[name])) for other, column in points.items()}
+        points[name] = np.resize(axes[name], len(points[name]))
+    if not (inside := solution.domain.contains(points)).any():
+        raise DataError("no point of this grid lies in the domain", "Use a finer grid.")
+    return {name: column[inside] for name, column in points.items()}
+
+
+def _points(solution: Solution, needed: list[str], at: str | None, grid: int | None) -> Columns:
+    is_file = at is not None and ("=" not in at or os.path.exists(at))
+    if at is not None and is_file:
+        if grid is not None:
+            raise OptionError("--grid cannot go with a file of points", "Give one or the other.")
+        others = [name for name in solution.coordinates if name not in needed]
+        return read_points("/dev/stdin" if at == "-" else at, needed, others)
+    fixed = {} if at is None else _point(solution, at)
+    if grid is not None:
+        return _grid(solution, grid, fixed)
+    if at is None and needed:
+        example = ",".join(f"{name}={solution.window[name].high:g}" for name in needed)
+        raise OptionError("no points are given", f"Add --at POINTS.csv, --at {example} or --grid 11.")
+    return fixed
+
+
+def _columns(text: str, expression: Expression, points: Columns) -> Iterator[tuple[str, np.ndarray]]:
+    values = expression(**points)
+    if len(expression.components) == 1:
+        yield text, values
+    else:
+        yield from ((f"{text}[{i}]", component) for i, component in enumerate(values, 1))
+
+
+def write_values(solution: Solution, texts: Sequence[str], at: str | None, grid: int | None, stderr: bool) -> None:
+    """Nothing is printed until every value is known."""
+    wanted = []
+    for text in texts or solution.fields:
+        wanted += [(text, solution[text]), *([(f"stderr({text})", solution.stderr(text))] if stderr else [])]
+    needed = [name for name in solution.coordinates if any(name in each.coordinates for _, each in wanted)]
+    points = _points(solution, needed, at, grid)
+    columns = {name: points[name] for name in solution.coordinates if name in points}
+    try:
+        for name, values in (column for text, each in wanted for column in _columns(text, each, points)):
+            while name in columns:
+                name += " "  # a repeated expression still gets a column; the header drops the space
+            columns[name] = values
+    except PointError as error:
+        if isinstance(points, Points):
+            raise DataError(f"{points.where(error.index)}: {error.cause}", error.remedy) from None
+        raise
+    write_csv(sys.stdout, columns)

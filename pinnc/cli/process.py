@@ -1,0 +1,56 @@
+"""The life of the process: a quick start, exit statuses, and a quick end."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from pinnc.cli.arguments import parse_arguments
+from pinnc.errors import PinncError
+
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two as a shell reports those signals
+
+# Importing makes about a million objects and no garbage, and the collector's passes over them are a fifth of its time.
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
+
+
+def run(argv: Sequence[str], began: float | None = None) -> int:
+    """Runs one command, and returns its exit status. `began` is a reading of `time.perf_counter`."""
+    began = time.perf_counter() if began is None else began
+    try:
+        arguments = parse_arguments(argv)
+        arguments.began = began
+        from pinnc.cli.commands import COMMANDS
+
+        status = COMMANDS[arguments.command](arguments)
+        sys.stdout.flush()
+    except SystemExit as stop:  # argparse has printed help, or what is wrong with the arguments
+        return BAD_INPUT if stop.code else 0
+    except PinncError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        return BROKEN_PIPE
+    except OSError as error:  # files have errors of their own, so this is a stream: a full disk behind `>`, say
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    return status
+
+
+def main() -> NoReturn:
+    began = time.perf_counter() - time.process_time()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:], began)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)  # every file is closed by now, and taking torch and SymPy apart would only cost time

@@ -1,0 +1,1 @@
+"""What pinnc says about a problem and about a solution, as plain text."""

@@ -1,0 +1,110 @@
+"""The report on a solution, as text and as JSON."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+from pinnc.compiler.lowering import lower_system
+from pinnc.errors import PinncError
+from pinnc.reports.layout import joined, section, table, with_error
+from pinnc.reports.reading import readings, remarks
+
+if TYPE_CHECKING:
+    from pinnc.solution import Solution
+    from pinnc.training.result import Misfit
+
+_SURPRISE = 4  # standard deviations of a misfit, beyond which chance does not explain it
+
+
+def _figure(error: float) -> str:
+    return f"{error:.1e}" if math.isfinite(error) else "unknown"
+
+
+def _true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
+    """An `exact` line that cannot be evaluated must not cost the user the rest of the report."""
+    try:
+        return solution.true_errors, []
+    except PinncError as error:
+        return {}, [f"The true error could not be measured: {error.cause}."]
+
+
+def _notes(solution: Solution) -> list[str]:
+    return list(dict.fromkeys([*remarks(solution.system), *solution.result.notes, *_true_errors(solution)[1]]))
+
+
+def _errors(solution: Solution) -> list[str]:
+    estimates, (true, _) = solution.result.errors, _true_errors(solution)
+    return table(
+        (
+            name,
+            f"estimated {_figure(estimates[name])}" if name in estimates else "",
+            f"true {_figure(true[name])}" if name in true else "",
+        )
+        for name in {**estimates, **true}
+    )
+
+
+def _unknowns(solution: Solution) -> Iterator[str]:
+    for name, estimate in solution.unknowns.items():
+        yield f"{name} = {with_error(estimate.value, estimate.stderr)}"
+    if len(matrix := solution.correlations):
+        for (i, first), (j, second) in combinations(enumerate(solution.unknowns), 2):
+            if math.isfinite(matrix[i, j]):
+                yield f"correlation of {first} and {second}: {matrix[i, j]:+.3f}"
+
+
+def _misfit(misfit: Misfit) -> tuple[str, ...]:
+    verdict = f"noise estimated as {misfit.noise:.3g}"
+    if misfit.is_stated:
+        verdict = f"stated noise {misfit.noise:.3g}"
+        if misfit.rms > misfit.noise * (1 + _SURPRISE / math.sqrt(2 * max(1, misfit.count))):
+            verdict += ": the model does not explain these data, or the noise is larger"
+    return misfit.file, misfit.name, f"{misfit.count:,} values", f"misfit {misfit.rms:.3g}", verdict
+
+
+def report(solution: Solution) -> str:
+    result = solution.result
+    effort = f"{result.seconds:.1f} s of training"
+    if result.history:
+        effort += f", {result.history[-1].step:,} steps"
+    effort += f", {sum(len(piece.weights) for piece in result.solution.pieces):,} weights"
+    if result.solution.joints:
+        effort += f" in {len(result.solution.pieces)} pieces along {result.solution.axis}"
+    verdict = "Converged" if result.converged else "Not converged"
+    return joined(
+        [
+            f"{verdict}: estimated error {_figure(result.error_estimate)} ({effort})",
+            *filter(None, [] if result.converged else [result.cause, result.remedy]),
+            *section("Error, as a share of the variation", _errors(solution)),
+            *section("Unknowns", _unknowns(solution)),
+            *section("Data", table(map(_misfit, result.misfits))),
+            *section("Read as", readings(lower_system(solution.system))),
+            *section("Notes", _notes(solution)),
+        ]
+    )
+
+
+def summary(solution: Solution) -> dict[str, Any]:
+    """The report as plain data."""
+    result, (true, _) = solution.result, _true_errors(solution)
+    return {
+        "converged": bool(result.converged),
+        "error_estimate": result.error_estimate,
+        "seconds": result.seconds,
+        "unknowns": {name: asdict(estimate) for name, estimate in result.unknowns.items()},
+        "correlations": result.correlations,
+        "errors": result.errors,
+        "true_error": solution.true_error if true else None,
+        "true_errors": true,
+        "misfits": [asdict(misfit) for misfit in result.misfits],
+        "steps": result.history[-1].step if result.history else 0,
+        "weights": sum(len(piece.weights) for piece in result.solution.pieces),
+        "cause": result.cause,
+        "remedy": result.remedy,
+        "lines": readings(lower_system(solution.system)),
+        "notes": _notes(solution),
+    }

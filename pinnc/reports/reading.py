@@ -1,0 +1,63 @@
+"""How each line of a problem was read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.errors import Source
+from pinnc.reports.layout import listed, shortened, table
+from pinnc.system import System
+
+_RADII, _ANGLES = {"r", "rho"}, {"theta", "phi"}
+_BOUNDARY = {(0,): "Dirichlet", (1,): "Neumann", (0, 1): "Robin"}
+
+
+def by_line(statements: Iterable[Statement]) -> dict[Source | None, list[Statement]]:
+    lines: dict[Source | None, list[Statement]] = {}
+    for statement in statements:
+        lines.setdefault(statement.source, []).append(statement)
+    return lines
+
+
+def quoted(source: Source | None) -> tuple[str, str]:
+    return (source.label, shortened(source.statement or source.text)) if source else ("", "")
+
+
+def kind_of(problem: Lowered, statement: Statement) -> str:
+    orders = tuple(sorted({sum(leaf.data[1]) for leaf in problem.field_reads(statement.residual)}))
+    match statement.role:
+        case "equation":
+            return "equation"
+        case "relation":
+            return "condition on the whole solution"
+        case "boundary":
+            return f"boundary condition ({_BOUNDARY[orders]})" if orders in _BOUNDARY else "boundary condition"
+    return f"{statement.role} condition" + " on a derivative" * any(orders)
+
+
+def _described(problem: Lowered, statements: list[Statement]) -> Iterator[str]:
+    places: dict[str, list[str]] = {}
+    for statement in statements:
+        patch = statement.patch
+        everywhere = patch.whole and not (patch.fixed or patch.surface or patch.interface)
+        places.setdefault(kind_of(problem, statement), []).extend([] if everywhere else [patch.describe()])
+    for kind, where in places.items():
+        yield f"{kind} on {listed(where)}" if where else kind
+
+
+def readings(problem: Lowered) -> list[str]:
+    lines = by_line(problem.statements).items()
+    return table((*quoted(source), ", ".join(_described(problem, statements))) for source, statements in lines)
+
+
+def remarks(system: System) -> list[str]:
+    space = set(system.domain.space)
+    if not (space & _RADII or (space & _ANGLES and len(space) > 1)):
+        return [*system.notes]
+    names = ", ".join(name for name in system.domain.space if name in _RADII | _ANGLES)
+    polar = (
+        f"The coordinates look polar ({names}), but grad, div, curl, lap, dn and integral are Cartesian: "
+        "terms such as u_r/r count only where they are written out."
+    )
+    return [*system.notes, polar]

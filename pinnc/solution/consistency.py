@@ -1,0 +1,71 @@
+"""Whether the parts of a file fit together, so that damage shows when it is loaded and not when it is used."""
+
+from __future__ import annotations
+
+import math
+
+from pinnc.ansatz import Network
+from pinnc.graph.lowering import parts_of
+from pinnc.graph.nodes import walk
+from pinnc.runtime.kernel import Kernel
+from pinnc.runtime.modes import Modes
+from pinnc.runtime.perceptron import Perceptron
+from pinnc.solution.accuracy import even_points
+from pinnc.solution.solution import Solution
+from pinnc.system import System
+from pinnc.training.options import CHOICES
+from pinnc.training.result import Piece, Result
+
+MAX_ORDER = 2048  # of a quadrature
+
+
+def _require(holds: bool, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{what} do not fit the problem")
+
+
+def check(system: System, result: Result) -> None:
+    domain, solution = system.domain, result.solution
+    joints = list(solution.joints)
+    _require(len(solution.pieces) == len(joints) + 1 and joints == sorted(joints), "the pieces")
+    _require(solution.axis in domain.names or (solution.axis is None and not joints), "the pieces")
+    _require(1 <= result.order <= MAX_ORDER, "the quadratures")
+    _require(all(0 < reach < math.inf for reach in result.reaches.values()), "the scales")
+    _require(all(0 < high - low < math.inf for low, high in result.windows.values()), "the windows")
+    constants = {unknown.name for unknown in system.unknowns if not unknown.arguments}
+    square = {len(result.correlations), *map(len, result.correlations)} <= {len(result.unknowns)}
+    _require(result.unknowns.keys() <= constants and (square or not result.correlations), "the unknowns")
+    arguments = {unknown.name: unknown.arguments for unknown in system.unknowns}
+    for field in system.fields:
+        arguments |= dict.fromkeys(parts_of(field.name) if field.complex else [field.name], field.arguments)
+    for piece in solution.pieces:
+        _require(all(piece.ansatz.functions[name][0] == names for name, names in arguments.items()), "the functions")
+        _check_piece(piece)
+    trial = Solution(system, result)
+    point = even_points(trial.window, 1)
+    for name in (*trial.fields, *(unknown.name for unknown in system.unknowns)):
+        trial[name](**point)
+
+
+def _check_piece(piece: Piece) -> None:
+    ansatz, weights = piece.ansatz, piece.weights
+    size = len(weights.scalars) + sum(kernel.size for kernel in weights.kernels.values())
+    _require(weights.scalars == ansatz.scalars and weights.vector.shape == (size,), "the weights")
+    _require(piece.spread is None or piece.spread.shape[1:] == (size,), "the standard errors")
+    _require(all(_fits(weights.kernels[network.name], network) for network in ansatz.networks), "the networks")
+    arity = {output: len(network.arguments) for network in ansatz.networks for output in network.outputs}
+    arity |= dict.fromkeys(ansatz.scalars, 0)
+    for arguments, body in ansatz.functions.values():
+        leaves = (node for node in walk([body]) if node.op == "read")
+        known = all(arity.get(leaf.data[0]) == len(leaf.args) for leaf in leaves)
+        _require(known and body.variables <= set(arguments), "the trial functions")
+
+
+def _fits(kernel: Kernel, network: Network) -> bool:
+    shape = len(network.inputs), len(network.outputs)
+    if isinstance(kernel, Modes):
+        return kernel.frequencies.shape == (shape[0], *kernel.gains.shape) and kernel.outputs == shape[1]
+    if isinstance(kernel, Perceptron):
+        known = kernel.activation in CHOICES["activation"] and min(kernel.widths) > 0
+        return known and (kernel.inputs, kernel.outputs) == shape
+    return True

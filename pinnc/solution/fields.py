@@ -1,0 +1,126 @@
+"""Values and derivatives of what was solved for, each from the piece that holds the point."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.compiler.probe import rule_columns
+from pinnc.compiler.statements import FAR
+from pinnc.geometry.domain import Domain
+from pinnc.graph.calculus import inline
+from pinnc.graph.nodes import read, variable
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.channels import Channels
+from pinnc.runtime.formula import Formula
+from pinnc.runtime.jets import Jet
+from pinnc.runtime.kernel import Kernel
+from pinnc.runtime.weights import Weights
+from pinnc.solution.points import Columns
+from pinnc.training.result import Piece, Pieces
+
+Derivative = tuple[str, tuple[int, ...]]  # a name, and an order for each of its arguments
+
+CHUNK = 32_768  # points that go through a formula at once
+_CACHED = 250_000  # values of hidden units that a network makes at once, so that they stay in cache
+STEP = 1e-4  # of the central differences in the weights, in standard deviations
+
+
+@dataclass(frozen=True)
+class _Chunked:
+    """A network that takes fewer points at a time than the formula round it, as it makes far more numbers of each."""
+
+    kernel: Kernel
+
+    @property
+    def size(self) -> int:
+        return self.kernel.size
+
+    def forward(
+        self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
+    ) -> tuple[Jet, Any]:
+        count, step = len(cast(Tensor, inputs[0])), max(32, _CACHED // max(1, self.kernel.units))
+        outputs = []
+        for start in range(0, count, step):
+            some = [jet if jet is None or len(jet) < count else jet[start : start + step] for jet in inputs]
+            outputs.append(self.kernel.forward(weights, channels, some, wanted, False)[0])
+        return [None if parts[0] is None else torch.cat(cast(list[Tensor], parts)) for parts in zip(*outputs)], None
+
+
+def _variants(piece: Piece, changes: int) -> list[Weights]:
+    """The trained weights, or else a step to each side of them along each row of the spread."""
+    kernels = {name: cast(Kernel, _Chunked(kernel)) for name, kernel in piece.weights.kernels.items()}
+    weights = replace(piece.weights, kernels=kernels, vector=piece.weights.vector.detach().to("cpu", torch.float64))
+    if not changes:
+        return [weights]
+    steps = weights.vector.new_zeros(changes, len(weights))
+    if piece.spread is not None:
+        steps[: len(piece.spread)] = STEP * piece.spread.to(steps)
+    return [weights.moved(sign * step) for step in steps for sign in (1, -1)]
+
+
+class Fields:
+    """Every result has a leading axis of variants: one, or with `varied` two for each row of the spread."""
+
+    def __init__(self, pieces: Pieces, domain: Domain, order: int, varied: bool = False) -> None:
+        self.domain, self.order, self._pieces = domain, order, pieces
+        changes = max(len(() if piece.spread is None else piece.spread) for piece in pieces.pieces) * varied
+        self._weights = [_variants(piece, changes) for piece in pieces.pieces]
+        self.variants = len(self._weights[0])
+        self._formulas: dict[tuple[int, tuple[Derivative, ...]], Formula] = {}
+
+    def arguments(self, name: str) -> tuple[str, ...]:
+        return self._pieces.pieces[-1].ansatz.functions[name][0]
+
+    def values(self, derivatives: Sequence[Derivative], points: Columns) -> np.ndarray:
+        """Of shape (derivatives, variants, points), for functions whose arguments are the keys of `points`."""
+        points = {name: self._finite(name, column) for name, column in points.items()}
+        axis, joints = self._pieces.axis, self._pieces.joints
+        if axis is None or axis not in points:
+            return self._on_piece(len(joints), tuple(derivatives), points)
+        owners = np.searchsorted(joints, points[axis])
+        found = np.empty((len(derivatives), self.variants, len(owners)))
+        for owner in np.unique(owners).tolist():
+            rows = np.flatnonzero(owners == owner)
+            found[..., rows] = self._on_piece(owner, tuple(derivatives), {n: c[rows] for n, c in points.items()})
+        return found
+
+    def _finite(self, name: str, column: np.ndarray) -> np.ndarray:
+        coordinate = self.domain[name]
+        far = FAR * coordinate.reach
+        return column if math.isfinite(coordinate.high - coordinate.low) else np.clip(column, -far, far)
+
+    def _formula(self, index: int, derivatives: tuple[Derivative, ...]) -> Formula:
+        if (index, derivatives) not in self._formulas:
+            ansatz = self._pieces.pieces[index].ansatz
+            leaves = [read(name, orders, [*map(variable, self.arguments(name))]) for name, orders in derivatives]
+            self._formulas[index, derivatives] = Formula(inline(leaves, ansatz.functions), ansatz, Torch(), False)
+        return self._formulas[index, derivatives]
+
+    @torch.no_grad()
+    def _on_piece(self, index: int, derivatives: tuple[Derivative, ...], points: Columns) -> np.ndarray:
+        formula = self._formula(index, derivatives)
+        rules = rule_columns(formula.rules, self.domain, self.order)
+        count, step = max(map(len, points.values()), default=1), max(1, CHUNK // nodes_in(rules))
+        found = np.empty((len(derivatives), self.variants, count))
+        for start in range(0, count, step):
+            rows = slice(start, start + step)
+            at = formula.prepare({name: column[rows] for name, column in points.items()}, rules)
+            for variant, weights in enumerate(self._weights[index]):
+                found[:, variant, rows] = formula.values(weights, at).numpy()
+        return found
+
+
+def nodes_in(rules: Columns) -> int:
+    """The most values that quadratures make of one point. Only those of different depths can nest."""
+    by_depth: dict[str, int] = {}
+    for name, column in rules.items():
+        depth = name.partition("/")[0]
+        by_depth[depth] = max(by_depth.get(depth, 1), len(column))
+    return math.prod(by_depth.values())

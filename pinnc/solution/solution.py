@@ -1,0 +1,170 @@
+"""What `pinnc.solve` returns."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from pinnc.compiler.lowering import lowering_for
+from pinnc.frontend.text import parse_expression
+from pinnc.geometry.domain import Domain
+from pinnc.graph.pairs import Pair
+from pinnc.solution.accuracy import even_points, relative_error, windowed
+from pinnc.solution.expression import Expression, StandardError
+from pinnc.solution.fields import Fields
+from pinnc.system import System
+from pinnc.training.options import Progress
+from pinnc.training.result import Estimate, Result
+
+if TYPE_CHECKING:
+    from pinnc.problem import Problem
+
+_REMEMBERED = 256  # compiled expressions
+
+
+class Solution:
+    """A trained solution. `solution["u_x"](x=..., t=...)` evaluates any expression in the names of its problem."""
+
+    def __init__(self, system: System, result: Result) -> None:
+        self.system, self.result = system, result
+        self._compiled: dict[tuple[bool, str], Expression] = {}
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The problem's domain, with the reach that training gave to each infinite interval."""
+        domain, reaches = self.system.domain, self.result.reaches
+        coordinates = (replace(each, reach=reaches.get(each.name, each.reach)) for each in domain.coordinates)
+        return replace(domain, coordinates=tuple(coordinates))
+
+    @cached_property
+    def window(self) -> Domain:
+        """The finite part of the domain, over which errors are measured."""
+        return windowed(self.domain, self.result.windows)
+
+    @property
+    def problem(self) -> Problem:
+        from pinnc.problem import Problem
+
+        return Problem.of(self.system)
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        return self.system.domain.names
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.system.fields)
+
+    @property
+    def converged(self) -> bool:
+        return self.result.converged
+
+    @property
+    def error_estimate(self) -> float:
+        """The largest estimated error of a field, as a share of its variation. Infinite if none could be made."""
+        return self.result.error_estimate
+
+    @property
+    def seconds(self) -> float:
+        return self.result.seconds
+
+    @property
+    def history(self) -> tuple[Progress, ...]:
+        return self.result.history
+
+    @property
+    def unknowns(self) -> dict[str, Estimate]:
+        """The unknown constants. Unknown functions are evaluated as fields are."""
+        return dict(self.result.unknowns)
+
+    @property
+    def correlations(self) -> np.ndarray:
+        """Between the unknown constants, in their order. Empty without data."""
+        return np.array(self.result.correlations, dtype=float).reshape([len(self.result.correlations)] * 2)
+
+    @cached_property
+    def true_errors(self) -> dict[str, float]:
+        """For each `exact` line, the error in the measure of `error_estimate`."""
+        errors = {}
+        for name, exact in self.system.exact:
+            points = even_points(self.window)
+            errors[name] = relative_error(self[name](**points), self.compiled(exact)(**points))
+        return errors
+
+    @property
+    def true_error(self) -> float | None:
+        """The largest of `true_errors`, if there are any."""
+        return float(np.max([*self.true_errors.values()])) if self.system.exact else None
+
+    def __getitem__(self, expression: str | sp.Expr) -> Expression:
+        return self._expression(expression, varied=False)
+
+    __iter__ = None  # or Python would try solution[0], solution[1] and so on
+
+    def stderr(self, expression: str | sp.Expr) -> Expression:
+        """The standard error that the noise in the data leaves in an expression: zero if there are no data."""
+        return self._expression(expression, varied=True)
+
+    def compiled(self, *components: sp.Expr) -> Expression:
+        """The same as indexing, for expressions that are already resolved, such as those in `system`."""
+        return Expression(self._lowered(components), self._fields)
+
+    def _expression(self, expression: str | sp.Expr, varied: bool) -> Expression:
+        if isinstance(expression, str) and (varied, expression) in self._compiled:
+            return self._compiled[varied, expression]
+        pairs = self._lowered(parse_expression(expression, self.system))
+        compiled = StandardError(pairs, self._varied) if varied else Expression(pairs, self._fields)
+        if isinstance(expression, str) and len(self._compiled) < _REMEMBERED:
+            self._compiled[varied, expression] = compiled
+        return compiled
+
+    def _lowered(self, components: tuple[sp.Expr, ...]) -> list[Pair]:
+        return list(map(lowering_for(replace(self.system, domain=self.domain)).pair, components))
+
+    @cached_property
+    def _fields(self) -> Fields:
+        return Fields(self.result.solution, self.domain, self.result.order)
+
+    @cached_property
+    def _varied(self) -> Fields:
+        return Fields(self.result.solution, self.domain, self.result.order, varied=True)
+
+    def report(self) -> str:
+        from pinnc.reports.outcome import report
+
+        return report(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `pinnc.load`. It appears whole or not at all."""
+        from pinnc.solution.storage import save
+
+        save(self.system, self.result, path)
+
+    def plot(self, *arguments: Any, **options: Any) -> Any:
+        """A Matplotlib figure; `pinnc.pictures.plot_solution` has the options."""
+        from pinnc.pictures import plot_solution
+
+        return plot_solution(self, *arguments, **options)
+
+    def export(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Write values or the trained model, in the format that the extension names."""
+        from pinnc.export import export
+
+        export(self, path, **options)
+
+    def __str__(self) -> str:
+        return self.report()
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        return f"<Solution for {', '.join(self.fields)}: {state}, estimated error {self.error_estimate:.1e}>"
+
+    def _repr_html_(self) -> str:
+        from pinnc.notebook import solution_html
+
+        return solution_html(self)

@@ -1,0 +1,112 @@
+"""One run of the trainer, with a progress bar and checkpoints round it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pinnc.errors import FileError
+from pinnc.system import System
+from pinnc.training.options import Options, Progress
+
+if TYPE_CHECKING:
+    from pinnc.solution import Solution
+    from pinnc.training.result import Result
+
+CHECKPOINT_SECONDS = 15.0
+_LEAST_SECONDS = 0.5
+
+Snapshot = Callable[[], "Result | None"]
+
+
+class _Checkpoints:
+    def __init__(self, system: System, path: str | os.PathLike[str]) -> None:
+        self.system, self.path, self.last = system, path, time.monotonic()
+
+    def __call__(self, progress: Progress, snapshot: Snapshot) -> None:
+        if time.monotonic() - self.last >= CHECKPOINT_SECONDS and (result := snapshot()):
+            from pinnc.solution.storage import save
+
+            try:
+                save(self.system, result, self.path)
+            except FileError as error:  # the run is worth more than its checkpoint
+                print(f"no checkpoint: {error.cause}", file=sys.stderr)
+            self.last = time.monotonic()
+
+
+class _Bar:
+    """Counts seconds against the time limit, as the number of steps is not known beforehand."""
+
+    def __init__(self, options: Options) -> None:
+        from tqdm import tqdm  # the plain bar also works in notebooks, and needs no widgets
+
+        self.estimate, self.aim = "", options.aim
+        self.bar: Any = tqdm(
+            total=min(options.time_limit, sys.maxsize),
+            bar_format="{elapsed} |{bar:12}| {desc}",
+            desc="compiling",
+            leave=False,
+            miniters=0,
+            dynamic_ncols=True,
+        )
+
+    def __call__(self, progress: Progress, snapshot: Snapshot) -> None:
+        if progress.error_estimate is not None:
+            self.estimate = f", error {progress.error_estimate:.1e} (aim {self.aim:.0e})"
+        text = f"step {progress.step}, loss {progress.loss:.1e}{self.estimate}, {progress.stage}"
+        self.bar.set_description_str(text, refresh=False)
+        self.bar.update(min(progress.seconds, self.bar.total) - self.bar.n)
+
+
+def is_watched() -> bool:
+    """Whether standard error goes to a terminal or a notebook."""
+    return sys.stderr is not None and (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"))
+
+
+def run(
+    system: System,
+    options: Options,
+    resume: Solution | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    *,
+    began: float,
+) -> Solution:
+    """Trains, and returns the best that was found, converged or not. `checkpoint` gets the best so far now and then.
+
+    The time limit counts from `began`, a reading of `time.perf_counter`.
+    """
+    from pinnc.solution import Solution
+    from pinnc.training.driver import train
+
+    # A limit that start-up has used up still leaves time to return something.
+    left = max(options.time_limit - (time.perf_counter() - began), min(options.time_limit, _LEAST_SECONDS))
+    options = replace(options, time_limit=left)
+    observers: list[Callable[[Progress, Snapshot], None]] = [_Checkpoints(system, checkpoint)] if checkpoint else []
+
+    def observe(step: Progress, snapshot: Snapshot) -> None:
+        for observer in observers:
+            observer(step, snapshot)
+
+    with ExitStack() as stack:
+        if is_watched() if progress is None else progress:
+            observers.append(bar := _Bar(options))
+            stack.callback(bar.bar.close)
+        return Solution(system, train(system, options, observe, resume.result.solution if resume else None))
+
+
+def partial_path(path: str | os.PathLike[str]) -> str:
+    """Where checkpoints go while a run that will write `path` lasts: `path` may hold a good solution."""
+    return f"{os.fspath(path).removesuffix('.pinn')}.partial.pinn"
+
+
+def deliver(solution: Solution, path: str | os.PathLike[str]) -> None:
+    """Saves the end of a run, and only then removes its checkpoint."""
+    solution.save(path)
+    if os.path.isfile(partial := partial_path(path)):
+        os.remove(partial)
