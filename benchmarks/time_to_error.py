@@ -22,7 +22,7 @@ from peers.problems import PROBLEMS, relative_error
 from results import LIBRARIES, TARGETS, Results, Run, load, save
 
 HERE = Path(__file__).resolve().parent
-UNREACHABLE = 1e-14  # a tolerance that keeps pinnc training until its time limit
+UNREACHABLE = 1e-16  # a tolerance that keeps pinnc training until its time limit
 # The older emitters compile sooner, and LAPACK's threads would compete with XLA's. The caller's own values win.
 JAX_ENVIRONMENT = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -66,7 +66,8 @@ def run_pinnc(name: str, seed: int, stop_at: float, goals: list[float], options:
     problem = PROBLEMS[name]
     example = HERE.parent / "examples" / f"{name}.pde"
     solve = [options.pinnc, "solve", example, "--seed", seed, "--time-limit", options.budget - options.margin, "--json"]
-    trace, peak = [], 0.0
+    trace: list[tuple[float, float]] = []
+    peak = 0.0
     with tempfile.TemporaryDirectory() as folder:
         points = Path(folder, "points.csv")
         np.savetxt(points, problem.test_points(), delimiter=",", header=",".join(problem.coordinates), comments="")

@@ -29,7 +29,8 @@ def solve(degree: int) -> np.ndarray:
 
 
 def evaluate(coefficients: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return chebyshev.chebval2d(*(2 * points.T - 1), coefficients)[:, None]
+    x, y = 2 * points.T - 1
+    return chebyshev.chebval2d(x, y, coefficients)[:, None]
 
 
 def main() -> None:

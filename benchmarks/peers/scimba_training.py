@@ -46,8 +46,9 @@ def train(trace: Trace, optimizer_name: str, options: dict[str, Any]) -> None:
     step = jax.jit(lambda space, optimizer, points: optimizer.update(space, {domain.get_label(): (points,)})[1:])
     space, optimizer = strip_weak_types((space, optimizer))  # or the second step compiles again
     random = np.random.default_rng(trace.seed)
+    low, high = np.transpose(problem.box)
     while True:
-        points = random.uniform(*np.transpose(problem.box), (settings.points, 2))
+        points = random.uniform(low, high, (settings.points, 2))
         space, optimizer = jax.block_until_ready(step(space, optimizer, points))
         if trace.finished(partial(settings.predict, problem, space.models[0].layers)):
             return
