@@ -70,7 +70,8 @@ def report(solution: Solution) -> str:
     result = solution.result
     effort = f"{result.seconds:.1f} s of training"
     if result.history:
-        effort += f", {result.history[-1].step:,} steps"
+        steps = result.history[-1].step
+        effort += f", {steps:,} step" + "s" * (steps != 1)
     effort += f", {sum(len(piece.weights) for piece in result.solution.pieces):,} weights"
     if result.solution.joints:
         effort += f" in {len(result.solution.pieces)} pieces along {result.solution.axis}"

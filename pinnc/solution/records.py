@@ -40,7 +40,7 @@ def encode(kind: Any, value: Any, special: Converters) -> Any:
         return [encode(each, item, special) for each, item in zip(_item_kinds(kind, len(value)), value, strict=True)]
     if origin in (dict, Mapping):
         return {key: encode(get_args(kind)[1], item, special) for key, item in value.items()}
-    if is_dataclass(kind):
+    if is_dataclass(kind) and isinstance(kind, type):
         return {name: encode(each, getattr(value, name), special) for name, each in _members(kind).items()}
     if kind is float and not math.isfinite(value):
         return str(float(value))  # JSON has no number for it

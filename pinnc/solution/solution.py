@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from dataclasses import replace
 from functools import cached_property
@@ -156,6 +157,18 @@ class Solution:
         from pinnc.export import export
 
         export(self, path, **options)
+
+    def __getstate__(self) -> bytes:
+        """For `multiprocessing` and `copy`, which would otherwise duplicate nodes that must be one object."""
+        from pinnc.solution.storage import write
+
+        write(self.system, self.result, stream := io.BytesIO())
+        return stream.getvalue()
+
+    def __setstate__(self, content: bytes) -> None:
+        from pinnc.solution.storage import read
+
+        Solution.__init__(self, *read(io.BytesIO(content), "the copy"))
 
     def __str__(self) -> str:
         return self.report()

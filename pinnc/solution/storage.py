@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import sympy as sp
@@ -44,6 +44,11 @@ class _Problem:
 
 
 def save(system: System, result: Result, path: str | os.PathLike[str]) -> None:
+    with atomic_write(path) as stream:
+        write(system, result, stream)
+
+
+def write(system: System, result: Result, stream: BinaryIO) -> None:
     arrays: list[np.ndarray] = []
 
     def array(values: np.ndarray) -> int:
@@ -75,8 +80,7 @@ def save(system: System, result: Result, path: str | os.PathLike[str]) -> None:
         "result": encode(Result, result, special),
         "nodes": graph.entries,
     }
-    with atomic_write(path) as stream:
-        write_archive(stream, document, arrays)
+    write_archive(stream, document, arrays)
 
 
 def load(path: str | os.PathLike[str]) -> tuple[System, Result]:
@@ -86,9 +90,13 @@ def load(path: str | os.PathLike[str]) -> tuple[System, Result]:
     except (OSError, ValueError) as error:
         cause = f"cannot read {name}: {getattr(error, 'strerror', None) or error}"
         raise FileError(cause, "Give a file that `pinnc solve -o` or `Solution.save` wrote.") from None
+    with stream:
+        return read(stream, name)
+
+
+def read(stream: BinaryIO, name: str) -> tuple[System, Result]:
     try:
-        with stream:
-            document, arrays = read_archive(stream)
+        document, arrays = read_archive(stream)
         version = decode(int, document["format"], {})
         if version == FORMAT:
             return _contents(document, dict(enumerate(arrays)))

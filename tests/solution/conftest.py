@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+
+import pinnc
+from pinnc.ansatz import Ansatz
+from pinnc.compiler.driver import plan_system
+from pinnc.compiler.inputs import for_perceptrons
+from pinnc.compiler.lowering import lowering_for
+from pinnc.frontend.text import parse_expression
+from pinnc.graph.lowering import parts_of
+from pinnc.graph.nodes import read
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.initial import perceptrons
+from pinnc.runtime.weights import Weights
+from pinnc.training.result import Piece, Pieces, Result
+
+
+def closed_piece(system, formulas, scalars, spread):
+    """Unknown constants are the trained scalars themselves."""
+    lowering, functions = lowering_for(system), {name: ((), read(name)) for name in scalars}
+    declared = {each.name: each for each in (*system.fields, *system.unknowns)}
+    for name, text in formulas.items():
+        pair = lowering.pair(parse_expression(text, system)[0])
+        names = parts_of(name) if getattr(declared[name], "complex", False) else [name]
+        functions |= {each: (declared[name].arguments, part) for each, part in zip(names, pair)}
+    weights = Weights(tuple(scalars), {}, torch.tensor([*scalars.values()], dtype=torch.float64))
+    rows = None if spread is None else torch.tensor(spread, dtype=torch.float64)
+    return Piece(Ansatz(functions, (), tuple(scalars)), weights, rows)
+
+
+@pytest.fixture(scope="session")
+def known():
+    """Makes a Solution whose pieces are given in closed form, so that every value has a reference."""
+
+    def make(text, *pieces, data=None, scalars=None, spread=None, axis=None, joints=(), **result):
+        system = pinnc.parse(text, data=data).system
+        built = tuple(closed_piece(system, formulas, scalars or {}, spread) for formulas in pieces)
+        return pinnc.Solution(system, Result(Pieces(built, axis, joints), **{"converged": True, "errors": {}, **result}))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def untrained():
+    """Makes a Solution from the compiler's trial functions, with random weights and a random spread."""
+
+    def make(text, data=None):
+        system, rng = pinnc.parse(text, data=data).system, np.random.default_rng(0)
+        ansatz = for_perceptrons(plan_system(system)).ansatz
+        weights = perceptrons(ansatz, 5, 2, "sin", rng, Torch())
+        step, *spread = torch.from_numpy(0.1 * rng.standard_normal((3, len(weights))))
+        piece = Piece(ansatz, weights.moved(step), torch.stack(spread))
+        return pinnc.Solution(system, Result(Pieces((piece,)), False, {"u": np.inf}, "it was not trained"))
+
+    return make

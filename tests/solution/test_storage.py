@@ -1,0 +1,187 @@
+import io
+import json
+import random
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pinnc
+from pinnc.solution.accuracy import even_points
+from pinnc.training.options import Progress
+from pinnc.training.result import Estimate, Misfit
+
+FORCED = """
+domain t in [0, 1]
+table f(t) = "f.csv" smooth
+unknown k ~ 1 in [0, inf]
+data "obs.csv" noise 0.1
+u' = f - k*u
+u(0) = 1
+"""
+FILES = {"f.csv": {"t": [0, 0.2, 0.5, 1], "f": [1, 2, 0, 3]}, "obs.csv": {"t": [0.1, 0.7], "u": [1 / 3, 0.4]}}
+PLATE = """
+shape hole = disk([0, 0], 0.3)
+domain (x, y) in rectangle([-1, 1], [-1, 1]) - hole
+let speed = sqrt(dot(grad(u), grad(u)))
+lap(u) = 0
+u = besselj(0, x) on boundary except hole
+dn(u) = 0 on hole
+"""
+
+
+def reloaded(solution, folder):
+    solution.save(folder / "saved.pinn")
+    return pinnc.load(folder / "saved.pinn")
+
+
+def assert_same(first, second, *expressions):
+    assert first.problem == second.problem
+    points = even_points(first.window, 50)
+    for text in expressions:
+        assert np.array_equal(first[text](**points), second[text](**points))
+        assert np.array_equal(first.stderr(text)(**points), second.stderr(text)(**points))
+
+
+@pytest.mark.parametrize(("text", "data", "extra"), [(FORCED, FILES, "u' + k*f"), (PLATE, None, "speed")])
+def test_values_come_back_bit_for_bit(untrained, tmp_path, text, data, extra):
+    solution = untrained(text, data)
+    loaded = reloaded(solution, tmp_path)
+    assert_same(solution, loaded, "u", extra)
+    assert loaded.report() == solution.report()
+
+
+def test_a_trained_solution_comes_back(tmp_path):
+    solution = pinnc.solve("domain t in [0, 1]\nu' = -u\nu(0) = 1", tol=1e-4)
+    loaded = reloaded(solution, tmp_path)
+    assert_same(solution, loaded, "u", "u''")
+    assert loaded.history == solution.history
+
+
+def test_pieces_tables_integrals_and_plain_data_come_back(known, tmp_path):
+    plain = {
+        "errors": {"u": np.inf},
+        "history": (Progress(1, 0.5, np.inf, 3, "start", None, {"k": 1.0}),),
+        "unknowns": {"k": Estimate(2.0, 0.25)},
+        "correlations": ((1.0,),),
+        "misfits": (Misfit("obs.csv", "u", 2, 0.1, 0.1, True),),
+    }
+    pieces = {"u": "k*f"}, {"u": "integral(f(s)*k, s, 0, t) if t < 0.9 else 0"}
+    solution = known(FORCED, *pieces, data=FILES, scalars={"k": 2.0}, spread=[[0.25]], axis="t", joints=(0.5,), **plain)
+    loaded = reloaded(solution, tmp_path)
+    assert_same(solution, loaded, "u", "u'")
+    assert {name: getattr(loaded.result, name) for name in plain} == plain
+    solution = known(PLATE, {"u": "x*integral(y^2 on hole where x > 0) + integral(x^2)"})
+    assert_same(solution, reloaded(solution, tmp_path), "u")
+
+
+def test_loading_runs_no_pass_of_the_compiler(untrained, tmp_path, monkeypatch):
+    untrained(PLATE).save(tmp_path / "saved.pinn")
+    monkeypatch.setattr("pinnc.compiler.driver.plan_problem", None)
+    assert pinnc.load(tmp_path / "saved.pinn")["u"](x=1, y=0) == pytest.approx(0.7651976865579666)
+
+
+@pytest.fixture(scope="module")
+def content(untrained, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "forced.pinn"
+    untrained(FORCED, FILES).save(path)
+    return path.read_bytes()
+
+
+def members_of(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def load_members(members, folder, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(folder / "changed.pinn", "w", compression) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return pinnc.load(folder / "changed.pinn")
+
+
+def load_changed(content, folder, change):
+    members = members_of(content)
+    document = json.loads(members["solution.json"])
+    change(document)
+    return load_members(members | {"solution.json": json.dumps(document)}, folder)
+
+
+def test_damaged_bytes_are_refused_or_harmless(content, tmp_path):
+    rng, path, refused = random.Random(0), tmp_path / "damaged.pinn", 0
+    path.write_bytes(content)
+    value = pinnc.load(path)["u"](t=0.5)
+    for _ in range(200):
+        damaged, at = bytearray(content), rng.randrange(len(content))
+        damaged[at : at + rng.choice([1, 1, 1, 8, len(content)])] = rng.randbytes(1)
+        path.write_bytes(damaged)
+        try:
+            assert pinnc.load(path)["u"](t=0.5) == value
+        except pinnc.FileError:
+            refused += 1
+    assert refused > 150
+
+
+def test_a_changed_document_is_refused_or_usable(content, tmp_path):
+    rng, refused = random.Random(0), 0
+
+    def change(document):
+        holder, key = document, rng.choice(["problem", "result", "result", "nodes"])
+        while isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.95:
+            holder = holder[key]
+            key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        holder[key] = rng.choice([None, -1, 0, 2, 10**12, 1e300, "nan", "", "exec", [], [[]], {}, True])
+
+    for _ in range(150):
+        try:
+            solution = load_changed(content, tmp_path, change)
+        except pinnc.FileError:
+            refused += 1
+        else:
+            assert solution["u'"](t=[0, 1]).shape == solution.stderr("u")(t=[0, 1]).shape == (2,)
+            assert "onverged" in solution.report()
+    assert refused > 100
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda document: document.update(format=2), "format 2"),
+        (lambda document: document["nodes"].append(["system", [0], None]), "not an operation"),
+        (lambda document: document["nodes"].append(["sin", [0, 0], None]), "impossible"),
+        (lambda document: document["result"].update(order=10**9), "quadratures"),
+        (lambda document: document["problem"]["files"].pop("obs.csv"), "obs.csv is missing"),
+    ],
+)
+def test_documents_that_are_refused(content, tmp_path, change, message):
+    with pytest.raises(pinnc.FileError, match=message):
+        load_changed(content, tmp_path, change)
+
+
+def test_arrays_cannot_be_pickles_or_claim_more_than_they_hold(content, tmp_path):
+    pickled, huge = io.BytesIO(), io.BytesIO()
+    np.save(pickled, np.array([{}], dtype=object))
+    np.lib.format.write_array_header_1_0(huge, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    for stream in (pickled, huge):
+        with pytest.raises(pinnc.FileError, match="plain floats"):
+            load_members(members_of(content) | {"0.npy": stream.getvalue()}, tmp_path)
+
+
+def test_nothing_is_inflated(content, tmp_path):
+    with pytest.raises(pinnc.FileError, match="compressed"):
+        load_members(members_of(content) | {"0.npy": bytes(10**6)}, tmp_path, zipfile.ZIP_DEFLATED)
+
+
+@pytest.mark.parametrize("name", ["absent.pinn", "."])
+def test_files_that_cannot_be_read(tmp_path, name):
+    with pytest.raises(pinnc.FileError, match="cannot read"):
+        pinnc.load(tmp_path / name)
+
+
+def test_a_failed_save_leaves_the_old_file(untrained, tmp_path):
+    solution, path = untrained(FORCED, FILES), tmp_path / "saved.pinn"
+    path.write_bytes(b"old")
+    with pytest.raises(TypeError):
+        pinnc.Solution(solution.system, replace(solution.result, seconds=None)).save(path)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
