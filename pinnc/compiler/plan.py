@@ -20,8 +20,7 @@ from pinnc.geometry.patches import Patch
 from pinnc.graph.calculus import Derivatives, inline
 from pinnc.graph.nodes import Node, variable
 
-import os
-SOFT_WEIGHT = float(os.environ.get("SW", 30.0))  # on the mean square of a condition: an error there reaches the solution undamped
+SOFT_WEIGHT = 30.0  # on the mean square of a condition: an error there reaches the solution undamped
 
 Kind = Literal["equation", "condition", "data", "smoothness"]
 
@@ -45,6 +44,8 @@ class Block:
     patches: tuple[Patch, ...] = ()
     dimension: int = 0
     columns: Columns | None = None
+    unit: float = 1.0  # of a data row
+    spread: float = 1.0  # of the data, in that unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +62,11 @@ class Plan:
 
     @property
     def foci(self) -> list[Focus]:
-        domain = self.problem.domain
-        layers = [
-            Focus(((layer.coordinate, layer.position),), 0.3 / abs(layer.rate) / domain[layer.coordinate].axis.size)
-            for layer in self.scales.layers
-        ]
-        return list(dict.fromkeys([*layers, *(term.focus for term in self.local if term.focus)]))
+        return list(dict.fromkeys(term.focus for term in self.local if term.focus))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.problem.notes
 
 
 def _sampled(problem: Lowered, scales: Scales, ansatz: Ansatz, statements: Sequence[Statement]) -> Iterator[Block]:
@@ -93,9 +93,10 @@ def _measured(problem: Lowered, ansatz: Ansatz) -> Iterator[Block]:
     for observation in problem.observations:
         data = observation.measurements
         [value] = inline([observation.value], ansatz.functions)
-        unit = data.noise or float(np.std(data.values)) or float(np.abs(data.values).max()) or 1.0
+        spread = float(np.std(data.values)) or float(np.abs(data.values).max()) or 1.0
+        unit = data.noise or spread
         row = Row((value - variable("measured:")) / unit, data.source)
-        yield Block("data", (row,), columns={**data.points, "measured:": data.values})
+        yield Block("data", (row,), columns={**data.points, "measured:": data.values}, unit=unit, spread=max(1.0, spread / unit))
 
 
 def plan_rows(problem: Lowered, scales: Scales, local: Sequence[Local], trial: Trial) -> Plan:

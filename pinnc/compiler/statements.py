@@ -89,6 +89,7 @@ class Lowered:
     quantities: dict[str, Quantity]
     statements: tuple[Statement, ...]
     observations: tuple[Observation, ...] = ()
+    notes: tuple[str, ...] = ()  # for the report
 
     @property
     def fields(self) -> list[Quantity]:

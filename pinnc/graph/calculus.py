@@ -11,7 +11,6 @@ from pinnc.graph.nodes import (
     Node,
     build,
     call,
-    read,
     select,
     summed,
     total,
@@ -71,10 +70,10 @@ def _chain(node: Node, slopes: Sequence[Node]) -> Node:
             return (args[1] * slopes[0] - args[0] * slopes[1]) / (args[0] ** 2 + args[1] ** 2)
         case "sum":
             return summed(slopes[0], node.data)
-        case "read":
-            name, orders = node.data
+        case "read" | "given":
+            what, orders = node.data
             raised = ([order + (i == k) for i, order in enumerate(orders)] for k in range(len(orders)))
-            return total(slope * read(name, up, args) for slope, up in zip(slopes, raised) if slope is not ZERO)
+            return total(slope * build(node.op, args, (what, up)) for slope, up in zip(slopes, raised) if slope is not ZERO)
     return SLOPES[node.op](node, args[0]) * slopes[0] if node.op in SLOPES else ZERO
 
 

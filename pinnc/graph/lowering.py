@@ -26,6 +26,11 @@ def parts_of(name: str) -> tuple[str, str]:
     return f"re({name})", f"im({name})"
 
 
+def whole_of(name: str) -> str:
+    """The name that the user knows: that of the complex field, for one of its parts."""
+    return name[3:-1] if name.endswith(")") else name
+
+
 def normal(coordinate: str) -> Node:
     return variable(f"normal.{coordinate}")
 

@@ -212,11 +212,18 @@ def summed(integrand: Node, rule: Rule) -> Node:
 
 def bucket(position: Node, knots: Array) -> Node:
     """The index of the interval between knots that holds `position`, or of the nearest one."""
+    if position.is_constant:
+        return constant(np.searchsorted(knots.values[1:-1], position.data, side="right"))
     return _node("bucket", (position,), knots)
 
 
 def lookup(index: Node, entries: Array) -> Node:
-    return _node("lookup", (index,), entries)
+    return constant(entries.values[int(index.data)]) if index.is_constant else _node("lookup", (index,), entries)
+
+
+def given(function: Callable[..., np.ndarray], orders: Sequence[int], point: Sequence[Node]) -> Node:
+    """A derivative of a function known only by its values, `function(orders, *point)`: an earlier solution."""
+    return _node("given", tuple(point), (function, tuple(orders)))
 
 
 def guard(test: Node, value: Node) -> Node:
@@ -253,6 +260,9 @@ def build(op: str, args: Sequence[Node], data: Any) -> Node:
         return _WITH_DATA[op](*args, data)
     if op == "read":
         return read(*data, args)
+    if op == "given":
+        function, orders = data
+        return given(function, orders, args)
     if op in VALUES:
         return call(op, *args, order=data)
     raise ValueError(f"{op} is not an operation")

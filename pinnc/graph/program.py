@@ -50,6 +50,8 @@ class Backend:
             case "bucket":
                 inner = self.array(node.data.values[1:-1].copy())
                 return lambda position: self.xp.searchsorted(inner, position + 0.0, side="right")
+            case "given":
+                return partial(*node.data)
             case "lookup":
                 entries = self.array(node.data.values.copy())
                 return lambda index: entries[self.integer(index)]

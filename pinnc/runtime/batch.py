@@ -16,7 +16,7 @@ from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.weights import Weights
 
 CHUNK = 4_000_000  # entries of the Jacobian, or of a layer's jets, that are made at once
-KEPT = 24_000_000  # a Jacobian up to this size is kept for later products
+KEPT = 50_000_000  # a Jacobian up to this size is kept for later products
 _PANEL = 160  # columns of the Gram matrix a product; only its lower triangle is computed
 
 
@@ -70,8 +70,10 @@ class Batch:
 
 
 class Linearization:
-    def __init__(self, batch: Batch, weights: Weights) -> None:
-        self.batch, self.weights = batch, weights
+    """The first `frozen` weights count as constants."""
+
+    def __init__(self, batch: Batch, weights: Weights, frozen: int = 0) -> None:
+        self.batch, self.weights, self.frozen = batch, weights, frozen
         self.matrix: Tensor | None = None
         if len(batch) * len(weights) <= KEPT:
             self.matrix = weights.vector.new_empty(len(batch), len(weights))
@@ -84,6 +86,7 @@ class Linearization:
     def _fill(self, chunk: Part, rows: Tensor) -> Tensor:
         state = chunk.formula.linearize(self.weights, chunk.at)
         chunk.formula.jacobian(state, chunk.scale, rows.view(*chunk.scale.shape, -1))
+        rows[:, : self.frozen] = 0
         return (state.values * chunk.scale).view(-1)
 
     def slabs(self) -> Iterator[Tensor]:
@@ -100,11 +103,17 @@ class Linearization:
     def gram(self) -> Tensor:
         return gram_of(self.slabs())
 
+    @cached_property
+    def trace(self) -> float:
+        return float(self.gram.trace() if self.matrix is None else torch.linalg.vector_norm(self.matrix) ** 2)
+
     def times(self, direction: Tensor) -> Tensor:
         return torch.cat([slab @ direction for slab in self.slabs()])
 
     def transposed_times(self, cotangent: Tensor) -> Tensor:
-        return self.batch.pullback(self.weights, cotangent)[1] if self.matrix is None else cotangent @ self.matrix
+        product = self.batch.pullback(self.weights, cotangent)[1] if self.matrix is None else cotangent @ self.matrix
+        product[: self.frozen] = 0
+        return product
 
 
 def gram_of(slabs: Iterator[Tensor]) -> Tensor:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from pinnc.compiler.plan import Block, Plan
 from pinnc.compiler.probe import Columns, rule_columns
+from pinnc.graph.calculus import is_affine
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Part
 from pinnc.runtime.formula import Formula
@@ -50,6 +52,15 @@ class Objective:
         at = formula.prepare(points, rule_columns(formula.rules, self.plan.problem.domain, order or self.order))
         by_row = np.sqrt([row.weight / (self.measurements if block.columns else at.count) for row in block.rows])
         return Part(formula, at, self.backend.array(np.outer(by_row, points.get(WEIGHT, np.ones(at.count)))))
+
+    def weighted(self, sampled: dict[Block, Part]) -> dict[Block, Part]:
+        """All parts under their factors, in the order of the blocks."""
+        parts = sampled | self.data
+        return {block: replace(parts[block], scale=parts[block].scale * self.factors[block]) for block in self.plan.blocks}
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return all(is_affine(row) for formula in self.formulas.values() for row in formula.rows)
 
     @cached_property
     def data(self) -> dict[Block, Part]:

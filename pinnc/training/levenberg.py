@@ -3,75 +3,91 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
+from pinnc.training.factors import Factor
 import os
-CORRECTIONS = int(os.environ.get("COR",3))
-_ATTEMPTS = 8
-_LEAST = 1e-17  # of the damping, against the trace of the Gram matrix: below this round-off decides the step
+_CORRECTIONS = int(os.environ.get("COR",3))
+_ATTEMPTS = 6
 
 
-class Factor:
-    """Solves with `gram + damping`, given the lower triangle of the Gram matrix."""
+@dataclass
+class LevenbergMarquardt:
+    """`damping`, `least` and `ridge` are relative to the trace of J^T J."""
 
-    def __init__(self, gram: Tensor, damping: Tensor | float) -> None:
-        damped = gram.clone()
-        damped.diagonal().add_(damping)
-        # As the upper triangle of the transpose it is already in LAPACK's order, which saves a slow copy.
-        self._upper, info = torch.linalg.cholesky_ex(damped.T, upper=True)
-        self.failed = bool(info)
+    damping: float
+    least: float
+    # Weights that enter linearly leave only the equation's own curvature, so the damping can move by decades.
+    pace: float = 5.0
+    ridge: float = 0.0  # a penalty on the weights themselves: large ones that cancel would amplify round-off
+    loss: float = math.inf  # after the last step
+    gained: float = 1.0  # the share of the loss that it took away
+    promised: float = 1.0  # the share that the linear model offered
 
-    def solve(self, right: Tensor) -> Tensor:
-        half = torch.linalg.solve_triangular(self._upper.T, right.view(len(right), -1), upper=False)
-        return torch.linalg.solve_triangular(self._upper, half, upper=True).view_as(right)
+    def step(self, batch: Batch, weights: Weights, frozen: int = 0) -> Weights:
+        """Better weights for this batch, or the same ones if none are found. The first `frozen` stay as they are."""
+        linear = Linearization(batch, weights, frozen)
+        ridge = self.ridge * linear.trace
+        self.loss = loss = _loss(linear.residuals, weights, ridge)
+        self.gained = self.promised = 0.0
+        if not (0 < loss < math.inf and 0 < linear.trace < math.inf):
+            return weights
+        for attempt in range(_ATTEMPTS):
+            factor = Factor(linear, self.damping * linear.trace + ridge)
+            projected = factor.project(linear.residuals, ridge * penalised(weights))
+            first = -factor.over(projected)
+            offered = min(loss, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
+            self.promised = offered / loss
+            moved, reached, cut = _search(factor, first, ridge, loss, loss - offered)
+            if reached < loss:
+                gain = 0.0 if cut else (loss - reached) / offered
+                change = self.pace**-1.5 if gain > 0.98 else 1 / self.pace if gain > 0.75 else 0.7 if gain > 0.3 else self.pace**0.5
+                self.damping = max(self.least, self.damping * change)
+                self.loss, self.gained = reached, 1 - reached / loss
+                return moved
+            if self.promised < 1e-6:  # this is the minimum, to round-off
+                break
+            self.damping = min(1e2, max(self.damping, self.ridge) * self.pace * 2**attempt)
+        return weights
 
 
-def _loss(residuals: Tensor) -> float:
-    loss = float(residuals @ residuals)
+def penalised(weights: Weights) -> Tensor:
+    """The ridge spares the unknowns."""
+    vector = weights.vector.clone()
+    vector[: len(weights.scalars)] = 0
+    return vector
+
+
+def _loss(residuals: Tensor, weights: Weights, ridge: float) -> float:
+    loss = float(residuals @ residuals) + (ridge and ridge * float(penalised(weights).square().sum()))
     return loss if math.isfinite(loss) else math.inf
 
 
-class LevenbergMarquardt:
-    def __init__(self) -> None:
-        self.damping = float(os.environ.get("D0",1e-4))  # against the trace of the Gram matrix
+def _search(factor: Factor, first: Tensor, ridge: float, loss: float, predicted: float) -> tuple[Weights, float, bool]:
+    """The best point near a step, its loss, and whether the step had to be cut.
 
-    def step(self, batch: Batch, weights: Weights) -> Weights:
-        """Better weights for this batch, or the same ones if none are found."""
-        linear = Linearization(batch, weights)
-        loss, gradient, trace = _loss(linear.residuals), linear.transposed_times(linear.residuals), float(linear.gram.trace())
-        if not (0 < loss < math.inf and 0 < trace < math.inf):
-            return weights
-        for attempt in range(_ATTEMPTS):
-            damping = self.damping * trace
-            factor = Factor(linear.gram, damping)
-            if not factor.failed:
-                step = -factor.solve(gradient)
-                predicted = max(loss + float(step @ (gradient - damping * step)), 0.0)
-                moved, reached = self._corrected(linear, factor, step, damping, loss, predicted)
-                if reached < loss:
-                    gain = (loss - reached) / max(loss - predicted, 1e-300)
-                    shrink = float(os.environ.get("SH",0.2))
-                    self.damping = max(_LEAST, self.damping * (shrink * .5 if gain > .98 else shrink if gain > 0.75 else 0.7 if gain > 0.3 else 2))
-                    return moved
-            self.damping = min(1e2, self.damping * 4 * 2**attempt)
-        return weights
-
-    def _corrected(
-        self, linear: Linearization, factor: Factor, first: Tensor, damping: float, loss: float, predicted: float
-    ) -> tuple[Weights, float]:
-        """Bends the step towards what the linear model promised, with the same factor: geodesic acceleration."""
-        step, best, least = first, linear.weights, math.inf
-        for correction in range(CORRECTIONS + 1):
-            moved = linear.weights.moved(step)
-            residuals = linear.batch.residuals(moved)
-            if (reached := _loss(residuals)) >= least:
-                break
-            best, least = moved, reached
-            if correction == CORRECTIONS or reached <= predicted + 0.1 * min(predicted, loss - predicted):
-                break
-            step = step - factor.solve(linear.transposed_times(residuals) + damping * first)
-        return best, least
+    The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.
+    """
+    batch, start = factor.linear.batch, factor.linear.weights
+    step, best, least = first, start, math.inf
+    for correction in range(_CORRECTIONS + 1):
+        moved = start.moved(step)
+        residuals = batch.residuals(moved)
+        if (reached := _loss(residuals, moved, ridge)) >= least:
+            break
+        best, least = moved, reached
+        if correction == _CORRECTIONS or reached <= predicted + 0.1 * min(predicted, loss - predicted) + 1e-9 * loss:
+            break
+        pull = (factor.damping - ridge) * first + ridge * penalised(moved)
+        step = step - factor.over(factor.project(residuals, pull))
+    if least < loss or not ridge:
+        return best, least, False
+    for fraction in (0.5, 0.2, 0.05):  # a damped Newton method
+        moved = start.moved(fraction * first)
+        if (reached := _loss(batch.residuals(moved), moved, ridge)) < loss:
+            return moved, reached, True
+    return start, loss, True

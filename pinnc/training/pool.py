@@ -66,9 +66,10 @@ class Pool:
         keys = (squares + 1e-300) ** float(os.environ.get("HP",.5)) / self.sampler.rng.exponential(size=len(squares))
         return np.argpartition(-keys, count)[:count]
 
-    def parts(self) -> dict[Block, Part]:
+    def sampled(self) -> dict[Block, Part]:
+        """Another draw from the pool, each time."""
         self._turn += 1
-        parts = dict(self.objective.data)
+        parts = {}
         for block, candidates in self._candidates.items():
             part, count = candidates.part, self.counts[block]
             if block.dimension:
@@ -82,7 +83,7 @@ class Pool:
                 part = part.take(torch.as_tensor(index, device=part.scale.device))
                 part = replace(part, scale=part.scale * math.sqrt(candidates.part.at.count / len(index)))
             parts[block] = part
-        return {block: replace(part, scale=part.scale * self.objective.factors[block]) for block, part in parts.items()}
+        return parts
 
     def batch(self, weights: Weights) -> Batch:
-        return Batch(list(self.parts().values()), weights)
+        return Batch(list(self.objective.weighted(self.sampled()).values()), weights)

@@ -130,16 +130,10 @@ class Axis:
 
     def factor(self, name: str) -> Node:
         """Vanishes with the derivatives that are given outright, so that the network need not be read there."""
-        coordinate, factors = self.coordinate, []
-        x, rate = variable(coordinate.name), self.scales.wavenumbers[coordinate.name]
+        coordinate, x = self.coordinate, variable(self.coordinate.name)
         given = {position: count for position, count in self._prescribed(name).items() if not self.is_far(position)}
         if math.isinf(coordinate.high - coordinate.low):
             return product(call("tanh", (x - position) / coordinate.reach) ** n for position, n in given.items())
-        import os
-        if coordinate.role == "time" and len(given) == 1:
-            mode = os.environ.get("TF", "tanh")
-            if mode == "trace": return ONE
-            if mode == "tanh": return product(call("tanh", (x - position) * rate * float(os.environ.get("TR", .5))) ** n for position, n in given.items())
         factors = [((x - position) / (coordinate.high - coordinate.low)) ** n for position, n in given.items()]
         grid = {coordinate.name: np.linspace(coordinate.low, coordinate.high, 33)}
         return product(factors) / np.abs(evaluate(product(factors), grid)).max()

@@ -18,7 +18,7 @@ from pinnc.compiler.trial.smoothness import roughness
 from pinnc.compiler.trial.terms import Local
 from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Function, inline
-from pinnc.graph.nodes import Node, call, constant, reads, total
+from pinnc.graph.nodes import call, constant, reads, total, walk
 
 ROUND_OFF = 1e-11
 
@@ -35,7 +35,7 @@ def stand_ins(ansatz: Ansatz) -> dict[str, Function]:
     functions: dict[str, Function] = {name: ((), constant(rng.uniform(0.1, 0.3))) for name in ansatz.scalars}
     for network in ansatz.networks:
         for output in network.outputs:
-            phase = total(rng.uniform(0.5, 1.5) * feature for feature in network.features) + rng.uniform(0, 6)
+            phase = total((1 if each.is_angle else rng.uniform(0.5, 1.5)) * each.feature for each in network.inputs) + rng.uniform(0, 6)
             functions[output] = network.arguments, 0.3 * call("sin", phase)
     return functions
 
@@ -67,7 +67,7 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
         return "the line asks for a penalty"
     if statement.role == "interface":
         return "it holds across an interface"
-    if any(node.op == "given" for node in _walk(statement.placed)):
+    if any(node.op == "given" and node.variables for node in walk([statement.placed])):
         return "its data are the previous window's solution"
     if not statement.patch.whole:
         return "it holds on only a part of its surface"
@@ -76,11 +76,6 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
     if not is_on_shape(problem, statement) and axis_of(problem, statement) is None:
         return "it holds at a point or ties places together" if reads(statement.placed) else "it reads nothing trained"
     return roughness(problem, statement, local)
-
-
-def _walk(node: Node):
-    from pinnc.graph.nodes import walk
-    return walk([node])
 
 
 def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
@@ -102,7 +97,7 @@ def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
             candidate, objections, failed = attempt([*kept, statement])
             if failed:
                 alone = attempt([statement])[2]
-                soft[statement] = "it cannot be solved for one derivative of one field" if alone else _clash(kept, statement)
+                soft[statement] = "it cannot be solved for one derivative of one field" if alone else "it disagrees with a hard condition where they meet"
             else:
                 ansatz, refused = candidate, objections
                 kept.append(statement)
@@ -115,7 +110,3 @@ def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
                 statement.source,
             )
     return Trial(ansatz, soft)
-
-
-def _clash(kept: Sequence[Statement], statement: Statement) -> str:
-    return "it disagrees with a hard condition where they meet"

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
-from pinnc.ansatz import Ansatz
+from pinnc.ansatz import Ansatz, Network
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.axes import Axis, axis_of, free_axes
 from pinnc.compiler.trial.curved import Curved, is_on_shape
-from pinnc.compiler.trial.features import network_for
-from pinnc.compiler.trial.terms import Local
+from pinnc.compiler.trial.features import hole_charts, inputs_for
+from pinnc.compiler.trial.terms import Chart, Local
+from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Function, inline, partials
 from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, total, variable, wrap
 
@@ -23,18 +25,21 @@ class Construction:
     objections: dict[Statement, str]  # conditions that were left out, with the reason
 
 
+_PLAIN = Chart()
+
+
 class _Outputs:
     """Hands out network outputs. Fields with the same arguments share a network, and each unknown has its own."""
 
     def __init__(self) -> None:
-        self.networks: dict[tuple[str, tuple[str, ...]], list[Quantity]] = {}
+        self.networks: dict[tuple[str, tuple[str, ...], Chart], list[Quantity]] = {}
         self.scalars: list[str] = []
 
-    def new(self, quantity: Quantity) -> Node:
+    def new(self, quantity: Quantity, chart: Chart = _PLAIN) -> Node:
         if not quantity.arguments:
             self.scalars.append(f"s{len(self.scalars) + 1}:")
             return read(self.scalars[-1])
-        outputs = self.networks.setdefault(("" if quantity.is_field else quantity.name, quantity.arguments), [])
+        outputs = self.networks.setdefault(("" if quantity.is_field else quantity.name, quantity.arguments, chart), [])
         outputs.append(Quantity(f"N{1 + sum(map(len, self.networks.values()))}:", quantity.arguments, is_field=False))
         return outputs[-1].read()
 
@@ -61,7 +66,7 @@ def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditio
     outputs = _Outputs()
     main = {name: outputs.new(quantity) for name, quantity in problem.quantities.items()}
     amplitudes = {
-        term: [scales.sizes[term.field] * outputs.new(problem.quantities[term.field]) for _ in term.shapes] for term in local
+        term: [scales.sizes[term.field] * outputs.new(problem.quantities[term.field], term.chart) for _ in term.shapes] for term in local
     }
 
     def with_local(name: str, smooth: Node, seen: Statement | None) -> Function:
@@ -86,8 +91,8 @@ def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditio
         arguments, body = with_local(name, smooth[name][1], None)
         functions[name] = arguments, inline([body], unknowns)[0]
     networks = tuple(
-        network_for(f"network{i}", arguments, tuple(output.name for output in members), problem.domain, scales)
-        for i, ((_, arguments), members) in enumerate(outputs.networks.items())
+        Network(f"network{i}", arguments, inputs_for(arguments, chart, problem.domain, scales), tuple(o.name for o in members), chart.share)
+        for i, ((_, arguments, chart), members) in enumerate(outputs.networks.items())
     )
     return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), {original[s]: why for s, why in objections.items()})
 
@@ -109,11 +114,8 @@ def _smooth_parts(
             functions[name] = quantity.arguments, _unknown(quantity, scales, trained)
             continue
         factor = scales.sizes[name] * product(axis.factor(name) for axis in axes)
-        unused = [trained]
         curved = Curved(problem, quantity, [s for s in shaped if problem.field_reads(s.residual)[0].data[0] == name])
-        body = curved.build(
-            scales.offsets.get(name, 0.0), lambda: factor * (unused.pop() if unused else outputs.new(quantity))  # noqa: B023
-        )
+        body = curved.build(scales.offsets.get(name, 0.0), _networks(quantity, trained, factor, outputs, problem.domain))
         objections |= curved.objections
         for axis in axes:
             body = axis.with_far_field(name, body)
@@ -124,6 +126,12 @@ def _smooth_parts(
         if statement.equation.mode == "hard" and not statement.dimension and across[statement] is None:
             functions = _levelled(problem, functions, statement, main)
     return functions, objections
+
+
+def _networks(field: Quantity, first: Node, factor: Node, outputs: _Outputs, domain: Domain) -> Iterator[Node]:
+    charts = list(hole_charts(domain, field.arguments))
+    for plain in chain([first], iter(lambda: outputs.new(field), None)):
+        yield factor * total([plain, *(outputs.new(field, chart) for chart in charts)])
 
 
 def _levelled(problem: Lowered, functions: dict[str, Function], point: Statement, main: dict[str, Node]) -> dict[str, Function]:

@@ -10,7 +10,7 @@ the condition then holds on the surface.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -163,10 +163,10 @@ class Curved:
         node = product(distance(self.domain, surface) ** power for surface, power in powers.items())
         return node / (max(np.mean(self._on(s, node)) for s in on) if on else evaluate(node, closure(self.domain)).max())
 
-    def build(self, offset: float, network: Callable[[], Node]) -> Node:
-        """`network` gives a new output each time, scaled to the size of the field."""
+    def build(self, offset: float, networks: Iterator[Node]) -> Node:
+        """`networks` are new outputs, scaled to the size of the field."""
         if not self._values and not self._slopes:
-            return offset + network()
+            return offset + next(networks)
         weights = [self._unit({s: 1 for s in self._values if s not in own}, own) for own, _ in self._lifts]
         lifts = [lift for _, lift in self._lifts] or [ZERO + offset]
         body = lifts[0]
@@ -180,11 +180,11 @@ class Curved:
                 outright[condition.surface] += 1
         for condition in (c for c in self._slopes if c.order < outright.get(c.surface, 0)):
             body = self._corrected(body, condition, tops)
-        body += self._unit(outright) * network()
+        body += self._unit(outright) * next(networks)
         for condition in (c for c in self._slopes if c.order >= outright.get(c.surface, 0)):
             body = self._corrected(body, condition, tops)
         # The corrections tie the higher derivatives to the lower ones; a second output frees them again.
-        return body if tops == outright else body + self._unit(tops) * network()
+        return body if tops == outright else body + self._unit(tops) * next(networks)
 
     def _corrected(self, body: Node, condition: OnSurface, tops: dict[Surface, int]) -> Node:
         surface, order = condition.surface, condition.order

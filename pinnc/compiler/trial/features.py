@@ -1,18 +1,20 @@
-"""The inputs of a network: each coordinate scaled to [-1, 1], and functions in which the solution is smoother."""
+"""The inputs of the networks."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 
-from pinnc.ansatz import Network
+import numpy as np
+
+from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.trial.distances import distance
+from pinnc.compiler.trial.distances import closure
+from pinnc.compiler.trial.terms import Chart
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.geometry.patches import boundary
-from pinnc.graph.nodes import Node, call, variable
-import os
-GENTLE = float(os.environ.get("GENTLE", 2.0))  # the frequency of an input along which nothing is known to oscillate
+from pinnc.graph.nodes import Node, call, total, variable
+from pinnc.graph.program import evaluate
 
 
 def compactified(coordinate: Coordinate) -> Node:
@@ -25,35 +27,38 @@ def compactified(coordinate: Coordinate) -> Node:
     return 2 / math.pi * call("atan", x / coordinate.reach)
 
 
-def _along(coordinate: Coordinate, frequency: float) -> Iterator[tuple[Node, float]]:
+def _along(coordinate: Coordinate, frequency: float) -> Input:
     x, low, high = variable(coordinate.name), coordinate.low, coordinate.high
     half = (high - low) / 2
     if math.isinf(half):
-        yield compactified(coordinate), max(GENTLE, frequency * coordinate.reach)
-        if math.isfinite(end := min(low, high, key=abs)):
-            yield 2 * call("exp", (x - end) / coordinate.reach * (-1 if end == low else 1)) - 1, GENTLE / 2
-        else:
-            yield call("tanh", x / coordinate.reach), GENTLE / 2
-    elif coordinate.periodic:
-        for wave in ("cos", "sin"):
-            yield call(wave, (x - low) * (math.pi / half)), max(GENTLE / 2, frequency * half / math.pi)
-    elif coordinate.role == "parameter" and low * high > 0:  # parameters act by their ratios
-        yield 2 * call("log", x / low) / math.log(high / low) - 1, GENTLE
-    else:
-        yield (x - (low + half)) / half, max(GENTLE, frequency * half)
+        return Input(compactified(coordinate), frequency * coordinate.reach)
+    if coordinate.periodic:
+        return Input((x - low) * (math.pi / half), frequency * half / math.pi, is_angle=True)
+    if coordinate.role == "parameter" and low * high > 0:  # parameters act by their ratios
+        return Input(2 * call("log", x / low) / math.log(high / low) - 1, frequency * half)
+    return Input((x - (low + half)) / half, frequency * half)
 
 
-def network_for(
-    name: str, arguments: tuple[str, ...], outputs: tuple[str, ...], domain: Domain, scales: Scales
-) -> Network:
-    inputs = [feature for axis in arguments for feature in _along(domain[axis], scales.frequencies[axis])]
-    # In many dimensions the frequencies add up, and would make the first layer rougher than any one of them asks.
-    share = min(1.0, math.sqrt(2 / len(inputs)))
-    inputs = [(feature, frequency * share if frequency <= GENTLE else frequency) for feature, frequency in inputs]
-    inputs += [(2 * layer.decay - 1, GENTLE / 4) for layer in scales.layers if layer.coordinate in arguments]
-    holes = [surface for surface in boundary(domain) if surface.hole and surface.radii] if domain.regions or domain.test is not None else []
-    inputs += [
-        (2 * distance(domain, hole) - 1, GENTLE / math.sqrt(len(holes))) for hole in holes if set(hole.names) <= set(arguments)
-    ]
-    features, frequencies = zip(*inputs)
-    return Network(name, arguments, features, frequencies, outputs)
+def inputs_for(arguments: tuple[str, ...], chart: Chart, domain: Domain, scales: Scales) -> tuple[Input, ...]:
+    plain = (_along(domain[name], scales.frequencies[name]) for name in arguments if name not in chart.replaces)
+    return (*chart.inputs, *plain)
+
+
+def spanning(feature: Node, domain: Domain) -> Input:
+    """A feature scaled to the range that it has in the domain."""
+    values = evaluate(feature, closure(domain))
+    return Input((2 * feature - (np.nanmax(values) + np.nanmin(values))) / (np.nanmax(values) - np.nanmin(values)))
+
+
+def hole_charts(domain: Domain, arguments: tuple[str, ...]) -> Iterator[Chart]:
+    """A solution, continued, is singular inside a hole. Seen from the hole's centre it is smooth again."""
+    holes = [surface for surface in boundary(domain) if surface.hole and surface.kind == "ellipsoid"]
+    for hole in holes:
+        if set(hole.names) <= set(arguments) and not any(domain[name].periodic for name in hole.names):
+            offsets = [(variable(name) - c) / r for name, c, r in zip(hole.names, hole.centre, hole.radii)]
+            squared = total(offset**2 for offset in offsets)
+            if len(offsets) == 2:
+                inputs = [spanning(call("log", squared), domain), Input(call("atan2", *offsets[::-1]), is_angle=True)]
+            else:
+                inputs = [Input(offset / squared) for offset in offsets]
+            yield Chart(hole.names, tuple(inputs), share=1 / math.sqrt(len(holes)))

@@ -1,0 +1,60 @@
+"""What strategies offer, and what they deliver."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pinnc.training.result import Estimate, Misfit, Pieces
+
+
+@dataclass(frozen=True)
+class Trouble:
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Statistics:
+    unknowns: dict[str, Estimate] = field(default_factory=dict)
+    correlations: tuple[tuple[float, ...], ...] = ()
+    misfits: tuple[Misfit, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A solution whose error has been estimated."""
+
+    solution: Pieces
+    errors: dict[str, float]
+    residual: float = math.inf
+    statistics: Statistics = field(default_factory=Statistics)
+    trouble: Trouble | None = None  # something that no further training would mend
+    order: int = 32  # of the quadratures with which it was assessed
+
+    @property
+    def error(self) -> float:
+        return max(self.errors.values())
+
+
+class Strategy(Protocol):
+    """One way of getting to a solution, in stages."""
+
+    is_spent: bool  # it has nothing more to try
+
+    @property
+    def next_work(self) -> float:
+        """Of the coming stage, in the units of `work_of`."""
+
+    @property
+    def least_work(self) -> float:
+        """That the coming stage needs to deliver anything."""
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether its own progress says that it will get there."""
+
+    def advance(self) -> Attempt | None:
+        """Run a stage. When the session has stopped, this delivers what there is."""

@@ -1,0 +1,81 @@
+"""What every strategy does with one Plan: sample it, report steps, and judge weights."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from pinnc.compiler.plan import Block, Plan
+from pinnc.runtime.batch import Batch, Part
+from pinnc.runtime.objective import Objective
+from pinnc.runtime.sampling import Sampler
+from pinnc.runtime.weights import Weights
+from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.estimate import Assessment, assess
+from pinnc.training.fitting import Fit
+from pinnc.training.result import Estimate, Piece, Pieces
+from pinnc.training.session import Session, work_of
+from pinnc.training.statistics import with_statistics
+from pinnc.training.uniqueness import freedom
+from pinnc.training.yardstick import Yardstick
+
+Parts = dict[Block, Part]
+
+
+class Course:
+    def __init__(self, plan: Plan, session: Session, stage: str) -> None:
+        self.plan, self.session, self.stage = plan, session, stage
+        self.objective = Objective(plan, session.backend)
+        self.sampler = Sampler(plan.foci, session.options.sampling, session.rng)
+        self.yardstick = Yardstick(plan, session.backend)
+        self.fit = Fit(self.objective, session.options) if plan.problem.observations else None
+
+    @property
+    def is_eigenproblem(self) -> bool:
+        """Or any other in which conditions, not data, settle an unknown: the field must then take shape first."""
+        return bool(self.plan.ansatz.scalars) and not self.fit
+
+    def rows_for(self, weights: Weights, surplus: float) -> float:
+        """Rows must outnumber weights, or the network would fit the points and not the equation."""
+        if points := self.session.options.points:
+            return points * max(len(block.rows) for block in self.objective.sampled)
+        return surplus * len(weights) + 64
+
+    def sample(self, rows: float, order: int | None = None) -> Parts:
+        counts = self.objective.counts(rows)
+        return {block: self.objective.part(block, self.sampler.draw(block, n), order) for block, n in counts.items()}
+
+    def batch(self, parts: Parts, weights: Weights) -> Batch:
+        return Batch(list(self.objective.weighted(parts).values()), weights)
+
+    def report(self, loss: float, weights: Weights, rows: int, estimate: float | None = None, effort: float = 1.0) -> None:
+        work = effort * work_of(rows, len(weights))
+        self.session.record(self.stage, loss, len(weights), work, self.yardstick.constants(weights), estimate)
+
+    def assess(self, parts: Parts, wide: Weights, damping: float, ridge: float) -> Assessment:
+        weighted = self.objective.weighted(parts)
+        if self.fit:
+            weighted = self.fit.stricter(weighted)
+        exact = sum(part.scale.numel() for block, part in weighted.items() if block.kind in ("equation", "condition"))
+        batch = Batch(list(weighted.values()), wide)
+        assessment = assess(batch, wide, self.yardstick, damping, ridge, exact)
+        self.report(assessment.residual**2, wide, len(batch), assessment.error, effort=2)
+        return assessment
+
+    def attempt(self, weights: Weights, assessment: Assessment, parts: Parts) -> Attempt:
+        """A solution that would pass is also checked for being the only one."""
+        values = self.yardstick.constants(weights)
+        attempt = Attempt(
+            Pieces((Piece(self.plan.ansatz, weights),)),
+            assessment.errors,
+            assessment.residual / (self.fit.strictness if self.fit else 1),
+            Statistics({name: Estimate(value) for name, value in values.items()}),
+            order=2 * self.objective.order,
+        )
+        if not math.isfinite(assessment.error):
+            return attempt
+        if self.fit:
+            attempt = with_statistics(attempt, self.fit, self.yardstick, parts, weights)
+        if min(attempt.error, attempt.residual) < 10 * self.session.options.passing or self.fit:
+            attempt = replace(attempt, trouble=freedom(self, assessment))
+        return attempt

@@ -1,0 +1,57 @@
+"""The error of a solution: the size of the step that a wider network would take from it.
+
+One barely damped Gauss-Newton step solves the linearised problem for the error. It is taken on fresh points and with
+a finer quadrature, so it covers those as well. It sees only what the wider network can express, and so is scaled up
+by the share of the residual that it leaves unexplained.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pinnc.runtime.batch import Batch, Linearization
+from pinnc.runtime.weights import Weights
+from pinnc.training.factors import Factor
+from pinnc.training.levenberg import penalised
+from pinnc.training.yardstick import Yardstick
+
+# Rows are of order one when fields are. A residual that nothing explains is rough, and moves the solution little;
+# but it may also mean that there is no solution, so it counts for at least this share of itself.
+_UNEXPLAINED = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    errors: dict[str, float]
+    factor: Factor | None = None  # None if the rows were not finite
+    step: Tensor | None = None
+    explained: Tensor | None = None  # how much of the loss each weight takes away
+    residual: float = math.inf  # of the equations and conditions
+    units: Tensor | None = None  # what the errors are relative to
+
+    @property
+    def error(self) -> float:
+        return max(self.errors.values())
+
+
+def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ridge: float, exact_rows: int) -> Assessment:
+    """The first `exact_rows` of the batch should vanish; those after them are data, which need not."""
+    linear, values = Linearization(batch, wide), yardstick.values(wide)
+    if not math.isfinite(linear.trace + float(linear.residuals.square().sum())):
+        return Assessment(yardstick.errors(values, torch.full_like(values, math.inf)))
+    factor = Factor(linear, (damping + ridge) * (linear.trace or 1.0))
+    projected = factor.project(linear.residuals, ridge * linear.trace * penalised(wide))
+    step = -factor.over(projected)
+    slopes = yardstick.slopes(wide)
+    changes = yardstick.by_quantity(slopes, slopes.times(step))
+    before = float(linear.residuals[:exact_rows].norm())
+    taken = float(linear.times(step).norm())
+    changes *= min(10.0, max(1.0, before / (taken + 1e-300)))
+    left = math.sqrt(max(0.0, before**2 - taken**2))
+    floor = _UNEXPLAINED * left * (exact_rows == len(batch))
+    errors = {name: max(error, floor, 1e-16) for name, error in yardstick.errors(values, changes).items()}
+    return Assessment(errors, factor, step, projected.square(), before, yardstick.units(values, changes))

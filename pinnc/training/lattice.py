@@ -1,0 +1,91 @@
+"""Which frequencies a network of sines has, and where it grows: towards the units that explained the most."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.ansatz import Network
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.modes import Modes
+import os
+# Close frequencies act like polynomials, which suit what is smooth. Further out they are spaced more widely, to reach
+# far with few units, yet stay well under the pi at which the network could only be periodic.
+_NEAR, _FAR, _TURN = float(os.environ.get("NEAR",0.6)), float(os.environ.get("FAR",2.2)), float(os.environ.get("TURN",10))
+_LADDER = np.cumsum([0, *(_FAR - (_FAR - _NEAR) * np.exp(-np.arange(20_000) / _TURN))])
+_MARGIN = 3.0  # rungs beyond the known frequency, to begin with
+
+
+def _within(semi_axes: np.ndarray, exponent: float, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """The integer points of an ellipsoid, with their distances from its centre."""
+    points, sums = np.zeros((1, 0), int), np.zeros(1)
+    for semi_axis in semi_axes:
+        rungs = np.arange(-int(radius * semi_axis) - 1, int(radius * semi_axis) + 2)
+        # A rung and its mirror image add one degree each, as consecutive polynomials do.
+        extended = sums[:, None] + ((np.abs(rungs) - 0.5 * (rungs > 0)) / semi_axis) ** exponent
+        old, new = np.nonzero(extended <= radius**exponent)
+        points, sums = np.column_stack([points[old], rungs[new]]), extended[old, new]
+    return points, sums
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    network: Network
+    semi_axes: np.ndarray  # only their ratios matter
+    rungs: np.ndarray  # (units, inputs): signed positions on the ladder of frequencies
+
+    @classmethod
+    def empty(cls, network: Network) -> Lattice:
+        known = [each.frequency if each.is_angle else np.searchsorted(_LADDER, each.frequency) for each in network.inputs]
+        return cls(network, np.add(known, _MARGIN), np.zeros((0, len(known)), int))
+
+    def __len__(self) -> int:
+        return len(self.rungs)
+
+    @property
+    def _exponent(self) -> float:
+        return 2.0 if len(self.semi_axes) <= 2 else 1.5  # in many dimensions a ball has too many mixed terms
+
+    @property
+    def needed(self) -> float:
+        """Roughly how many units reach the frequencies that are known to occur."""
+        dimension = len(self.semi_axes)
+        return float(np.prod(2 * (self.semi_axes - _MARGIN + 1))) * 0.8 ** (dimension - 1) / max(1, dimension - 2)**2
+
+    def grown(self, count: int) -> Lattice:
+        """The old units, then the nearest new ones."""
+        radius = 0.5 / self.semi_axes.max()
+        while len((found := _within(self.semi_axes, self._exponent, radius))[0]) < count:
+            radius *= 1 + 0.7 / len(self.semi_axes)
+        have = set(map(tuple, self.rungs.tolist()))
+        new = [rung for rung in found[0][np.argsort(found[1], kind="stable")].tolist() if tuple(rung) not in have]
+        added = np.array(new[: max(0, count - len(self))], int).reshape(-1, len(self.semi_axes))
+        return replace(self, rungs=np.concatenate([self.rungs, added]))
+
+    def steered(self, explained: np.ndarray) -> Lattice:
+        """Stretched along the inputs whose newest units took away the most residual. One number a newest unit."""
+        if len(self.semi_axes) == 1 or not explained.sum() > 0:
+            return self
+        leaning = (np.abs(self.rungs[-len(explained) :]) / self.semi_axes) ** 4
+        leaning /= leaning.sum(1, keepdims=True) + 1e-300
+        worth = np.log((explained @ leaning + explained.mean()) / (leaning.sum(0) + 1))
+        return replace(self, semi_axes=self.semi_axes * np.exp(np.clip(float(os.environ.get("STEER",0.25)) * (worth - worth.mean()), -0.4, 0.4)))
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        angles = [each.is_angle for each in self.network.inputs]
+        return np.where(angles, self.rungs, np.sign(self.rungs) * _LADDER[np.abs(self.rungs)])
+
+    def kernel(self, backend: Torch) -> Modes:
+        usual = [each.frequency + 2 for each in self.network.inputs]
+        gains = 1 / (1 + ((self.frequencies / usual) ** 2).sum(1))
+        return Modes(backend.array(self.frequencies.T.copy()), len(self.network.outputs), backend.array(gains))
+
+    def padded(self, weights: Tensor) -> Tensor:
+        """The weights of a lattice that this one grew from, with zeros for the new units."""
+        by_output = weights.view(len(self.network.outputs), len(weights) // len(self.network.outputs))
+        return torch.nn.functional.pad(by_output, (0, len(self) - by_output.shape[1])).reshape(-1)

@@ -1,0 +1,72 @@
+"""Shares the time among strategies, since which of them suits a problem often shows only in training."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pinnc.training.attempt import Attempt, Strategy
+from pinnc.training.session import Session
+import os
+_HANDICAP = 6.0  # a strategy that is neither ahead nor promising gets a share of the work that is smaller by this
+
+
+@dataclass
+class Entrant:
+    """A strategy is not even built until its turn comes."""
+
+    build: Callable[[], Strategy]
+    spent: float = 0.0  # starts above zero for a strategy that should wait
+    strategy: Strategy | None = None
+    error: float = math.inf
+
+
+class Race:
+    def __init__(self, entrants: Sequence[Entrant], session: Session) -> None:
+        self.entrants, self.session = entrants, session
+        self.best: Attempt | None = None
+        self.attempts: list[tuple[float, Attempt]] = []  # with the work done by then
+
+    def _cost(self, entrant: Entrant) -> float:
+        if (strategy := entrant.strategy) is None:
+            return entrant.spent * (_HANDICAP if any(e.strategy and e.strategy.is_promising and not e.strategy.is_spent for e in self.entrants) else 1)
+        ahead = entrant.error < 0.03 and entrant.error <= min(other.error for other in self.entrants)
+        return (entrant.spent + strategy.next_work) * (1 if ahead or strategy.is_promising else _HANDICAP)
+
+    def _next(self) -> Entrant | None:
+        able = [e for e in self.entrants if not (e.strategy and e.strategy.is_spent)]
+        timely = [e for e in able if not e.strategy or self.session.affords(e.strategy.least_work)]
+        if able and not timely:
+            self.session.stop("time")
+        return min(timely, key=self._cost, default=None)
+
+    def _has_stalled(self) -> bool:
+        """Whether most of the work so far has bought next to nothing."""
+        work, options = self.session.work, self.session.options
+        if self.best is None or work < 5:
+            return False
+        # What is good enough already need not wait long. What is not gets far more time to break through.
+        since, gain = (work / 2.5, 2.0) if self.best.error < options.passing else (work / 12, 1.2)
+        earlier = [attempt for done, attempt in self.attempts if done <= since]
+        return bool(earlier) and all(
+            min(map(measure, earlier)) < gain * min(measure(attempt) for _, attempt in self.attempts)
+            for measure in (lambda a: a.error, lambda a: a.residual)[self.best.error >= options.passing :]
+        )
+
+    def run(self) -> None:
+        session = self.session
+        while (entrant := self._next()) and not (self.attempts and session.stopped):
+            began = session.work
+            entrant.strategy = entrant.strategy or entrant.build()
+            attempt = entrant.strategy.advance()
+            entrant.spent += session.work - began
+            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(entrant.strategy, "lattices", {}).values()], (f := getattr(getattr(entrant.strategy, "course", None), "fit", None)) and (f.weight, f.smoothing, attempt.statistics.unknowns))
+            if attempt is None:
+                continue
+            entrant.error = min(entrant.error, attempt.error)
+            self.attempts.append((session.work, attempt))
+            if self.best is None or attempt.trouble or attempt.error < self.best.error:
+                self.best = attempt
+            if attempt.trouble or attempt.error < session.options.aim or self._has_stalled():
+                return

@@ -1,0 +1,161 @@
+"""Training of the output layer alone, over sines of fixed frequencies. For a smooth solution nothing is quicker."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pinnc.compiler.inputs import for_modes
+from pinnc.compiler.plan import Plan
+from pinnc.runtime.weights import Weights
+from pinnc.training.attempt import Attempt
+from pinnc.training.course import Course, Parts
+from pinnc.training.estimate import Assessment
+from pinnc.training.lattice import Lattice
+from pinnc.training.levenberg import LevenbergMarquardt
+from pinnc.training.session import Session, work_of
+import os
+LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
+_SURPLUS = float(os.environ.get("SUR",2.2))
+_NEWTON_STEPS = 30
+
+
+def first_size(dimension: int) -> int:
+    return {1: 24, 2: 120, 3: 250}.get(dimension, 400)
+
+
+class Readout:
+    """Each stage solves on the present units, and takes one step on more of them: that is both the estimate of the
+    error and the start of the next stage.
+    """
+
+    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines") -> None:
+        self.course, self.session, self.aim = Course(for_modes(plan), session, stage), session, aim
+        self.ridge = min(max(1e-4 * aim, 3e-16), 1e-9) ** 2
+        self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0, self.ridge)
+        self.lattices = {network.name: Lattice.empty(network) for network in self.course.plan.ansatz.networks}
+        counts = {
+            name: lattice.network.share * max(first_size(len(lattice.network.inputs)), 1.3 * lattice.needed)
+            for name, lattice in self.lattices.items()
+        }
+        shrink = min(1.0, LARGEST / 2 / self._size(counts))
+        self.weights = self._grown(None, {name: max(4, shrink * count) for name, count in counts.items()})
+        self._worth = dict.fromkeys(self.lattices, 1.0)
+        self.parts: Parts | None = None
+        self.errors: list[float] = []
+        self.residuals: list[float] = []
+        self.is_spent = self._is_solved = False
+
+    def _size(self, counts: dict[str, float]) -> float:
+        return sum(count * len(self.lattices[name].network.outputs) for name, count in counts.items())
+
+    def _grown(self, weights: Weights | None, counts: dict[str, float]) -> Weights:
+        backend, scalars, networks = self.session.backend, self.course.plan.ansatz.scalars, {}
+        for name, count in counts.items():
+            lattice = self.lattices[name] = self.lattices[name].grown(math.ceil(count))
+            kernel = lattice.kernel(backend)
+            if weights is None:
+                # Not quite zero, where many equations have no slope. An eigenfunction needs more: every mode in it.
+                noise = self.session.rng.standard_normal(kernel.size) / math.sqrt(kernel.units)
+                networks[name] = kernel, backend.array(noise * (1.0 if self.course.is_eigenproblem else 1e-4))
+            else:
+                networks[name] = kernel, lattice.padded(weights.groups[name])
+        values = backend.array(np.zeros(len(scalars))) if weights is None else weights.vector[: len(scalars)]
+        return Weights.of(scalars, values, networks)
+
+    @property
+    def _growth(self) -> float:
+        """Less if this stage is likely to be the last, and the wider network is only there to check it."""
+        last = len(self.errors) > 1 and self.errors[-1] ** 2 / self.errors[-2] < self.aim
+        wanted = 1.3 if len(self.weights) > 1500 else 1.4 if last else 1.6
+        return min(wanted, LARGEST / len(self.weights))
+
+    @property
+    def next_work(self) -> float:
+        steps = 0 if self._is_solved else 1 if self.course.objective.is_linear else 4
+        size = len(self.weights)
+        return 2 * (steps * work_of(_SURPLUS * size, size) + work_of(_SURPLUS * size * self._growth, size * self._growth))
+
+    @property
+    def least_work(self) -> float:
+        return self.next_work
+
+    @property
+    def is_promising(self) -> bool:
+        return len(self.errors) < 3 or min(self.errors[-2:]) < self.errors[-3] / 5
+
+    def _sample(self, weights: Weights, order: int | None = None) -> Parts:
+        line = max(block.dimension for block in self.course.objective.sampled) <= 1  # there points cost little
+        return self.course.sample(self.course.rows_for(weights, 2 * _SURPLUS if line else _SURPLUS), order)
+
+    def descend(self, frozen: int = 0, roughly: bool = False) -> None:
+        course, optimizer = self.course, self.optimizer
+        assert self.parts is not None
+        batch, losses = course.batch(self.parts, self.weights), []
+        for _ in range(_NEWTON_STEPS):
+            if self.session.stopped:
+                break
+            self.weights = optimizer.step(batch, self.weights, frozen)
+            course.report(optimizer.loss, self.weights, len(batch), effort=2)
+            losses.append(optimizer.loss)
+            free = optimizer.damping <= self.ridge  # else the damping may be what holds the step back
+            if course.fit or frozen:
+                small = optimizer.promised < (1e-2 if roughly else 1e-7) or optimizer.promised * optimizer.loss < (0.1 * self.aim) ** 2
+                settled = small and (free or roughly)
+            else:
+                settled = free and optimizer.promised < 0.5 or optimizer.loss < (1e-3 * self.aim) ** 2
+            stuck = not optimizer.gained or (len(losses) > 8 and losses[-1] > 0.9 * losses[-9])
+            if settled or stuck or (course.objective.is_linear and free):
+                break
+
+    def solve(self) -> None:
+        course = self.course
+        self.parts = self.parts or self._sample(self.weights)
+        if course.is_eigenproblem and not self.errors:
+            self.descend(frozen=len(self.weights.scalars))  # inverse iteration, to the mode nearest the guess
+        if course.fit:
+            course.fit.reopen()
+            for _ in range(20):
+                self.descend(roughly=True)
+                if self.session.stopped or not course.fit.adjust(self.parts, self.weights):
+                    break
+        self.descend()
+
+    def advance(self) -> Attempt:
+        if not self._is_solved:
+            with self.session.interruptible():
+                self.solve()
+        course, weights, narrow = self.course, self.weights, self.parts or self._sample(self.weights)
+        counts = {name: len(lattice) * self._growth ** self._worth[name] + 1 for name, lattice in self.lattices.items()}
+        wide = self._grown(weights, counts)
+        order = course.objective.order + course.objective.order // 2
+        self.parts = self._sample(wide, order)
+        assessment = course.assess(self.parts, wide, 0.0, self.ridge)
+        attempt = course.attempt(weights, assessment, narrow)
+        self.errors.append(attempt.error)
+        self.residuals.append(attempt.residual)
+        self.is_spent = len(wide) > LARGEST / 1.15 or assessment.step is None or self._is_at_round_off
+        self._move_on(weights, wide, assessment)
+        course.objective.order = min(order, 96)
+        return attempt
+
+    @property
+    def _is_at_round_off(self) -> bool:
+        return len(self.errors) > 3 and min(self.errors[-3:]) > min(self.errors[:-3]) / 2 and min(self.residuals) < 1e-10
+
+    def _move_on(self, narrow: Weights, wide: Weights, assessment: Assessment) -> None:
+        self.weights = wide
+        if assessment.step is None or assessment.explained is None or self.parts is None:
+            return
+        worth = {}
+        for name, span in wide.spans.items():
+            lattice, old = self.lattices[name], narrow.kernels[name].units
+            explained = assessment.explained[span].view(-1, len(lattice)).sum(0)[old:].cpu().numpy()
+            self.lattices[name] = lattice.steered(explained)
+            worth[name] = float(explained.mean()) / len(lattice.network.outputs) + 1e-300
+        self._worth = {name: max(0.3, (each / max(worth.values())) ** 0.15) for name, each in worth.items()}
+        batch, moved = self.course.batch(self.parts, wide), wide.moved(assessment.step)
+        self._is_solved = self.course.objective.is_linear and not self.course.fit
+        if self._is_solved or batch.residuals(moved).norm() < batch.residuals(wide).norm():
+            self.weights = moved

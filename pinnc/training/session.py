@@ -1,0 +1,79 @@
+"""What all parts of one training run share: the options, the random numbers, the clock and the history."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from pinnc.errors import OptionError
+from pinnc.runtime.backend import Torch
+from pinnc.training.options import Options, Progress
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, dtype=torch.float64, device=name).cpu().new_empty(0, device=name).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise OptionError(f"the device {name!r} cannot compute in float64: {reason}", "Use cpu or cuda.") from None
+
+
+def work_of(rows: float, size: float) -> float:
+    """Roughly the seconds that one step takes. Choices go by this and not by the clock, so that a seed fixes a run."""
+    return 2e-3 + rows * size * (1.5e-8 + size * 1e-11)
+
+
+class Session:
+    def __init__(self, options: Options, observe: Callable[[Progress], None]) -> None:
+        self.options, self._observe = options, observe
+        self.backend = Torch(device=_device(options.device))
+        self.rng = np.random.default_rng(options.seed)
+        self.history: list[Progress] = []
+        self.steps, self.work = 0, 0.0
+        self._began, self._reason = time.perf_counter(), ""
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._began
+
+    @property
+    def stopped(self) -> str:
+        """Why training must end now, if it must."""
+        if not self._reason and self.seconds >= self.options.time_limit:
+            self._reason = "time"
+        return self._reason
+
+    def stop(self, reason: str) -> None:
+        self._reason = self._reason or reason
+
+    def affords(self, work: float) -> bool:
+        """Whether this much more work fits in the time limit, at the pace so far."""
+        pace = (self.seconds + 0.5) / (self.work + 0.5)
+        return self.seconds + pace * work < self.options.time_limit
+
+    def record(
+        self, stage: str, loss: float, size: int, work: float, unknowns: dict[str, float], estimate: float | None = None
+    ) -> None:
+        """Note a step or, with an estimate, an assessment."""
+        self.steps += estimate is None
+        self.work += work
+        progress = Progress(self.steps, self.seconds, loss, size, stage, estimate, unknowns)
+        self.history.append(progress)
+        self._observe(progress)
+        if self.options.callback and self.options.callback(progress):
+            self.stop("callback")
+        if self.steps >= (self.options.steps or math.inf):
+            self.stop("steps")
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Ctrl-C ends the block and the training, but not the program: what was found is still assessed and kept."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._reason = "interrupt"

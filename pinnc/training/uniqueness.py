@@ -1,0 +1,68 @@
+"""A continuum of solutions shows as a direction that moves the fields or the unknowns, but not the rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+
+from pinnc.graph.lowering import whole_of
+from pinnc.runtime.batch import Linearization
+from pinnc.training.attempt import Trouble
+from pinnc.training.estimate import Assessment
+
+if TYPE_CHECKING:
+    from pinnc.training.course import Course
+import os
+# Quantities and rows are both of order one. A well-posed problem keeps the ratio of their changes below some
+# thousands; along a family of solutions it is bounded only by how well the network can follow.
+FREE = 3e5
+_ITERATIONS = 4
+
+
+def freedom(course: Course, assessment: Assessment) -> Trouble | None:
+    """Finds the largest ratio by inverse iteration, and confirms it on fresh points."""
+    factor, yardstick, quantities = assessment.factor, course.yardstick, course.plan.problem.quantities
+    assert factor is not None and assessment.units is not None
+    if course.fit and not course.fit.weight:  # the data alone: nothing is claimed of the equations
+        return None
+    # Where the smoothest solution is asked for, functions are settled by that.
+    smoothed = any(block.kind == "smoothness" for block in course.plan.blocks)
+    watched = [not (smoothed and quantities[name].arguments) for name in yardstick.names]
+    if not any(watched):
+        return None
+    weights = factor.linear.weights
+    slopes = yardstick.slopes(weights)
+    sizes = weights.vector.new_tensor([course.plan.scales.sizes[name] for name in yardstick.names])
+    scale = (weights.vector.new_tensor(watched) / torch.maximum(assessment.units, 1e-3 * sizes))[:, None]
+    change = course.session.backend.array(course.session.rng.standard_normal(yardstick.part.scale.shape) + 1)
+    for _ in range(_ITERATIONS):
+        direction = factor.over(factor.under(slopes.transposed_times(yardstick.flattened(slopes, change * scale))))
+        change = scale * yardstick.by_quantity(slopes, slopes.times(direction))
+        if not (length := float(change.square().mean(1).sum().sqrt())) > 0:
+            return None
+        change, direction = change / length, direction / length
+    moved = float(factor.linear.times(direction).norm())
+    if os.environ.get("DBG"): print("gain", 1 / (moved + 1e-300))
+    if moved * FREE > 1:
+        return None
+    fresh = Linearization(course.batch(course.sample(course.rows_for(weights, 2)), weights), weights)
+    if float(fresh.times(direction).norm()) * FREE > 10:
+        return None
+    shares = change.square().mean(1).tolist()
+    names = list(dict.fromkeys(whole_of(name) for name, share in zip(yardstick.names, shares) if share > 1e-3))
+    if constants := [name for name in names if name in yardstick.constant_names]:
+        return Trouble(
+            f"{_listed(constants)} not determined: other values meet the equations{' and the data' * bool(course.fit)} as well",
+            "Give one a value with `let`, fit their combination as one unknown, or add data that depend on it."
+            if len(constants) > 1
+            else "Add data or a condition that depends on it, or give it a value with `let`.",
+        )
+    return Trouble(
+        f"the solution is not unique: {_listed(names)} not determined, and can change while every line stays satisfied",
+        "Add a condition that picks one solution, such as a value at a point or `integral(...) = ...`.",
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return f"{names[0]} is" if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]} are"

@@ -1,0 +1,93 @@
+"""Measures fields and unknowns, and changes in them, in the norm in which errors are reported."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.compiler.analysis.spectrum import window
+from pinnc.compiler.plan import Plan
+from pinnc.compiler.probe import sample
+from pinnc.geometry.domain import Domain, Place
+from pinnc.geometry.patches import patches
+from pinnc.graph.lowering import whole_of
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.batch import Batch, Linearization, Part
+from pinnc.runtime.formula import Formula
+from pinnc.runtime.weights import Weights
+
+
+def windowed(domain: Domain) -> Domain:
+    ends = {c.name: window(c) for c in domain.coordinates if math.isinf(c.high - c.low)}
+    finite = (replace(c, low=ends[c.name][0], high=ends[c.name][1]) if c.name in ends else c for c in domain.coordinates)
+    return replace(domain, coordinates=tuple(finite))
+
+
+class Yardstick:
+    def __init__(self, plan: Plan, backend: Torch) -> None:
+        self.plan, problem = plan, plan.problem
+        self.names = list(problem.quantities)
+        count = 256 if len(problem.domain.names) == 1 else 2048
+        self.points = sample(patches(windowed(problem.domain), Place())[0], count)
+        formula = Formula([plan.ansatz.functions[name][1] for name in self.names], plan.ansatz, backend)
+        self.part = Part(formula, formula.prepare(self.points, {}), backend.array(np.ones((len(self.names), count))))
+        constants = [unknown.name for unknown in problem.unknowns if not unknown.arguments]
+        self._constants = Formula([plan.ansatz.functions[name][1] for name in constants], plan.ansatz, backend)
+        self._nowhere, self.constant_names = self._constants.prepare({}, {}), constants
+
+    def values(self, weights: Weights) -> Tensor:
+        """A row a quantity."""
+        return self.part.values(weights)
+
+    def constants(self, weights: Weights) -> dict[str, float]:
+        if not self.constant_names:
+            return {}
+        return dict(zip(self.constant_names, self._constants.values(weights, self._nowhere)[:, 0].tolist()))
+
+    def slopes(self, weights: Weights) -> Linearization:
+        return Linearization(Batch([self.part], weights), weights)
+
+    def by_quantity(self, slopes: Linearization, flat: Tensor) -> Tensor:
+        """Rows of `slopes`, which come a chunk at a time, in the layout of `values`."""
+        return torch.cat([part.view(len(self.names), -1) for part in flat.split(slopes.batch.sizes)], 1)
+
+    def flattened(self, slopes: Linearization, rows: Tensor) -> Tensor:
+        """The reverse of `by_quantity`."""
+        counts = [size // len(self.names) for size in slopes.batch.sizes]
+        return torch.cat([part.reshape(-1) for part in rows.split(counts, 1)])
+
+    def constant_slopes(self, weights: Weights) -> Tensor:
+        """The derivatives of the unknown constants by the weights."""
+        slopes = weights.vector.new_empty(len(self.constant_names), 1, len(weights))
+        if self.constant_names:
+            ones = weights.vector.new_ones(len(slopes), 1)
+            self._constants.jacobian(self._constants.linearize(weights, self._nowhere), ones, slopes)
+        return slopes[:, 0]
+
+    def units(self, values: Tensor, changes: Tensor) -> Tensor:
+        """What each row of changes is measured against: the variation of the quantity or, if it has none, its size."""
+        quantities, sizes = self.plan.problem.quantities, self.plan.scales.sizes
+        variations, errors = self._norms(values - values.mean(1, keepdim=True)), self._norms(changes)
+        units = []
+        for name, row, variation, error in zip(self.names, values, variations, errors):
+            level = abs(float(row.mean()))
+            if not quantities[name].arguments:
+                units.append(level if level > 10 * error else max(level, sizes[name]))
+            else:
+                is_constant = variation <= max(1e-13 * level, min(10 * error, 1e-3 * sizes[name]))
+                units.append(sizes[name] if is_constant else variation)
+        return values.new_tensor(units)
+
+    def _norms(self, rows: Tensor) -> list[float]:
+        """Root mean squares. The two parts of a complex field have one between them."""
+        squares = rows.square().mean(1).tolist()
+        wholes = [whole_of(name) for name in self.names]
+        return [math.sqrt(sum(s for s, other in zip(squares, wholes) if other == whole)) for whole in wholes]
+
+    def errors(self, values: Tensor, changes: Tensor) -> dict[str, float]:
+        relative = self._norms(changes / self.units(values, changes)[:, None])
+        return {whole_of(name): e if math.isfinite(e) else math.inf for name, e in zip(self.names, relative)}
