@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from pinnc.graph.calculus import derivative, rewrite
+from pinnc.graph.calculus import derivative
 from pinnc.graph.functions import SPECIAL
-from pinnc.graph.nodes import Node, build, call, guard, negation, select, variable
+from pinnc.graph.nodes import Node, build, call, guard, negation, select, variable, walk
 from pinnc.graph.program import NUMPY, Backend, Program
 
 
@@ -40,7 +40,7 @@ class Torch(Backend):
 
     def operation(self, node: Node, axes: Mapping[str, int]) -> Callable[..., Any]:
         if node.op == "guard":
-            return lambda test, value: torch.where(test, value, value.detach())
+            return lambda test, value: torch.where(test, value, value.detach()) if value.requires_grad else value
         return super().operation(node, axes)
 
 
@@ -60,25 +60,32 @@ class _Special(torch.autograd.Function):
         return None, gradients[0] * slope
 
 
-_ALWAYS_FINITE = {"add", "subtract", "multiply", "sin", "cos", "tanh", "atan", "erf", "erfc"}
-_NOT_DIFFERENTIATED = {"select", "positive", "not", "and", "guard", "read", "sum", "bucket", "lookup"}
+_FLAT = {"constant", "truth", "positive", "not", "and", "bucket", "lookup"}  # no gradient passes through these
 
 
-def guarded(roots: Iterable[Node]) -> list[Node]:
-    """For autograd, which would let the NaN gradient of a branch that is not taken through `torch.where`."""
+def guarded(roots: Iterable[Node], varies: Callable[[Node], object] = lambda node: True) -> list[Node]:
+    """For autograd, which would let the NaN gradient of a branch that is not taken through `torch.where`.
+
+    The variables and reads in a branch get their gradient only where it is taken. What fails `varies` has none, and
+    is left as it is.
+    """
+
+    def mapped(roots: Iterable[Node], at_leaf: Callable[[Node], Node], at_select: Callable[..., Node]) -> list[Node]:
+        def is_open(node: Node) -> bool:
+            return bool(varies(node)) and node.op not in _FLAT
+
+        roots, done = list(roots), dict[Node, Node]()
+        for node in walk(roots, lambda node: is_open(node) and node.op != "read"):
+            if not is_open(node):
+                done[node] = node
+            elif node.op in ("variable", "read"):
+                done[node] = at_leaf(node)
+            else:
+                args = [done[arg] for arg in node.args]
+                done[node] = at_select(*args) if node.op == "select" else build(node.op, args, node.data)
+        return [done[root] for root in roots]
 
     def inside(test: Node, branch: Node) -> Node:
-        def shield(node: Node) -> Node:
-            if not node.args or node.op in _ALWAYS_FINITE or node.op in _NOT_DIFFERENTIATED:
-                return node
-            return build(node.op, [arg if arg.is_constant else guard(test, arg) for arg in node.args], node.data)
+        return mapped([branch], partial(guard, test), select)[0]
 
-        return rewrite([branch], shield)[0]
-
-    def change(node: Node) -> Node:
-        if node.op != "select":
-            return node
-        test, a, b = node.args
-        return select(test, inside(test, a), inside(negation(test), b))
-
-    return rewrite(roots, change)
+    return mapped(roots, lambda leaf: leaf, lambda t, a, b: select(t, inside(t, a), inside(negation(t), b)))

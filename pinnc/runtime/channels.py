@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from itertools import product
 from math import comb, prod
 
 Orders = tuple[int, ...]
-Terms = list[tuple[int, int, int]]  # (factor, i, j) stands for factor * a[i] * b[j]
+Terms = list[tuple[float, int, int]]  # (factor, i, j) stands for factor * a[i] * b[j]
+Sum = tuple[tuple[Orders, float], ...]  # derivatives and their factors; the first ranks highest, and its factor is 1
 
 
-def _below(orders: Orders) -> Iterable[Orders]:
+def below(orders: Orders) -> Iterable[Orders]:
     return product(*(range(order + 1) for order in orders))
+
+
+def rank(orders: Orders) -> tuple[int, Orders]:
+    return sum(orders), orders
 
 
 def _minus(a: Orders, b: Orders) -> Orders:
@@ -24,33 +29,53 @@ def _binomial(a: Orders, b: Orders) -> int:
 
 
 class Channels:
-    """The wanted derivatives and all those below them, lowest first; channel 0 is the value."""
+    """The wanted derivatives and all those below them, lowest first; channel 0 is the value.
 
-    def __init__(self, wanted: frozenset[Orders]) -> None:
-        self.orders = sorted({lower for orders in wanted for lower in _below(orders)}, key=lambda o: (sum(o), o))
+    Each of `sums` has derivatives that lie below no other and are used only in that combination, as those of a
+    Laplacian are. A network may carry the combination in the first one's channel, and leave the others empty. The
+    terms here do so.
+    """
+
+    def __init__(self, wanted: frozenset[Orders], sums: tuple[Sum, ...] = ()) -> None:
+        self.orders = sorted({lower for orders in wanted for lower in below(orders)}, key=rank)
         self.index = {orders: i for i, orders in enumerate(self.orders)}
-        # D^a f(z) = sum of terms in the jets of f'(z) and of z
-        self.chain: list[Terms] = [[], *(self._chain(orders) for orders in self.orders[1:])]
-        # D^a (f g), in the jets of f and of g
-        self.leibniz: list[Terms] = [
-            [(_binomial(a, b), self.index[b], self.index[_minus(a, b)]) for b in _below(a)] for a in self.orders
-        ]
+        # The derivatives that each channel carries, with their factors.
+        self.members: list[Sum] = [((orders, 1.0),) for orders in self.orders]
+        for members in sums:
+            for k, (orders, _) in enumerate(members):
+                self.members[self.index[orders]] = () if k else members
+        self.sums = {i: members for i, members in enumerate(self.members) if len(members) > 1}
+        # D^a f(z), in the jets of f'(z) and of z
+        self.chain: list[Terms] = [[], *(self._terms(i, whole=False) for i in range(1, len(self)))]
+        leibniz = [self._terms(i, whole=True) for i in range(len(self))]
+        # D^a f^2, in the jet of f twice
+        self.square: list[Terms] = [[(f * (1 + (i < j)), i, j) for f, i, j in terms if i <= j] for terms in leibniz]
         # The derivative of D^a f(z) by D^b z is binomial(a, b) D^(a-b) f'(z): terms in the jet of f' and in adjoints.
         self.adjoint: list[Terms] = [[] for _ in self.orders]
-        for a, terms in enumerate(self.leibniz):
-            for factor, b, rest in terms:
+        for a, terms in enumerate(leibniz):
+            for factor, rest, b in terms:
                 self.adjoint[b].append((factor, rest, a))
-        self.inner = {i for terms in self.chain for _, i, _ in terms}  # the channels of f' that f itself needs
-        for i in sorted(self.inner, reverse=True):
-            self.inner.update(self.index[lower] for lower in _below(self.orders[i]))
+        # The channels of f' that f itself needs.
+        self.inner = {self.index[b] for terms in self.chain for _, i, _ in terms for b in below(self.orders[i])}
 
-    def _chain(self, orders: Orders) -> Terms:
-        axis = min((i for i, order in enumerate(orders) if order), key=lambda i: orders[i])  # fewest terms
-        rest = tuple(order - (i == axis) for i, order in enumerate(orders))
-        return [(_binomial(rest, b), self.index[b], self.index[_minus(orders, b)]) for b in _below(rest)]
+    def _terms(self, channel: int, whole: bool) -> Terms:
+        """Leibniz's rule for a product: all of it, or what is left after one derivative has made f(z) into f'(z) z'."""
+        members = self.members[channel]
+        terms: Terms = [(1, 0, channel)] if members else []
+        if members and whole and channel:
+            terms.append((1, channel, 0))
+        for a, factor in members:
+            axis = None if whole else min((i for i, order in enumerate(a) if order), key=a.__getitem__)  # fewest terms
+            rest = tuple(order - (i == axis) for i, order in enumerate(a))
+            terms += [
+                (factor * _binomial(rest, b), self.index[b], self.index[_minus(a, b)])
+                for b in below(rest)
+                if any(b) and b != a
+            ]
+        return terms
 
     def __len__(self) -> int:
         return len(self.orders)
 
 
-channels_for = cache(Channels)
+channels_for = lru_cache(maxsize=256)(Channels)

@@ -20,7 +20,7 @@ from pinnc.ansatz import Ansatz
 from pinnc.graph.calculus import collect, partials
 from pinnc.graph.nodes import Node, reads, walk
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
-from pinnc.runtime.backend import Torch
+from pinnc.runtime.backend import Torch, guarded
 from pinnc.runtime.jets import Jet
 from pinnc.runtime.kernel import Kernel
 from pinnc.runtime.sites import Site, sites_of
@@ -78,16 +78,16 @@ class Formula:
         self.axes = rule_axes(self.rows)
         self.rules = rules_in(self.rows)
         leaves = reads(*self.rows)
-        self.sites = sites_of(leaves, ansatz)
         self._scalars = {leaf: ansatz.scalars.index(leaf.data[0]) for leaf in leaves if leaf.data[0] in ansatz.scalars}
         self._partials = [partials(row) if linear else {} for row in self.rows]
+        self.sites = sites_of(leaves, ansatz, dict(zip(self.rows, self._partials)))
         self._outputs = [*self.rows, *(slope for row in self._partials for slope in row.values())]
         trained = walk(self._outputs, lambda node: node.trained and node.op != "read")
         self._known = {node: None for node in trained if not node.trained and not node.is_constant}
         features = (node for site in self.sites for channel in site.inputs for node in channel or ())
         self._static_outputs = list(dict.fromkeys([*self._known, *features]))
         self._static = Program(self._static_outputs, axes=self.axes)
-        self._values = Program(self.rows, backend, self._known, self.axes)
+        self._values = Program(guarded(self.rows, lambda node: node.trained), backend, self._known, self.axes)
 
     @cached_property
     def _linear(self) -> Program:
@@ -101,7 +101,9 @@ class Formula:
         for site in self.sites:
             shape = np.broadcast_shapes((1,) * rank, *(np.shape(value[node]) for node in site.inputs[0] or ()))
             shapes.append(shape)
-            inputs.append([channel and self._channel([value[node] for node in channel], shape) for channel in site.inputs])
+            inputs.append(
+                [channel and self._channel([value[node] for node in channel], shape) for channel in site.inputs]
+            )
         known = {node: self.backend.array(value[node]) for node in self._known}
         return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes)
 
@@ -117,12 +119,10 @@ class Formula:
         value = at.known | {leaf: weights.vector[i] for leaf, i in self._scalars.items()}
         tapes = []
         for site, inputs, shape in zip(self.sites, at.inputs, at.shapes):
-            name, wanted = site.network.name, {channel for channel, _ in site.reads.values()}
-            out, tape = weights.kernels[name].forward(weights.groups[name], site.channels, inputs, wanted, taped)
-            tapes.append(tape if taped else None)
-            for leaf, (channel, output) in site.reads.items():
-                found = out[channel]
-                value[leaf] = weights.vector.new_zeros(()) if found is None else found[:, output].view(shape)
+            name = site.network.name
+            found, tape = site.read(weights.kernels[name], weights.groups[name], inputs, shape, taped)
+            value |= found
+            tapes.append(tape)
         return program(value[node] for node in program.inputs), tapes
 
     def _stack(self, rows: Sequence[Tensor], count: int) -> Tensor:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from pinnc.runtime.channels import Channels, Terms
+from pinnc.runtime.waves import sine_and_cosine
 
 Jet = list[Tensor | None]
 
@@ -24,7 +25,8 @@ def _combine(terms: Terms, a: Jet, b: Jet, sign: int = 1) -> Tensor | None:
         if left is None or right is None:
             continue
         if result is None:
-            result = left * right if factor * sign == 1 else left * (right * (factor * sign))
+            unit = factor * sign == 1
+            result = left * right if unit else torch.addcmul(left.new_zeros(()), left, right, value=factor * sign)
         else:
             result.addcmul_(left, right, value=factor * sign)
     return result
@@ -32,8 +34,9 @@ def _combine(terms: Terms, a: Jet, b: Jet, sign: int = 1) -> Tensor | None:
 
 def _sin(z: Jet, channels: Channels, slopes: Container[int]) -> tuple[Jet, Jet]:
     assert z[0] is not None
-    h: Jet = [z[0].sin()]
-    s: Jet = [z[0].cos() if 0 in slopes else None]
+    value, slope = sine_and_cosine(z[0], 0 in slopes)
+    h: Jet = [value]
+    s: Jet = [slope]
     for i, terms in enumerate(channels.chain[1:], start=1):
         h.append(_combine(terms, s, z))
         s.append(_combine(terms, h, z, -1) if i in slopes else None)
@@ -42,13 +45,13 @@ def _sin(z: Jet, channels: Channels, slopes: Container[int]) -> tuple[Jet, Jet]:
 
 def _tanh(z: Jet, channels: Channels, slopes: Container[int]) -> tuple[Jet, Jet]:
     assert z[0] is not None
-    value = 2 * torch.sigmoid(2 * z[0]) - 1  # in float64 this is several times faster than torch.tanh
+    one = z[0].new_ones(())
+    value = torch.add(-one, (2 * z[0]).sigmoid_(), alpha=2)  # several times faster than torch.tanh
     h: Jet = [value]
-    s: Jet = [1 - value * value if 0 in slopes else None]
+    s: Jet = [torch.addcmul(one, value, value, value=-1) if 0 in slopes else None]
     for i, terms in enumerate(channels.chain[1:], start=1):
         h.append(_combine(terms, s, z))
-        half = [(factor * (1 + (a < b)), a, b) for factor, a, b in channels.leibniz[i] if a <= b]
-        s.append(_combine(half, h, h, -1) if i in slopes else None)
+        s.append(_combine(channels.square[i], h, h, -1) if i in slopes else None)
     return h, s
 
 
@@ -69,7 +72,7 @@ def forward(
     layers: Sequence[Tensor], activation: str, channels: Channels, inputs: Jet, wanted: Container[int], taped: bool
 ) -> tuple[Jet, Tape]:
     """The wanted channels of the outputs."""
-    tape = Tape(channels, [inputs], [])
+    tape = Tape(channels, [_merged(inputs, channels)], [])
     slopes = range(len(channels)) if taped else channels.inner
     out: Jet = [None] * len(channels)
     out[0] = layers[-1][-1]
@@ -86,6 +89,14 @@ def forward(
     return out, tape
 
 
+def _merged(inputs: Jet, channels: Channels) -> Jet:
+    merged = [x if members else None for x, members in zip(inputs, channels.members)]
+    for i, members in channels.sums.items():
+        terms = [factor * x for orders, factor in members if (x := inputs[channels.index[orders]]) is not None]
+        merged[i] = sum(terms[1:], terms[0]) if terms else None
+    return merged
+
+
 def _readouts(layers: Sequence[Tensor]) -> tuple[Tensor, ...]:
     return layers[-1][:-1].split([layer.shape[1] for layer in layers[:-1]])
 
@@ -96,13 +107,17 @@ def backward(layers: Sequence[Tensor], tape: Tape, seeds: Jet) -> list[tuple[Jet
     `seeds` is the adjoint of the outputs, of shape (rows, points, outputs) in each channel.
     """
     factors: list[tuple[Jet, Jet]] = []
+    seeds = [seed if members else None for seed, members in zip(seeds, tape.channels.members)]
     above: Jet = [None] * len(seeds)
     for k, readout in reversed(list(enumerate(_readouts(layers)))):
         adjoint: Jet = []
         for seed, later in zip(seeds, above):
-            direct = None if seed is None else seed * readout.T if readout.shape[1] == 1 else seed @ readout.T
             through = None if later is None else later @ layers[k + 1][:-1].T
-            adjoint.append(direct if through is None else through if direct is None else through.add_(direct))
+            if seed is not None and readout.shape[1] == 1:
+                through = seed * readout.T if through is None else through.addcmul_(seed, readout.T)
+            elif seed is not None:
+                through = seed @ readout.T if through is None else through.add_(seed @ readout.T)
+            adjoint.append(through)
         above = [
             _combine(terms, tape.slopes[k], adjoint) if k or x is not None else None
             for terms, x in zip(tape.channels.adjoint, tape.values[0])

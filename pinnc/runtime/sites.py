@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
 
 from pinnc.ansatz import Ansatz, Network
 from pinnc.errors import Unsupported
 from pinnc.graph.calculus import Derivatives, substitute_all
-from pinnc.graph.nodes import ZERO, Node
-from pinnc.runtime.channels import Channels, channels_for
+from pinnc.graph.nodes import ZERO, Node, reads, walk
+from pinnc.runtime.channels import Channels, Orders, Sum, below, channels_for, rank
+from pinnc.runtime.jets import Jet
+from pinnc.runtime.kernel import Kernel
 
 
 @dataclass(frozen=True)
@@ -20,8 +27,54 @@ class Site:
     inputs: tuple[tuple[Node, ...] | None, ...]  # the jet of the features: by channel, then feature; None is zero
     reads: dict[Node, tuple[int, int]]  # channel and output
 
+    def read(
+        self, kernel: Kernel, weights: Tensor, inputs: Jet, shape: Sequence[int], taped: bool
+    ) -> tuple[dict[Node, Tensor], Any]:
+        """The values of the reads, and the kernel's tape."""
+        out, tape = kernel.forward(weights, self.channels, inputs, {i for i, _ in self.reads.values()}, taped)
+        values = {
+            leaf: weights.new_zeros(()) if (found := out[channel]) is None else found[:, output].view(shape)
+            for leaf, (channel, output) in self.reads.items()
+        }
+        return values, tape if taped else None
 
-def sites_of(leaves: Iterable[Node], ansatz: Ansatz) -> list[Site]:
+
+def _monomial(node: Node) -> tuple[float, frozenset[tuple[Node, int]]]:
+    """A product as a number and the powers of its other factors."""
+    number, factors, counts = 1.0, {}, Counter([node])
+    for each in reversed(list(walk([node], lambda node: node.op == "multiply"))):
+        if each.op == "multiply":
+            for argument in each.args:
+                counts[argument] += counts[each]
+        elif each.is_constant:
+            number *= each.data ** counts[each]
+        else:
+            factors[each] = counts[each]
+    return number, frozenset(factors.items())
+
+
+def _sums(members: Sequence[Node], slopes: Mapping[Node, Mapping[Node, Node]]) -> tuple[Sum, ...]:
+    """Rows whose slopes by some derivatives keep constant ratios use only one combination of those derivatives."""
+    tests = (node for node in walk(slopes, lambda node: node.trained) if node.op in ("positive", "bucket"))
+    alone = {leaf.data[1] for leaf in reads(*tests) if leaf in members}  # a test has no slope, but still looks
+    alone |= {lower for leaf in members for lower in below(leaf.data[1]) if lower != leaf.data[1]}
+    uses: dict[Orders, list[tuple[Any, ...]]] = {}
+    for row, by_read in enumerate(slopes.values()):
+        for leaf in sorted(members, key=lambda leaf: leaf.data):
+            if leaf in by_read and leaf.data[1] not in alone:
+                uses.setdefault(leaf.data[1], []).append((*_monomial(by_read[leaf]), row, leaf.data[0]))
+    groups: dict[Hashable, list[tuple[Orders, float]]] = {}
+    for orders, found in sorted(uses.items(), key=lambda item: rank(item[0]), reverse=True):
+        if 0 < abs(first := found[0][0]) < math.inf:
+            pattern = tuple((f"{number / first:.14e}", *rest) for number, *rest in found)
+            groups.setdefault(pattern, []).append((orders, first))
+    return tuple(tuple((orders, n / group[0][1]) for orders, n in group) for group in groups.values() if len(group) > 1)
+
+
+def sites_of(
+    leaves: Iterable[Node], ansatz: Ansatz, slopes: Mapping[Node, Mapping[Node, Node]] | None = None
+) -> list[Site]:
+    """Given the slopes of each row by its reads, derivatives that are only used together may share a channel."""
     owner = {output: network for network in ansatz.networks for output in network.outputs}
     groups: dict[tuple[Network, tuple[Node, ...]], list[Node]] = {}
     for leaf in leaves:
@@ -35,12 +88,12 @@ def sites_of(leaves: Iterable[Node], ansatz: Ansatz) -> list[Site]:
     derivatives = Derivatives()
     sites = []
     for (network, point), members in groups.items():
-        channels = channels_for(frozenset(leaf.data[1] for leaf in members))
+        channels = channels_for(frozenset(leaf.data[1] for leaf in members), _sums(members, slopes or {}))
         inputs = []
         for orders in channels.orders:
-            slopes = [derivatives.mixed(feature, network.arguments, orders) for feature in network.features]
-            placed = tuple(substitute_all(slopes, dict(zip(network.arguments, point))))
+            jet = [derivatives.mixed(feature, network.arguments, orders) for feature in network.features]
+            placed = tuple(substitute_all(jet, dict(zip(network.arguments, point))))
             inputs.append(None if any(orders) and all(node is ZERO for node in placed) else placed)
-        reads = {leaf: (channels.index[leaf.data[1]], network.outputs.index(leaf.data[0])) for leaf in members}
-        sites.append(Site(network, point, channels, tuple(inputs), reads))
+        places = {leaf: (channels.index[leaf.data[1]], network.outputs.index(leaf.data[0])) for leaf in members}
+        sites.append(Site(network, point, channels, tuple(inputs), places))
     return sites
