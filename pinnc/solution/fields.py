@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pinnc.compiler.probe import rule_columns
 from pinnc.compiler.statements import FAR
@@ -17,45 +15,21 @@ from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import inline
 from pinnc.graph.nodes import read, variable
 from pinnc.runtime.backend import Torch
-from pinnc.runtime.channels import Channels
 from pinnc.runtime.formula import Formula
-from pinnc.runtime.jets import Jet
-from pinnc.runtime.kernel import Kernel
 from pinnc.runtime.weights import Weights
+from pinnc.solution.networks import for_evaluation
 from pinnc.solution.points import Columns
 from pinnc.training.result import Piece, Pieces
 
 Derivative = tuple[str, tuple[int, ...]]  # a name, and an order for each of its arguments
 
 CHUNK = 32_768  # points that go through a formula at once
-_CACHED = 250_000  # values of hidden units that a network makes at once, so that they stay in cache
 STEP = 1e-4  # of the central differences in the weights, in standard deviations
-
-
-@dataclass(frozen=True)
-class _Chunked:
-    """A network that takes fewer points at a time than the formula round it, as it makes far more numbers of each."""
-
-    kernel: Kernel
-
-    @property
-    def size(self) -> int:
-        return self.kernel.size
-
-    def forward(
-        self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
-    ) -> tuple[Jet, Any]:
-        count, step = len(cast(Tensor, inputs[0])), max(32, _CACHED // max(1, self.kernel.units))
-        outputs = []
-        for start in range(0, count, step):
-            some = [jet if jet is None or len(jet) < count else jet[start : start + step] for jet in inputs]
-            outputs.append(self.kernel.forward(weights, channels, some, wanted, False)[0])
-        return [None if parts[0] is None else torch.cat(cast(list[Tensor], parts)) for parts in zip(*outputs)], None
 
 
 def _variants(piece: Piece, changes: int) -> list[Weights]:
     """The trained weights, or else a step to each side of them along each row of the spread."""
-    kernels = {name: cast(Kernel, _Chunked(kernel)) for name, kernel in piece.weights.kernels.items()}
+    kernels = {name: for_evaluation(kernel) for name, kernel in piece.weights.kernels.items()}
     weights = replace(piece.weights, kernels=kernels, vector=piece.weights.vector.detach().to("cpu", torch.float64))
     if not changes:
         return [weights]

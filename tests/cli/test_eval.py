@@ -33,7 +33,9 @@ def test_a_value_that_needs_no_point(command, heat):
 
 def test_grids(command, heat):
     assert table(command("eval", heat, "--grid", 2))[1][:, :2].tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
-    assert table(command("eval", heat, "--grid", 3, "--at", "x=0.5"))[1][:, :2].tolist() == [[0.5, t] for t in (0, 0.5, 1)]
+    assert table(command("eval", heat, "--grid", 3, "--at", "x=0.5"))[1][:, :2].tolist() == [
+        [0.5, t] for t in (0, 0.5, 1)
+    ]
 
 
 def test_a_grid_leaves_out_what_misses_the_shape(command):

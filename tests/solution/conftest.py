@@ -36,7 +36,9 @@ def known():
     def make(text, *pieces, data=None, scalars=None, spread=None, axis=None, joints=(), **result):
         system = pinnc.parse(text, data=data).system
         built = tuple(closed_piece(system, formulas, scalars or {}, spread) for formulas in pieces)
-        return pinnc.Solution(system, Result(Pieces(built, axis, joints), **{"converged": True, "errors": {}, **result}))
+        return pinnc.Solution(
+            system, Result(Pieces(built, axis, joints), **{"converged": True, "errors": {}, **result})
+        )
 
     return make
 
