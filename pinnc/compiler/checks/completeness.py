@@ -32,6 +32,13 @@ def check_completeness(problem: Lowered) -> None:
     census.require_surplus()
 
 
+def without_level(problem: Lowered) -> list[str]:
+    """The fields of a system that appear only differentiated, such as a pressure. They get zero mean over space."""
+    roots = [*(s.residual for s in problem.statements), *(o.value for o in problem.observations)]
+    bare = {leaf.data[0] for leaf in reads(*roots) if not any(problem.order(leaf, x) for x in problem.domain.space)}
+    return [field.name for field in problem.fields if field.name not in bare] if len(problem.fields) > 1 else []
+
+
 class _Census:
     def __init__(self, problem: Lowered, symbol: Symbol) -> None:
         self.problem, self.domain, self.symbol = problem, problem.domain, symbol
@@ -65,16 +72,10 @@ class _Census:
         inner = [s for s in self.conditions if s.role in ("point", "relation")]
         return excess + 2 * sum(s.dimension >= len(self.domain.names) - 1 for s in inner)
 
-    def _levels(self) -> int:
-        """How many fields of a system appear only differentiated, and so are given zero mean over space."""
-        bare = {leaf.data[0] for s in self.problem.statements for leaf in reads(s.residual) if not any(leaf.data[1])}
-        fields = self.problem.fields
-        return sum(field.name not in bare for field in fields) if len(fields) > 1 else 0
-
     def require_count(self, coordinate: Coordinate) -> None:
         name, is_time = coordinate.name, coordinate.role == "time"
         given, highest = self._along(name), self.symbol.highest((name,))
-        count = len(given) + (0 if is_time else self._levels())
+        count = len(given) + (0 if is_time else len(without_level(self.problem)))
         # Flows are often solved with fewer conditions at an outlet than their order; `require_cover` judges those.
         is_flow = not is_time and len(self.domain.space) > 1 and len(highest) > 1
         if count >= sum(highest.values()) or is_flow or not self._is_interval(coordinate):
@@ -142,7 +143,7 @@ class _Census:
         if len(self.coordinates) == 1:
             if not intervals:
                 return
-            surplus = len(self.conditions) + self._levels() - self.symbol.order((intervals[0].name,))
+            surplus = len(self.conditions) + len(without_level(self.problem)) - self.symbol.order((intervals[0].name,))
         elif len(self.problem.fields) > 1 or not all(map(self._is_plain, self.conditions)) or self._excess():
             return
         else:

@@ -12,6 +12,7 @@ from pinnc.compiler.checks.wording import spot, written
 from pinnc.compiler.probe import Columns, pooled, probe, sample
 from pinnc.compiler.statements import Lowered
 from pinnc.errors import ProblemError, Source
+from pinnc.geometry.domain import Domain
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.patches import Patch
 from pinnc.graph import nodes
@@ -19,8 +20,6 @@ from pinnc.graph.nodes import FALSE, TRUE, Node, both, either, negation, positiv
 from pinnc.graph.program import rules_in
 
 Evaluate = Callable[[Sequence[Node], Columns], Sequence[np.ndarray]]  # one value a point, for each node
-
-_WINDOW = 20.0  # in reaches: further along an infinite interval, overflow is no fault of the problem
 
 
 class _Line(NamedTuple):
@@ -40,14 +39,27 @@ class _Line(NamedTuple):
 
     def where_used(self, node: Node, test: Node) -> Node:
         """`node` where `test` holds and else zero, summed over the integrals that it stands in."""
-        value = select(test, node, 0)
-        for rule in rules_in([self.root]):
-            value = nodes.summed(value, rule) if rule.binds(value.variables) else value
-        return value
+        return summed_as_in(self.root, select(test, node, 0))
+
+
+def summed_as_in(root: Node, value: Node) -> Node:
+    """Sum over those quadratures of `root` at whose nodes `value` is taken."""
+    for rule in rules_in([root]):
+        value = nodes.summed(value, rule) if rule.binds(value.variables) else value
+    return value
 
 
 def _only(points: Columns, kept: np.ndarray) -> Columns:
     return {name: column[kept] for name, column in points.items()}
+
+
+def in_sight(domain: Domain, points: Columns) -> Columns:
+    """Without the points so far along an infinite interval that an overflow there is no fault of the problem."""
+    for coordinate in domain.coordinates:
+        if math.isinf(coordinate.high - coordinate.low) and coordinate.name in points:
+            centre = next(filter(math.isfinite, (coordinate.low, coordinate.high, 0.0)))
+            points = _only(points, np.abs(points[coordinate.name] - centre) <= 20 * coordinate.reach)
+    return points
 
 
 def _lines(problem: Lowered) -> Iterator[_Line]:
@@ -129,9 +141,10 @@ def check_tables(problem: Lowered, evaluate: Evaluate | None = None) -> None:
             bad, *at = evaluate(roots, points) if evaluate and overrun.trained else probe(roots, points, problem.domain)
             if np.any(bad > 0):
                 index = np.argmax(np.where(bad > 0, np.abs(at[0] - (low + high) / 2) if at else 1, 0))
+                place = f"at {at[0][index]:g}" if at else "outside that range"
                 raise ProblemError(
                     f"the table {bucket.data.name} runs from {low:g} to {high:g}, but is read "
-                    f"{f'at {at[0][index]:g}' if at else 'outside that range'} when {spot(problem.domain, points, index)}",
+                    f"{place} when {spot(problem.domain, points, index)}",
                     "Extend the table, or hold its argument in range with min and max.",
                     line.source,
                 )
@@ -147,11 +160,7 @@ def check_finite(problem: Lowered) -> None:
         ]
         if not known:
             continue
-        points = line.points()
-        for coordinate in domain.coordinates:
-            if math.isinf(coordinate.high - coordinate.low) and coordinate.name in points:
-                centre = next(filter(math.isfinite, (coordinate.low, coordinate.high, 0.0)))
-                points = _only(points, np.abs(points[coordinate.name] - centre) <= _WINDOW * coordinate.reach)
+        points = in_sight(domain, line.points())
         uses = _uses(line.root)
         roots = [line.where_used(node, uses[node]) for node in known if not uses[node].trained]
         for values in probe(roots, points, domain) if roots and len(next(iter(points.values()))) else ():

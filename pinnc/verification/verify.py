@@ -1,0 +1,68 @@
+"""`pinnc verify`: the checks in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from pinnc.compiler.checks.completeness import without_level
+from pinnc.compiler.driver import plan_system
+from pinnc.compiler.lowering import lower_system
+from pinnc.frontend.printing import expression_text
+from pinnc.geometry.domain import Place
+from pinnc.solution import Solution
+from pinnc.symbolic.nodes import Held, Total, symbol
+from pinnc.system import System
+from pinnc.training import driver
+from pinnc.training.options import Options
+from pinnc.verification.checks import agrees_with_sympy, exact_lines_hold, hard_conditions_hold, residuals_vanish
+from pinnc.verification.manufacture import manufacture
+from pinnc.verification.report import Check, Verification
+from pinnc.verification.solutions import drawn
+
+MARGIN = 10  # a run may succeed with a true error of this many tolerances
+
+
+def verify(
+    system: System, solutions: Mapping[Any, Any] | None = None, *, train: bool = False, options: Options | None = None
+) -> Verification:
+    """Functions are drawn, by the seed in `options`, for whatever `solutions` leaves out."""
+    options = options or Options()
+    rng, plan = np.random.default_rng(options.seed), plan_system(system)
+    manufactured = manufacture(replace(system, exact=tuple(drawn(system, plan.scales, rng).items())), solutions or {})
+    checks = [
+        *residuals_vanish(manufactured),
+        agrees_with_sympy(system, dict(manufactured.exact)),
+        hard_conditions_hold(plan, rng),
+        *([exact_lines_hold(system)] if system.exact else []),
+    ]
+    texts = {name: expression_text(value, system) for name, value in manufactured.exact}
+    if not train:
+        return Verification(texts, tuple(checks))
+    solution = solved(manufactured, options)
+    errors = {name: (true, solution.result.errors.get(name)) for name, true in solution.true_errors.items()}
+    return Verification(texts, (*checks, _training(solution, options)), errors)
+
+
+def solved(manufactured: System, options: Options) -> Solution:
+    """With `exact` lines that have zero mean where the problem gives a field no level."""
+    floating = without_level(lower_system(manufactured))
+    over = sp.Tuple(*map(symbol, manufactured.domain.space)), Held(Place())
+    exact = [(n, f - Total(f, *over) / Total(sp.S.One, *over) if n in floating else f) for n, f in manufactured.exact]
+    return Solution(replace(manufactured, exact=tuple(exact)), driver.train(manufactured, options))
+
+
+def _training(solution: Solution, options: Options) -> Check:
+    faults = [
+        f"it claims an error below {options.passing:g}, but that of {name} is {true:.1e}"
+        for name, true in solution.true_errors.items()
+        if not true <= MARGIN * options.passing
+    ]
+    if not solution.converged:
+        faults = [solution.result.cause, solution.result.remedy]
+    figures = f"true error {solution.true_error:.1e}, estimated {solution.error_estimate:.1e}, {solution.seconds:.1f} s"
+    return Check("training", not faults, f"training finds the manufactured solution ({figures})", tuple(faults))
