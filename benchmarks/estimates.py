@@ -77,7 +77,8 @@ class Outcome:
         verdict = "FALSE SUCCESS" if self.is_false_success else "" if self.is_close else "off"
         return (
             f"{self.index:3} {self.family:18} true {self.true:7.1e}  estimate {self.estimate:7.1e}  "
-            f"{'converged' if self.converged else 'stopped  '} {self.seconds:4.1f} s  {options:38} {self.refusal or verdict}"
+            f"{'converged' if self.converged else 'stopped  '} {self.seconds:4.1f} s  {options:38} "
+            + (self.refusal or verdict)
         )
 
 

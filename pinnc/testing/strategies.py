@@ -39,7 +39,9 @@ def smooth_functions(draw: st.DrawFn, *coordinates: str, positive: bool = False)
     """SymPy expressions of order one on [-1, 1], analytic everywhere, no derivative of which vanishes identically."""
 
     def line() -> sp.Expr:
-        return sum(draw(_signed(0.5, 2)) * x for x in _symbols(coordinates)) + draw(_tenths(0.1, 3))
+        # No two slopes are alike, or a derivative by the wrong coordinate could pass for the right one.
+        slopes = (draw(_signed(0.5, 2)) + sp.Rational(i + 1, 100) for i in range(len(coordinates)))
+        return sum(slope * x for slope, x in zip(slopes, _symbols(coordinates))) + draw(_tenths(0.1, 3))
 
     shapes = st.sampled_from([sp.cos, sp.tanh, sp.atan, lambda s: sp.exp(-(s**2) / 4), lambda s: 1 / (2 + s**2)])
     terms = [draw(_signed(0.1, 0.4)) * draw(shapes)(line()) for _ in range(draw(st.integers(0, 2)))]
@@ -139,7 +141,7 @@ def domains(draw: st.DrawFn, shapes: Sequence[str] = SHAPES, time: bool | None =
         text = f"{hole}\nshape outer = {outer}\n{region} outer - hole"
         sides = ("hole", "outer") if shape == "annulus" else ("hole", *faces)
     has_time = draw(st.booleans()) if time is None else time
-    return Geometry(text + (f", t in [0, {number(0.5, 1.5)}]" if has_time else ""), space, sides, has_time)
+    return Geometry(text + (f"\ndomain t in [0, {number(0.5, 1.5)}]" if has_time else ""), space, sides, has_time)
 
 
 @st.composite

@@ -23,7 +23,8 @@ def _folding(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 
 _VALUES: dict[type, Callable[..., Any]] = {
-    **{getattr(sp, n): getattr(np, n) for n in "sin cos tan asin acos atan atan2 sinh cosh tanh exp log sign".split()},
+    **{getattr(sp, n): getattr(np, n) for n in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2")},
+    **{getattr(sp, n): getattr(np, n) for n in ("sinh", "cosh", "tanh", "exp", "log", "sign")},
     **{getattr(sp, n): getattr(scipy.special, n) for n in ("erf", "erfc", "gamma", "polygamma")},
     **{getattr(sp, f"bessel{n}"): getattr(scipy.special, f"{n}v") for n in "jyik"},
     sp.sech: lambda z: 1 / np.cosh(z),

@@ -99,9 +99,9 @@ def applied(expression: sp.Expr, system: System, solutions: Solutions, *, as_sou
     def derivative(body: sp.Expr, variable: sp.Symbol) -> sp.Expr:
         if not as_source:
             return differentiate(body, variable)
-        if not any(issubclass(kind, (Opaque, *_ROUGH)) for kind in outline(body).kinds):
-            if _in_language(slope := differentiate(body, variable)):
-                return algebra.canonical(slope)
+        smooth = not any(issubclass(kind, (Opaque, *_ROUGH)) for kind in outline(body).kinds)
+        if smooth and _in_language(slope := differentiate(body, variable)):
+            return algebra.canonical(slope)
         return calculus.derivative(body, variable)
 
     def placed(body: sp.Expr, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:

@@ -113,7 +113,8 @@ def test_random_nonlinear_operators_to_fourth_order(kind, for_all):
         np.testing.assert_allclose(jacobian @ step, change, rtol=1e-5, atol=1e-12)
 
 
-PLAIN = "sin cos tan asin acos atan sinh cosh tanh sech exp log ln log10 sqrt erf erfc gamma".split()
+ANALYTIC = ["sin", "cos", "tan", "sinh", "cosh", "tanh", "sech", "exp", "log", "sqrt"]
+PLAIN = [*ANALYTIC, "asin", "acos", "atan", "ln", "log10", "erf", "erfc", "gamma"]
 ORACLES = {
     **{f"{name}(z)": getattr(mpmath, name) for name in PLAIN},
     **{
@@ -132,7 +133,7 @@ ORACLES = {
     "abs(z + 1j*z^2)": lambda z: abs(z + 1j * z**2),
     **{
         f"re((1 + 2j)*{name}(z + 1j*z^2))": lambda z, name=name: ((1 + 2j) * getattr(mpmath, name)(z + 1j * z**2)).real
-        for name in "sin cos tan sinh cosh tanh sech exp log sqrt".split()
+        for name in ANALYTIC
     },
 }
 

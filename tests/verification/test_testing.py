@@ -28,7 +28,7 @@ def test_a_wrong_derivative_index_is_caught(for_all):
     def check(u):
         arguments = {"fields": {"u": u}, "domain": SQUARE, "let": {"nu": 0.01}}
         testing.assert_same_residual("u_t + u*u_x = nu*u_xx", burgers, **arguments)
-        with pytest.raises(AssertionError, match="the hand-written residual is .* at x = "):
+        with pytest.raises(AssertionError, match=r"the hand-written residual is .* at x = "):
             testing.assert_same_residual("u_t + u*u_x = nu*u_xx", burgers_with_a_slip, **arguments)
 
 

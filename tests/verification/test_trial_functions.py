@@ -34,7 +34,7 @@ def test_fourth_order_with_two_conditions_a_side(shape, for_all):
 @pytest.mark.parametrize(
     "text",
     [
-        "domain x in [0, 2], t in [0, 1]; u_tt = u_xx; u(0, t) = 0; u_x(2, t) + u(2, t) = 0; u(x, 0) = 0; u_t(x, 0) = 0",
+        "domain x in [0, 2], t in [0, 1]; u_tt = u_xx; u(0, t) = 0; u_x + u = 0 on x = 2; [u, u_t] = [0, 0] on t = 0",
         "domain x in [0, 2]; u''' = u; u(0) = 0; u'(0.7) = 0; u''(2) = 0",
         "domain x in [0, 1], t in [0, 1]; periodic x; u_t = u_xx; u(x, 0) = 0",
         "domain (x, y) in polygon([0, 0], [2, 0.3], [1, 1.5]); lap(u) = 0; u = 0 on boundary",
@@ -55,7 +55,7 @@ def test_the_assertions_catch_faulty_trial_functions(monkeypatch):
     # One that forces a slope which the problem leaves free, and misses the condition at the other end.
     other = trial.plan_system(pinnc.parse(f"{start}; u'(0) = 0").system)
     monkeypatch.setattr(trial, "plan_system", lambda _: replace(own, trial=replace(own.trial, ansatz=other.ansatz)))
-    with pytest.raises(AssertionError, match="misses the slope of u .* at x = 0$"):
+    with pytest.raises(AssertionError, match=r"misses the slope of u .* at x = 0$"):
         testing.assert_representable(problem)
-    with pytest.raises(AssertionError, match="is missed by .* at x = 1"):
+    with pytest.raises(AssertionError, match=r"is missed by .* at x = 1"):
         testing.assert_hard_conditions_hold(problem)
