@@ -2,7 +2,8 @@
 
     python benchmarks/gradient.py [--threads 1] [--dtype float32] [--activation tanh]
 
-Both sides have 4 hidden layers of 64 units and 8,192 fixed points, and must give the same gradient.
+Both sides have 4 hidden layers of 64 units, the same trial function and 8,192 fixed points, and must give the same
+gradient.
 """
 
 from __future__ import annotations
@@ -40,19 +41,23 @@ def burgers(u: Tensor, point: Sequence[Tensor]) -> Tensor:
 class Case:
     name: str
     coordinates: tuple[str, ...]
-    equation: str
+    lines: str
     residual: Callable[[Tensor, Sequence[Tensor]], Tensor]
 
     @property
     def text(self) -> str:
-        """With no conditions the field is the network itself, so both sides do the same job."""
-        return f"domain {', '.join(f'{name} in [-1, 1]' for name in self.coordinates)}\n{self.equation}"
+        return f"domain {', '.join(f'{name} in [0, 1]' for name in self.coordinates)}\n{self.lines}; u = 0 on boundary"
 
 
 CASES = [
-    Case("Burgers, second order", ("x", "t"), "u_t + u*u_x = 0.1*u_xx", burgers),
+    Case("Burgers, second order", ("x", "t"), "u_t + u*u_x = 0.1*u_xx; u(x, 0) = sin(pi*x)", burgers),
     Case("Poisson, second order", ("x", "y"), "lap(u) = 1", lambda u, p: laplacian(u, p) - 1),
-    Case("plate, fourth order", ("x", "y"), "lap(lap(u)) = 1", lambda u, p: laplacian(laplacian(u, p), p) - 1),
+    Case(
+        "plate, fourth order",
+        ("x", "y"),
+        "lap(lap(u)) = 1; dn(u) = 0 on boundary",
+        lambda u, p: laplacian(laplacian(u, p), p) - 1,
+    ),
     Case("Laplacian, 10 dimensions", tuple(f"x{i}" for i in range(10)), "lap(u) = 1", lambda u, p: laplacian(u, p) - 1),
 ]
 
@@ -61,7 +66,7 @@ def measure(case: Case, options: argparse.Namespace) -> tuple[float, float]:
     """Median seconds for nested autograd and for pinnc."""
     model = compile_model(parse(case.text), width=WIDTH, depth=DEPTH, points=POINTS, activation=options.activation)
     model.to(getattr(torch, options.dtype)).resample()
-    [columns] = model.points.values()
+    [columns] = model.points.values()  # every condition is built in
     point = [columns[name].requires_grad_() for name in case.coordinates]
     parameters = list(model.parameters())
 

@@ -15,6 +15,7 @@ class DerivativeGraph:
 
     def __init__(self, values: Tensor, point: Sequence[Tensor]) -> None:
         self._point = point
+        self.is_cut_off = False  # a derivative was taken, and came out zero only for want of a graph
         self._known: dict[Orders, Tensor] = {(0,) * len(point): values}
 
     def __getitem__(self, orders: Orders) -> Tensor:
@@ -26,6 +27,8 @@ class DerivativeGraph:
             if values.requires_grad:
                 ones = torch.ones_like(values)
                 slopes = torch.autograd.grad(values, self._point, ones, create_graph=True, allow_unused=True)
+            if not any(parent) and all(slope is None for slope in slopes):
+                self.is_cut_off = bool((values != values.reshape(-1)[:1]).any())
             for axis, slope in enumerate(slopes):
                 slope = torch.zeros_like(values) if slope is None else slope
                 self._known.setdefault(_moved(parent, axis, 1), slope)

@@ -31,6 +31,7 @@ from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 from pinnc.system import System
+from pinnc.training.first_order import GradientBatch
 from pinnc.training.options import Options
 
 WIDTH, DEPTH, ACTIVATION, POINTS = 32, 3, "sin", 1024
@@ -52,6 +53,9 @@ class _Compiled:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Compiled, (self.system, self.physics_weight)
+
+    def sampler(self, method: str, rng: np.random.Generator) -> Sampler:
+        return Sampler(self.plan.trial.charts, method, rng)
 
     def objective(self, backend: Torch) -> Objective:
         if backend not in self._objectives:
@@ -95,7 +99,11 @@ class Model(nn.Module):
         self._batches: dict[Torch, Batch] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_batches": {}}
+        """Compiled programs are not copied, but made again."""
+        return super().__getstate__() | {"_batches": {}, "_sampler": (self._sampler.method, self._sampler.rng)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_sampler": state["_compiled"].sampler(*state["_sampler"])})
 
     @property
     def coordinates(self) -> tuple[str, ...]:
@@ -203,7 +211,7 @@ class Model(nn.Module):
             objective = self._compiled.objective(backend)
             parts = {block: objective.part(block, at) for block, at in zip(objective.sampled, self._points or ())}
             used = [part for block, part in objective.weighted(parts).items() if objective.factors[block]]
-            self._batches[backend] = Batch(used, weights)
+            self._batches[backend] = GradientBatch(used, weights)
         return self._batches[backend]
 
 
@@ -264,4 +272,4 @@ def compile_model(
     compiled, rng = _Compiled(system, physics_weight), np.random.default_rng(seed)
     ansatz = compiled.plan.ansatz
     networks = _built_in(ansatz, options, rng) if network is None else _of_the_user(ansatz, network, int(seed))
-    return Model(compiled, networks, Sampler(compiled.plan.foci, sampling, rng), points or POINTS)
+    return Model(compiled, networks, compiled.sampler(sampling, rng), points or POINTS)

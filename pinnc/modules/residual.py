@@ -73,11 +73,16 @@ class _Call:
         def value(leaf: Node) -> Tensor:
             (part, orders), name = leaf.data, whole_of(leaf.data[0])
             if (name, leaf.args) not in self._graphs:
-                point = evaluation.points[leaf.args].on(columns, value)
+                point = evaluation.points[leaf.args].on(columns)
                 shape = torch.broadcast_shapes(least, *(each.shape for each in point))
                 self._graphs[name, leaf.args] = shape, self._called(name, [each.expand(shape) for each in point])
             shape, graphs = self._graphs[name, leaf.args]
-            return graphs[part == parts_of(name)[1]][orders].reshape(shape)
+            graph = graphs[part == parts_of(name)[1]]
+            found = graph[orders]
+            if graph.is_cut_off:
+                cause = f"{name} varies, but autograd cannot follow it back to its arguments"
+                raise DataError(cause, "Compute it from its own arguments with torch functions, with no detach().")
+            return found.reshape(shape)
 
         found = evaluation.program.on(columns, value)
         return [each.reshape(-1).expand(least[0]).reshape(self.shape) for each in found]

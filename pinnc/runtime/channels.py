@@ -45,6 +45,7 @@ class Channels:
             for k, (orders, _) in enumerate(members):
                 self.members[self.index[orders]] = () if k else members
         self.sums = {i: members for i, members in enumerate(self.members) if len(members) > 1}
+        self.carried = sum(map(bool, self.members))
         # D^a f(z), in the jets of f'(z) and of z
         self.chain: list[Terms] = [[], *(self._terms(i, whole=False) for i in range(1, len(self)))]
         leibniz = [self._terms(i, whole=True) for i in range(len(self))]

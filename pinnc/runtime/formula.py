@@ -37,6 +37,7 @@ class Prepared:
     known: dict[Node, Tensor]
     inputs: list[Jet]  # by site
     shapes: list[Shape]  # of each site's points: sample points first, then quadrature nodes
+    load: int  # how many values of a channel each point pushes through the networks
 
     def take(self, index: Tensor) -> Prepared:
         """The same at some of the points."""
@@ -52,12 +53,7 @@ class Prepared:
         }
         inputs = [[some(channel, shape) for channel in jet] for jet, shape in zip(self.inputs, self.shapes)]
         shapes = [shape if shape[0] == 1 else (len(index), *shape[1:]) for shape in self.shapes]
-        return Prepared(len(index), known, inputs, shapes)
-
-    @property
-    def load(self) -> int:
-        """How many values of a channel each point pushes through the networks."""
-        return sum(len(jet) * prod(shape[1:]) for jet, shape in zip(self.inputs, self.shapes) if shape[0] > 1)
+        return Prepared(len(index), known, inputs, shapes, self.load)
 
 
 @dataclass(frozen=True)
@@ -105,7 +101,8 @@ class Formula:
                 [channel and self._channel([value[node] for node in channel], shape) for channel in site.inputs]
             )
         known = {node: self.backend.array(value[node]) for node in self._known}
-        return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes)
+        load = sum(site.channels.carried * prod(shape[1:]) for site, shape in zip(self.sites, shapes) if shape[0] > 1)
+        return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes, load)
 
     def _channel(self, features: list[np.ndarray], shape: Shape) -> Tensor:
         if all(np.ndim(feature) == 0 for feature in features):

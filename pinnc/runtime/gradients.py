@@ -32,10 +32,12 @@ def summed_gradient(factors: Factors, layers: Sequence[Tensor]) -> Tensor:
     """The sum over all points, for one row."""
     gradient = layers[0].new_zeros(sum(layer.numel() for layer in layers))
     for (inputs, adjoints), (matrix, bias) in zip(factors, _blocks(layers)):
-        for x, [adjoint] in _pairs(inputs, adjoints):
-            gradient[matrix].view(x.shape[1], -1).addmm_(x.T, adjoint if len(x) > 1 else adjoint.sum(0, keepdim=True))
+        pairs = _pairs(inputs, adjoints)
+        block = gradient[matrix].view(pairs[0][0].shape[1] if pairs else 1, -1)
+        for x, adjoint in pairs:
+            block.addmm_(x.T, adjoint if len(x) > 1 else adjoint.sum(0, keepdim=True))
         if bias and adjoints[0] is not None:
-            gradient[bias] = adjoints[0][0].sum(0)
+            gradient[bias] = adjoints[0].sum(0)
     return gradient
 
 

@@ -104,19 +104,20 @@ def _readouts(layers: Sequence[Tensor]) -> tuple[Tensor, ...]:
 def backward(layers: Sequence[Tensor], tape: Tape, seeds: Jet) -> list[tuple[Jet, Jet]]:
     """For each matrix of weights in turn, its input and the adjoint of its output; the readout comes a layer at a time.
 
-    `seeds` is the adjoint of the outputs, of shape (rows, points, outputs) in each channel.
+    `seeds` is the adjoint of the outputs, of shape (points, outputs) or (rows, points, outputs) in each channel.
     """
     factors: list[tuple[Jet, Jet]] = []
     seeds = [seed if members else None for seed, members in zip(seeds, tape.channels.members)]
     above: Jet = [None] * len(seeds)
     for k, readout in reversed(list(enumerate(_readouts(layers)))):
         adjoint: Jet = []
+        back, out = layers[k + 1][:-1].T, readout.T
         for seed, later in zip(seeds, above):
-            through = None if later is None else later @ layers[k + 1][:-1].T
-            if seed is not None and readout.shape[1] == 1:
-                through = seed * readout.T if through is None else through.addcmul_(seed, readout.T)
+            through = None if later is None else later @ back
+            if seed is not None and len(out) == 1:
+                through = seed * out if through is None else through.addcmul_(seed, out)
             elif seed is not None:
-                through = seed @ readout.T if through is None else through.add_(seed @ readout.T)
+                through = seed @ out if through is None else through.add_(seed @ out)
             adjoint.append(through)
         above = [
             _combine(terms, tape.slopes[k], adjoint) if k or x is not None else None

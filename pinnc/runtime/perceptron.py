@@ -53,7 +53,7 @@ class Perceptron:
 
     def gradient(self, weights: Tensor, tape: Tape, seeds: Jet) -> Tensor:
         layers = self.layers(weights)
-        return summed_gradient(jets.backward(layers, tape, [s if s is None else s[None] for s in seeds]), layers)
+        return summed_gradient(jets.backward(layers, tape, seeds), layers)
 
     def jacobian(self, weights: Tensor, passes: Sequence[Seeded], out: Tensor) -> None:
         layers, sites = self.layers(weights), []
