@@ -20,6 +20,7 @@ from pinnc.verification.numeric import values_of
 from pinnc.verification.reference import Solutions, applied
 from pinnc.verification.report import Check
 from pinnc.verification.residuals import Known, Miss, Rows, lines_of, measured_lines
+from pinnc.verification.singular import across_kinks, flux_misses
 from pinnc.verification.solutions import broken_periods
 
 ROUND_OFF = 1e-10
@@ -69,13 +70,13 @@ def agrees_with_sympy(system: System, solutions: Solutions) -> Check:
     parts = defaultdict(list)  # real and imaginary
     for line in lines_of(problem, (s for s in problem.statements if s.role != "interface")):
         assert line.statement is not None
-        parts[line.statement.equation, line.statement.patch].append(line)
+        parts[id(line.statement.equation), line.statement.patch].append(line)
     misses = []
-    for (equation, _), lines in parts.items():
+    for lines in parts.values():
         first = lines[0]
         assert first.statement is not None
-        found, bulk, doubt = np.moveaxis([known.evaluate(line, known.weights()) for line in dict.fromkeys(lines)], 1, 0)
-        plain = applied(equation.residual, system, solutions)
+        found, bulk, doubt = np.stack([known.evaluate(line, known.weights()) for line in lines], axis=1)
+        plain = applied(first.statement.equation.residual, system, solutions)
         wanted, rough = (values_of(plain, system, first.points | first.statement.fixed, order) for order in (32, 20))
         # The compiler drops a part that is identically zero, and then there is one row for the two parts.
         gap = np.min([np.abs(row - wanted) for row in (found[0] + 1j * found[1:].sum(0), 1j * found[0])], axis=0)
@@ -105,8 +106,9 @@ def exact_lines_hold(system: System) -> Check:
     """Measurements are left out, as they have noise."""
     problem = lower_system(system)
     known = Known(system, problem, dict(system.exact))
-    lines = list(lines_of(problem, problem.statements))
+    lines = list(lines_of(problem, [*problem.statements, *across_kinks(system)]))
     misses = [known.miss(line, known.weights()) for line in lines if known.covers(line)]
-    periods = [f"{name} is not periodic in {x}" for name, f in system.exact for x in broken_periods(system, f)]
     which = "every line" if len(misses) == len(lines) else "every line that reads nothing else"
+    misses += flux_misses(known)
+    periods = [f"{name} is not periodic in {x}" for name, f in system.exact for x in broken_periods(system, f)]
     return _verdict("exact", f"the `exact` solution satisfies {which}", misses, TYPED, periods)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from pinnc.compiler.lowering import blamed_on
-from pinnc.errors import ProblemError
+from pinnc.errors import ProblemError, blamed_on
 from pinnc.frontend.scope import Scope
 from pinnc.symbolic import algebra, calculus
 from pinnc.symbolic.nodes import Normal, Partial, Quadrature, Read, Total, symbol

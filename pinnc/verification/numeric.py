@@ -11,6 +11,7 @@ import numpy as np
 import scipy.special
 import sympy as sp
 
+from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.patches import quadrature
 from pinnc.symbolic.nodes import At, Normal, Quadrature, Read, Total
 from pinnc.system import System, Table
@@ -74,9 +75,7 @@ def _evaluate(root: sp.Basic, system: System, points: Columns, order: int) -> An
             return 1j if node is sp.I else np.float64(node)
         match node:
             case sp.Piecewise():
-                return reduce(
-                    lambda rest, pair: np.where(value(pair[1]), value(pair[0]), rest), node.args[::-1], np.nan
-                )
+                return np.select([value(test) for _, test in node.args], [value(v) for v, _ in node.args], np.nan)
             case Normal():
                 return points[f"normal.{node.args[0].name}"]
             case Read():
@@ -119,4 +118,7 @@ def _interpolate(table: Table, orders: tuple[int, ...], point: list[Any]) -> np.
         )
         coefficients = np.moveaxis(splines[-1].c, 0, axis)
     spline = NdBSpline(tuple(each.t for each in splines), coefficients, tuple(each.k for each in splines))
-    return spline(np.stack(np.broadcast_arrays(*point), axis=-1), nu=orders)
+    places = np.stack(np.broadcast_arrays(*point), axis=-1)
+    low, high = np.transpose([knots[[0, -1]] for knots in table.knots])
+    within = np.all(np.abs(places - places.clip(low, high)) <= TOLERANCE * (high - low), axis=-1)
+    return np.where(within, spline(places, nu=orders), np.nan)

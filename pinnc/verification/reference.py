@@ -26,6 +26,11 @@ def arguments_of(system: System) -> dict[str, tuple[str, ...]]:
     return {field.name: field.arguments for field in system.fields} | {u.name: u.arguments for u in system.unknowns}
 
 
+def is_rough(expression: sp.Expr) -> bool:
+    """Whether it may have a jump or a kink."""
+    return any(issubclass(kind, _ROUGH) for kind in outline(expression).kinds)
+
+
 def _islands(node: sp.Basic) -> Iterator[sp.Expr]:
     """The largest parts that SymPy cannot differentiate, or would rewrite at great cost."""
     if isinstance(node, (Opaque, *_LINEAR, *_ROUGH)):
@@ -99,7 +104,7 @@ def applied(expression: sp.Expr, system: System, solutions: Solutions, *, as_sou
     def derivative(body: sp.Expr, variable: sp.Symbol) -> sp.Expr:
         if not as_source:
             return differentiate(body, variable)
-        smooth = not any(issubclass(kind, (Opaque, *_ROUGH)) for kind in outline(body).kinds)
+        smooth = not is_rough(body) and not any(issubclass(kind, Opaque) for kind in outline(body).kinds)
         if smooth and _in_language(slope := differentiate(body, variable)):
             return algebra.canonical(slope)
         return calculus.derivative(body, variable)

@@ -10,15 +10,17 @@ import numpy as np
 import torch
 
 from pinnc.ansatz import Ansatz
-from pinnc.compiler.checks.values import in_sight, summed_as_in
+from pinnc.compiler.checks.values import anchor, in_sight, summed_as_in
 from pinnc.compiler.checks.wording import spot
+from pinnc.compiler.jumps import on_sides
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.probe import Columns, probe, rule_columns, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import Source
+from pinnc.geometry.domain import Coordinate
 from pinnc.graph.calculus import Function, inline, partials
 from pinnc.graph.lowering import parts_of
-from pinnc.graph.nodes import ONE, Node, call, read, reads, total, variable
+from pinnc.graph.nodes import Node, call, read, reads, total, variable
 from pinnc.graph.program import rules_in
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula
@@ -67,6 +69,14 @@ def _magnitude(node: Node) -> Node:
     return (node**2) ** 0.5
 
 
+def _bump(coordinates: list[Coordinate]) -> Node:
+    """It has a mean and all derivatives, and an integral even over an infinite interval."""
+    bump = 1 + call("sin", total(2 * variable(x.name) / x.axis.size for x in coordinates) + 0.7) / 2
+    for x in (x for x in coordinates if math.isinf(x.high - x.low)):
+        bump *= call("exp", -(((variable(x.name) - anchor(x)) / x.reach) ** 2))
+    return bump
+
+
 class Rows:
     """Lines with trial functions in place of what is sought. `sizes` tells how much each of those varies."""
 
@@ -89,6 +99,7 @@ class Rows:
         """At each point: the residual, the size of its terms, and the doubt that quadrature leaves."""
         if line not in self._formulas:
             rows = inline([line.residual, self._bulk(line.residual)], self.ansatz.functions)
+            rows = [on_sides(row, self.problem.domain) for row in rows]
             self._formulas[line] = Formula(rows, self.ansatz, Torch(), False)
         formula = self._formulas[line]
         found = [
@@ -123,8 +134,7 @@ class Known(Rows):
             size = float(np.nan_to_num(sum(np.std(part) + 1e-3 * np.abs(part).mean() for part in values)))
             for part, body in zip(names, bodies):
                 arguments = problem.quantities[part].arguments
-                phase = total(2 * variable(x) / system.domain[x].axis.size for x in arguments)
-                bump = ONE + call("sin", phase + 0.7) / 2
+                bump = _bump([system.domain[x] for x in arguments])
                 functions[part], sizes[part] = (arguments, body + (size or 1.0) * bump * read(f"bump:{part}")), size
         super().__init__(problem, Ansatz(functions, (), tuple(f"bump:{name}" for name in functions)), sizes)
 

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.checks.values import in_sight
+from pinnc.compiler.checks.values import anchor, in_sight
 from pinnc.compiler.probe import Columns, sample
 from pinnc.errors import ProblemError
 from pinnc.frontend.conversion import name_of
@@ -22,9 +22,12 @@ from pinnc.geometry.patches import patches
 from pinnc.graph.lowering import parts_of
 from pinnc.symbolic import algebra
 from pinnc.symbolic.nodes import Partial, symbol
-from pinnc.system import System
+from pinnc.system import Equation, System
 from pinnc.verification.numeric import values_of
 from pinnc.verification.reference import applied, arguments_of
+
+
+_FACTORS = (1, 1 / 8, -1 / 8, 1 / 64, -1 / 64)
 
 
 def inside(domain: Domain) -> Columns:
@@ -97,8 +100,9 @@ def _wave(coordinates: list[Coordinate], rng: np.random.Generator) -> sp.Expr:
             if math.isinf(coordinate.low) and math.isinf(coordinate.high):
                 decay += (rate * x) ** 2 / 2
             else:
-                end, way = (coordinate.low, 1) if math.isfinite(coordinate.low) else (coordinate.high, -1)
-                decay += way * rate * (x - algebra.rational(end))
+                decay += (
+                    (1 if math.isfinite(coordinate.low) else -1) * rate * (x - algebra.rational(anchor(coordinate)))
+                )
     return sp.sin(phase) * sp.exp(-decay)
 
 
@@ -109,7 +113,22 @@ def _period_ratio(length: float) -> sp.Expr:
 
 
 def drawn(system: System, scales: Scales, rng: np.random.Generator) -> dict[str, sp.Expr]:
-    """Smooth functions of the problem's own sizes. They stay above their offsets, where roots are safest."""
+    """Smooth functions of the problem's own sizes, or smaller if a root, a logarithm or a table needs that."""
+    for factor in _FACTORS:
+        solutions = _draw(system, scales, factor, rng)
+        if all(_is_defined(system, equation, solutions) for equation in system.equations):
+            break
+    return solutions
+
+
+def _is_defined(system: System, equation: Equation, solutions: dict[str, sp.Expr]) -> bool:
+    plain = applied(equation.residual, system, solutions)
+    places = (in_sight(system.domain, sample(patch, 64)) for patch in patches(system.domain, equation.place))
+    return all(np.isfinite(values_of(plain, system, points, 8)).all() for points in places)
+
+
+def _draw(system: System, scales: Scales, factor: float, rng: np.random.Generator) -> dict[str, sp.Expr]:
+    """Values stay to one side of their offsets, by up to `factor` times their sizes."""
     bounds = {unknown.name: (unknown.low, unknown.high) for unknown in system.unknowns}
 
     def real(name: str, arguments: tuple[str, ...]) -> sp.Expr:
@@ -118,6 +137,8 @@ def drawn(system: System, scales: Scales, rng: np.random.Generator) -> dict[str,
             size = min(size, abs(offset) / 4)
         else:
             offset = 0.0
+        size *= abs(factor)
+        offset -= size * (factor < 0)
         low, high = bounds.get(name, (-math.inf, math.inf))
         if not low <= offset < offset + size <= high:
             size = min(size, (high - low) / 2)

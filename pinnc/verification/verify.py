@@ -33,7 +33,9 @@ def verify(
     """Functions are drawn, by the seed in `options`, for whatever `solutions` leaves out."""
     options = options or Options()
     rng, plan = np.random.default_rng(options.seed), plan_system(system)
-    manufactured = manufacture(replace(system, exact=tuple(drawn(system, plan.scales, rng).items())), solutions or {})
+    system = replace(system, domain=plan.problem.domain)  # which knows how far its infinite intervals reach
+    suited = replace(system, exact=tuple(drawn(system, plan.scales, rng).items()))
+    manufactured = manufacture(suited, solutions or {})
     checks = [
         *residuals_vanish(manufactured),
         agrees_with_sympy(system, dict(manufactured.exact)),

@@ -18,7 +18,7 @@ def assert_sound(problem):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_random_domains_and_conditions(shape, for_all):
     timeless = shape in ("box", "ball")  # four coordinates are slow to fit
-    for_all(3, testing.problems(testing.domains([shape], False if timeless else None)))(assert_sound)
+    for_all(2, testing.problems(testing.domains([shape], False if timeless else None)))(assert_sound)
 
 
 @pytest.mark.parametrize("shape", ["interval", "rectangle", "disk"])

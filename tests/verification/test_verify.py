@@ -11,6 +11,7 @@ from pinnc.frontend.printing import to_text
 from pinnc.frontend.text import parse
 from pinnc.graph import calculus
 from pinnc.graph.nodes import call
+from pinnc.verification.checks import exact_lines_hold
 from pinnc.verification.manufacture import manufacture
 from pinnc.verification.verify import verify
 
@@ -40,6 +41,7 @@ PROBLEMS = {
     "unknown function": 'domain t in [0, 2]; unknown q(t) in [0, inf]; u\' = -q*u; u(0) = 1; data "u.csv"',
     "table": "domain x in [0, 1]; table f(s) = \"f.csv\" smooth; (f(u)*u')' = f(x); u(0) = 1; u(1) = 2",
     "roots": "domain t in [0, 300]; h' = -0.007*sqrt(h) - 1e-3*gamma(h)*max(h, 1); h(0) = 2",
+    "below one": "domain t in [0, 3]; u' = -1 - sqrt(1 - u); u(0) = 1",
     "range": "domain x in [0, 1]; vary k in [1, 2]; u'' = k*u; u = 1 on boundary",
 }
 
@@ -108,6 +110,23 @@ def test_an_exact_line_is_held_to_every_line(exact, lines):
     outcome = verify(parse(f"{HEAT}\nexact u = {exact}"), {"u": "x*t^2"})
     assert [fault[:6] for check in outcome.checks for fault in check.faults] == lines
     assert outcome.passed == (not lines) == ("FAILED" not in outcome.text())
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("u'' = delta(x - 0.5); u = 0 on boundary", "abs(x - 0.5)/2 - 0.25", "abs(x - 0.5) - 0.5"),
+        ("u'' = 0; u = 0 on boundary", "0", "abs(x - 0.5) - 0.5"),
+        ("((1 if x < 0.5 else 3)*u')' = 0; u = 2*x on boundary", "3*x if x < 0.5 else 1 + x", "2*x"),
+        ("u'' = (2 if x > 0.5 else 0); u(0) = 0; u'(0) = 0", "max(x - 0.5, 0)^2", "x^2 if x > 0.5 else 0"),
+        ("-lap(u) = delta(x)*delta(y); u = 0 on boundary", "-log(x^2 + y^2)/(4*pi)", "-log(x^2 + y^2)/(2*pi)"),
+    ],
+)
+def test_an_exact_line_is_held_to_jump_conditions_and_point_sources(text, right, wrong):
+    start = "domain (x, y) in disk([0, 0], 1)" if "lap" in text else "domain x in [0, 1]"
+    assert exact_lines_hold(parse(f"{start}\n{text}\nexact u = {right}")).passed
+    [fault] = exact_lines_hold(parse(f"{start}\n{text}\nexact u = {wrong}")).faults
+    assert fault.startswith("line 2")
 
 
 def test_a_wrong_derivative_in_the_compiler_is_caught(monkeypatch):

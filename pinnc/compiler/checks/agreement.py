@@ -53,7 +53,9 @@ def _on_one_period(problem: Lowered, root: Node) -> Node:
     def moved(leaf: Node) -> Node:
         slots = zip(problem.quantities[leaf.data[0]].arguments, leaf.args)
         return read(
-            *leaf.data, [constant(_wrapped(problem.domain, n, a.data)) if a.is_constant else a for n, a in slots]
+            leaf.data[0],
+            leaf.data[1],
+            [constant(_wrapped(problem.domain, n, a.data)) if a.is_constant else a for n, a in slots],
         )
 
     return replace_reads([root], moved)[0]

@@ -13,6 +13,7 @@ import numpy as np
 
 from pinnc.compiler.checks.symbol import Symbol
 from pinnc.compiler.checks.wording import counted, listed, spot, written
+from pinnc.compiler.gauge import with_gauges
 from pinnc.compiler.probe import sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import ProblemError
@@ -33,10 +34,9 @@ def check_completeness(problem: Lowered) -> None:
 
 
 def without_level(problem: Lowered) -> list[str]:
-    """The fields of a system that appear only differentiated, such as a pressure. They get zero mean over space."""
-    roots = [*(s.residual for s in problem.statements), *(o.value for o in problem.observations)]
-    bare = {leaf.data[0] for leaf in reads(*roots) if not any(problem.order(leaf, x) for x in problem.domain.space)}
-    return [field.name for field in problem.fields if field.name not in bare] if len(problem.fields) > 1 else []
+    """The fields that are given zero mean, which stands in for one condition each."""
+    gauges = with_gauges(problem).statements[len(problem.statements) :]
+    return [leaf.data[0] for leaf in reads(*(gauge.residual for gauge in gauges))]
 
 
 class _Census:
@@ -75,12 +75,11 @@ class _Census:
     def require_count(self, coordinate: Coordinate) -> None:
         name, is_time = coordinate.name, coordinate.role == "time"
         given, highest = self._along(name), self.symbol.highest((name,))
-        count = len(given) + (0 if is_time else len(without_level(self.problem)))
         # Flows are often solved with fewer conditions at an outlet than their order; `require_cover` judges those.
         is_flow = not is_time and len(self.domain.space) > 1 and len(highest) > 1
-        if count >= sum(highest.values()) or is_flow or not self._is_interval(coordinate):
+        if len(given) >= sum(highest.values()) or is_flow or not self._is_interval(coordinate):
             return
-        order = self.symbol.order((name,))
+        count, order = len(given) + (0 if is_time else len(without_level(self.problem))), self.symbol.order((name,))
         if count >= order or (len(self.coordinates) > 1 and self._excess() > 1):
             return
         if not self.symbol.is_regular_along(name):

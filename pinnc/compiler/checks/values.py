@@ -12,7 +12,7 @@ from pinnc.compiler.checks.wording import spot, written
 from pinnc.compiler.probe import Columns, pooled, probe, sample
 from pinnc.compiler.statements import Lowered
 from pinnc.errors import ProblemError, Source
-from pinnc.geometry.domain import Domain
+from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.patches import Patch
 from pinnc.graph import nodes
@@ -53,12 +53,16 @@ def _only(points: Columns, kept: np.ndarray) -> Columns:
     return {name: column[kept] for name, column in points.items()}
 
 
+def anchor(coordinate: Coordinate) -> float:
+    """The finite end of a half-line, or the middle of the whole line."""
+    return next(filter(math.isfinite, (coordinate.low, coordinate.high, 0.0)))
+
+
 def in_sight(domain: Domain, points: Columns) -> Columns:
     """Without the points so far along an infinite interval that an overflow there is no fault of the problem."""
     for coordinate in domain.coordinates:
         if math.isinf(coordinate.high - coordinate.low) and coordinate.name in points:
-            centre = next(filter(math.isfinite, (coordinate.low, coordinate.high, 0.0)))
-            points = _only(points, np.abs(points[coordinate.name] - centre) <= 20 * coordinate.reach)
+            points = _only(points, np.abs(points[coordinate.name] - anchor(coordinate)) <= 20 * coordinate.reach)
     return points
 
 
