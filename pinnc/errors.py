@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +58,15 @@ class PinncError(Exception):
                 shown = source.text[start : start + 160].replace("\t", " ")
                 lines += [f"    {shown}", f"    {' ' * (source.column - 1 - start)}^"]
         return "\n".join([*lines, self.remedy] if self.remedy else lines)
+
+
+@contextmanager
+def blamed_on(source: Source | None) -> Iterator[None]:
+    """Errors that arise inside, and have no place yet, get this one."""
+    try:
+        yield
+    except PinncError as error:
+        raise error.at(source) from None
 
 
 class ParseError(PinncError):

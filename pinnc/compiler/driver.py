@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from pinnc.compiler.analysis.reach import with_reaches
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data, with_operator
+from pinnc.compiler.checks import check
+from pinnc.compiler.gauge import with_gauges
+from pinnc.compiler.local.corners import corner_terms
+from pinnc.compiler.local.fronts import fronts
+from pinnc.compiler.local.layers import kinks, layers
+from pinnc.compiler.local.sources import point_sources
 from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.plan import Plan, plan_rows
 from pinnc.compiler.statements import Lowered
-from pinnc.compiler.trial.choice import derive
+from pinnc.compiler.trial.choice import clashes, derive
 from pinnc.system import System
 
 
@@ -17,11 +26,15 @@ def derive_scales(problem: Lowered) -> Scales:
     return with_sizes(problem, with_operator(problem, with_sizes(problem, from_data(problem))))
 
 
-def plan_problem(problem: Lowered) -> Plan:
+def plan_problem(problem: Lowered, thorough: bool = False) -> Plan:
+    """`thorough` adds singular terms that are often not needed."""
+    problem = with_gauges(problem)
     scales = derive_scales(problem)
-    local = []
+    local = [*layers(problem, scales), *kinks(problem), *point_sources(problem, scales), *fronts(problem, scales)]
+    local += corner_terms(problem, scales, lambda statements: clashes(problem, scales, statements), thorough)
     return plan_rows(problem, scales, local, derive(problem, scales, local))
 
 
 def plan_system(system: System) -> Plan:
-    return plan_problem(lower_system(system))
+    problem = lower_system(with_reaches(system))
+    return plan_problem(replace(problem, notes=check(problem)))

@@ -5,14 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinnc.ansatz import Ansatz, Input, Network
+from pinnc.ansatz import Input, Network
 from pinnc.compiler.plan import Plan
 from pinnc.graph.calculus import Derivatives, Function, inline
 from pinnc.graph.nodes import call, read, variable
-
-
-def _with_ansatz(plan: Plan, ansatz: Ansatz) -> Plan:
-    return replace(plan, trial=replace(plan.trial, ansatz=ansatz))
 
 
 def for_perceptrons(plan: Plan) -> Plan:
@@ -22,8 +18,7 @@ def for_perceptrons(plan: Plan) -> Plan:
         for each in network.inputs:
             yield from (Input(call(f, each.feature), each.frequency) for f in ("cos", "sin")) if each.is_angle else [each]
 
-    networks = tuple(replace(network, inputs=tuple(embedded(network))) for network in plan.ansatz.networks)
-    return _with_ansatz(plan, replace(plan.ansatz, networks=networks))
+    return plan.on_networks(replace(network, inputs=tuple(embedded(network))) for network in plan.ansatz.networks)
 
 
 def for_modes(plan: Plan) -> Plan:
@@ -35,11 +30,4 @@ def for_modes(plan: Plan) -> Plan:
         networks.append(replace(network, arguments=slots, inputs=inputs))
         outputs |= {name: (network.arguments, read(name, [0] * len(slots), network.features)) for name in network.outputs}
     derivatives = Derivatives()
-    functions = {
-        name: (arguments, inline([body], outputs, derivatives)[0]) for name, (arguments, body) in plan.ansatz.functions.items()
-    }
-    blocks = tuple(
-        replace(block, rows=tuple(replace(row, formula=inline([row.formula], outputs, derivatives)[0]) for row in block.rows))
-        for block in plan.blocks
-    )
-    return replace(_with_ansatz(plan, Ansatz(functions, tuple(networks), plan.ansatz.scalars)), blocks=blocks)
+    return plan.mapped(lambda roots: inline(roots, outputs, derivatives)).on_networks(networks)

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
+from pinnc.compiler.jumps import Deltas, holds_inside, interfaces
 from pinnc.compiler.statements import Lowered, Observation, Quantity, Role, Statement
-from pinnc.errors import PinncError, Source
+from pinnc.compiler.switches import settled
+from pinnc.errors import blamed_on
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, patches
 from pinnc.graph.lowering import Lowering, parts_of
 from pinnc.graph.nodes import ZERO, Node, reads
 from pinnc.system import Equation, System
-
-
-@contextmanager
-def blamed_on(source: Source | None) -> Iterator[None]:
-    try:
-        yield
-    except PinncError as error:
-        raise error.at(source) from None
 
 
 def lowering_for(system: System) -> Lowering:
@@ -49,30 +41,41 @@ def quantities_of(system: System, lowering: Lowering) -> dict[str, Quantity]:
 
 
 def _role(residual: Node, patch: Patch, domain: Domain) -> Role:
-    fixed = set(dict(patch.fixed))
+    fixed = set(patch.fixed)
     if patch.surface is not None and len(fixed & set(domain.space)) <= 1:
         return "boundary"
     if fixed:
-        return "initial" if domain.time and fixed == {domain.time.name} else "point"
+        at_infinity = len(fixed) == 1 and math.isinf(*patch.fixed.values())
+        return "initial" if domain.time and fixed == {domain.time.name} else "boundary" if at_infinity else "point"
     # Without a read that moves with the sample point it ties places together, as `u(0) = u(1)` does.
-    moving = (
-        leaf.args and all(not arg.variables.isdisjoint(domain.names) for arg in leaf.args) for leaf in reads(residual)
-    )
-    return "equation" if any(moving) and not residual.variables.isdisjoint(domain.space or domain.names) else "relation"
+    moving = (leaf.args and all(arg.variables & set(domain.names) for arg in leaf.args) for leaf in reads(residual))
+    return "equation" if any(moving) else "relation"
 
 
-def statements_of(equation: Equation, domain: Domain, lowering: Lowering) -> list[Statement]:
-    with blamed_on(equation.source):
-        parts = [part for part in lowering.pair(equation.residual) if part is not ZERO]
-        where = patches(domain, equation.place)
-    return [Statement(part, patch, _role(part, patch, domain), equation, domain) for patch in where for part in parts]
+def _statements(equation: Equation, deltas: Deltas) -> list[Statement]:
+    domain = deltas.system.domain
+    if holds_inside(equation):
+        pair = deltas.marked(equation.residual).map(deltas.regular)
+    else:
+        pair = deltas.lowering.pair(equation.residual)
+    return [
+        Statement(settled(part, domain), patch, _role(part, patch, domain), equation, domain)
+        for patch in patches(domain, equation.place)
+        for part in pair
+        if part is not ZERO
+    ]
 
 
 def lower_system(system: System) -> Lowered:
     lowering = lowering_for(system)
-    statements = [s for equation in system.equations for s in statements_of(equation, system.domain, lowering)]
-    observations = []
+    quantities, deltas = quantities_of(system, lowering), Deltas(system, lowering)
+    statements, observations, sources = [], [], []
+    for equation in system.equations:
+        with blamed_on(equation.source):
+            statements += _statements(equation, deltas)
+            sources += [source for _, source in deltas.point_sources(equation)] if deltas.names and holds_inside(equation) else []
     for measurements in system.data:
         with blamed_on(measurements.source):
             observations.append(Observation(lowering.real(measurements.expression), measurements))
-    return Lowered(system.domain, quantities_of(system, lowering), tuple(statements), tuple(observations))
+    jumps, kinks = interfaces(deltas, quantities)
+    return Lowered(system.domain, quantities, (*statements, *jumps), tuple(observations), tuple(kinks), tuple(sources))

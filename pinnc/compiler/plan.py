@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from pinnc.ansatz import Ansatz
+from pinnc.ansatz import Ansatz, Network
 from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.jumps import on_sides
 from pinnc.compiler.probe import Columns
-from pinnc.compiler.statements import Lowered, Statement
+from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.choice import Trial
-from pinnc.compiler.trial.terms import Focus, Local
+from pinnc.compiler.trial.terms import Local
 from pinnc.errors import Source
-from pinnc.geometry.patches import Patch
+from pinnc.geometry.domain import Place
+from pinnc.geometry.patches import Patch, boundary, patches
 from pinnc.graph.calculus import Derivatives, inline
-from pinnc.graph.nodes import Node, variable
+from pinnc.graph.nodes import Node, product, variable
 
 SOFT_WEIGHT = 30.0  # on the mean square of a condition: an error there reaches the solution undamped
 
@@ -60,16 +62,26 @@ class Plan:
     def ansatz(self) -> Ansatz:
         return self.trial.ansatz
 
-    @property
-    def foci(self) -> list[Focus]:
-        return list(dict.fromkeys(term.focus for term in self.local if term.focus))
+    def mapped(self, change: Callable[[list[Node]], list[Node]]) -> Plan:
+        """With a rewrite applied to the trial functions and the rows."""
+        functions = self.ansatz.functions
+        bodies = change([body for _, body in functions.values()])
+        ansatz = replace(self.ansatz, functions={name: (f[0], body) for (name, f), body in zip(functions.items(), bodies)})
+        blocks = tuple(
+            replace(block, rows=tuple(replace(row, formula=new) for row, new in zip(block.rows, change([row.formula for row in block.rows]))))
+            for block in self.blocks
+        )
+        return replace(self, trial=replace(self.trial, ansatz=ansatz), blocks=blocks)
+
+    def on_networks(self, networks: Iterable[Network]) -> Plan:
+        return replace(self, trial=replace(self.trial, ansatz=replace(self.ansatz, networks=tuple(networks))))
 
     @property
     def notes(self) -> tuple[str, ...]:
         return self.problem.notes
 
 
-def _sampled(problem: Lowered, scales: Scales, ansatz: Ansatz, statements: Sequence[Statement]) -> Iterator[Block]:
+def _sampled(problem: Lowered, scales: Scales, trial: Trial, statements: Sequence[Statement]) -> Iterator[Block]:
     """One line's patches are sampled together, and so are the lines that have the same patches."""
     lines: dict[tuple[int, Node, int], list[Statement]] = {}
     for statement in statements:
@@ -77,15 +89,20 @@ def _sampled(problem: Lowered, scales: Scales, ansatz: Ansatz, statements: Seque
         lines.setdefault((id(statement if alone else statement.equation), statement.residual, statement.dimension), []).append(statement)
     blocks: dict[tuple[Kind, tuple[Patch, ...], int], list[Row]] = {}
     derivatives = Derivatives()
+    # Near a singular point a residual is large, yet acts on little of the domain.
+    distances = [chart.focus.distance for chart in trial.charts.values() if chart.focus and chart.focus.distance]
+    relief = product(distance / (distance + 0.2) for distance in distances)
     for first, *others in lines.values():
-        [residual] = inline([first.residual if others else first.placed], ansatz.functions, derivatives)
+        [residual] = inline([first.residual if others else first.placed], trial.ansatz.functions, derivatives)
+        residual = on_sides(residual, problem.domain)
         kind: Kind = "equation" if first.role == "equation" else "condition"
+        residual *= relief if kind == "equation" else relief**0.5
         weight = first.equation.weight
         default = 1.0 if kind == "equation" else SOFT_WEIGHT
         row = Row(residual / scales.magnitude(problem, first, *others), first.source, default if weight is None else weight, weight is not None)
         blocks.setdefault((kind, tuple(s.patch for s in (first, *others)), first.dimension), []).append(row)
-    for (kind, patches, dimension), rows in blocks.items():
-        yield Block(kind, tuple(rows), patches, dimension)
+    for (kind, where, dimension), rows in blocks.items():
+        yield Block(kind, tuple(rows), where, dimension)
 
 
 def _measured(problem: Lowered, ansatz: Ansatz) -> Iterator[Block]:
@@ -99,7 +116,34 @@ def _measured(problem: Lowered, ansatz: Ansatz) -> Iterator[Block]:
         yield Block("data", (row,), columns={**data.points, "measured:": data.values}, unit=unit, spread=max(1.0, spread / unit))
 
 
+def _smoothness(problem: Lowered, scales: Scales, ansatz: Ansatz) -> Iterator[Block]:
+    """Of the functions that fit the data, the one with the least third derivatives is wanted.
+
+    A little of the first derivatives settles what those leave free.
+    """
+    [inside] = patches(problem.domain, Place())
+    for quantity in left_to_data(problem):
+        leaves = {quantity.read(**{name: order}): share for name in quantity.arguments for order, share in ((3, 1), (1, 1e-3))}
+        formulas = inline([leaf * (share / scales.size(problem, leaf)) for leaf, share in leaves.items()], ansatz.functions)
+        yield Block("smoothness", tuple(Row(formula, quantity.source) for formula in formulas), (inside,), len(quantity.arguments))
+
+
+def left_to_data(problem: Lowered) -> list[Quantity]:
+    """Unknown functions, and the fields of a PDE that lacks a condition: no finite set of data determines them."""
+    domain, functions = problem.domain, [unknown for unknown in problem.unknowns if unknown.arguments]
+    if not problem.observations:
+        return []
+    covered = {statement.patch.surface for statement in problem.conditions if statement.role == "boundary"}
+    bare = [name for surface in boundary(domain) if surface not in covered for name in surface.names]
+    initial = sum(statement.role == "initial" for statement in problem.conditions)
+    lacking = any(problem.highest_order(field.name, name) >= 2 for field in problem.fields for name in bare) or (
+        domain.time and initial < sum(problem.highest_order(field.name, domain.time.name) for field in problem.fields)
+    )
+    unruled = not problem.equations
+    return [*functions, *(field for field in problem.fields if unruled or (lacking and len(field.arguments) > 1))]
+
+
 def plan_rows(problem: Lowered, scales: Scales, local: Sequence[Local], trial: Trial) -> Plan:
     penalties = [s for s in problem.statements if s.role == "equation" or s in trial.soft]
-    blocks = (*_sampled(problem, scales, trial.ansatz, penalties), *_measured(problem, trial.ansatz))
+    blocks = (*_sampled(problem, scales, trial, penalties), *_measured(problem, trial.ansatz), *_smoothness(problem, scales, trial.ansatz))
     return Plan(problem, scales, tuple(local), trial, blocks)

@@ -84,11 +84,33 @@ class Observation:
 
 
 @dataclass(frozen=True, eq=False)
+class Kink:
+    """Across the zeros of `level`, each field's derivatives may jump from the order in `powers` up."""
+
+    level: Node
+    patch: Patch
+    powers: dict[str, int]
+    has_conditions: bool
+
+
+@dataclass(frozen=True, eq=False)
+class PointSource:
+    """The equation is `residual + strength * delta = 0`."""
+
+    position: dict[str, float]
+    strength: Node
+    residual: Node
+    equation: Equation
+
+
+@dataclass(frozen=True, eq=False)
 class Lowered:
     domain: Domain
     quantities: dict[str, Quantity]
     statements: tuple[Statement, ...]
     observations: tuple[Observation, ...] = ()
+    kinks: tuple[Kink, ...] = ()
+    sources: tuple[PointSource, ...] = ()
     notes: tuple[str, ...] = ()  # for the report
 
     @property

@@ -45,6 +45,7 @@ SLOPES: dict[str, Callable[[Node, Node], Node]] = {
     "log": lambda f, x: 1 / x,
     "erf": lambda f, x: 2 / math.sqrt(math.pi) * call("exp", -(x**2)),
     "erfc": lambda f, x: -2 / math.sqrt(math.pi) * call("exp", -(x**2)),
+    "exp1": lambda f, x: -call("exp", -x) / x,
     "gamma": lambda f, x: f * call("polygamma", x, order=0),
     "polygamma": lambda f, x: call("polygamma", x, order=f.data + 1),
     "besselj": _bessel(1, -1),

@@ -25,6 +25,7 @@ ELEMENTARY = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cos
 SPECIAL: dict[str, Callable[..., Any]] = {
     "erf": _special("erf"),
     "erfc": _special("erfc"),
+    "exp1": _special("exp1"),
     "gamma": _special("gamma"),
     "polygamma": _special("polygamma"),
     "besselj": _special("jv"),

@@ -14,7 +14,6 @@ from pinnc.graph.calculus import is_affine
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Part
 from pinnc.runtime.formula import Formula
-from pinnc.runtime.sampling import WEIGHT
 
 QUADRATURE_ORDER = 16  # nodes a direction, to begin with
 
@@ -43,6 +42,7 @@ class Objective:
             part = sum(patch.share for patch in block.patches) / share
             lower = 2 * len(block.patches) ** 0.7 * (rows / len(main[0].rows)) ** (block.dimension / max(top, 1))
             wanted = rows * max(part, 0.05) if block in main else min(max(lower, rows / 40), rows / 3)
+            wanted = min(wanted, rows / 2 / len(block.rows)) if block.kind == "smoothness" and block.dimension > 1 else wanted
             counts[block] = max(8, math.ceil(wanted)) if block.dimension else 1
         return counts
 
@@ -51,7 +51,7 @@ class Objective:
         formula = self.formulas[block]
         at = formula.prepare(points, rule_columns(formula.rules, self.plan.problem.domain, order or self.order))
         by_row = np.sqrt([row.weight / (self.measurements if block.columns else at.count) for row in block.rows])
-        return Part(formula, at, self.backend.array(np.outer(by_row, points.get(WEIGHT, np.ones(at.count)))))
+        return Part(formula, at, self.backend.array(np.outer(by_row, np.ones(at.count))))
 
     def weighted(self, sampled: dict[Block, Part]) -> dict[Block, Part]:
         """All parts under their factors, in the order of the blocks."""

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 
 from pinnc.compiler.plan import Block
 from pinnc.compiler.probe import Columns, pooled
-from pinnc.compiler.trial.terms import Focus
+from pinnc.compiler.trial.terms import Chart
 from pinnc.geometry.patches import Patch
+from pinnc.graph.program import Program
+from pinnc.runtime.weights import Weights
 
 METHODS = ("sobol", "latin", "uniform")
-WEIGHT = "weight:"  # the column that multiplies the rows at each point
-_FOCUSED = 4  # one point in this many is drawn towards a focus
+_CANDIDATES = 8  # for each point of a chart
+_CELLS = 10  # along each input of a chart
 
 
 class Sampler:
-    def __init__(self, foci: Sequence[Focus], method: str, rng: np.random.Generator) -> None:
-        self.foci, self.method, self.rng = foci, method, rng
+    """With `edges` above zero, points crowd towards the ends of each interval, where a Fourier extension is freest."""
+
+    def __init__(self, charts: Mapping[str, Chart], method: str, rng: np.random.Generator, edges: float = 0.0) -> None:
+        self.charts = {name: chart for name, chart in charts.items() if chart.focus}
+        self.method, self.rng, self.edges = method, rng, edges
+        self._features = {name: Program([each.feature for each in chart.inputs]) for name, chart in self.charts.items()}
         self._engines: dict[int, torch.quasirandom.SobolEngine] = {}
 
     def unit(self, count: int, dimension: int) -> np.ndarray:
@@ -35,31 +41,46 @@ class Sampler:
         points = self._engines[dimension].reset().draw(count, dtype=torch.float64).numpy()
         return (points + self.rng.random(dimension)) % 1  # a random shift keeps the points evenly spread
 
+    def _crowded(self, count: int, dimension: int) -> np.ndarray:
+        points = self.unit(count, dimension)
+        return points - self.edges * np.sin(2 * np.pi * points) / (2 * np.pi) if self.edges else points
+
     def even(self, patches: Sequence[Patch], count: int) -> Columns:
         """A small patch gets more than its share, as it may matter as much as a large one."""
         shares = np.sqrt([patch.share for patch in patches]) if len(patches) > 1 else np.ones(1)
-        return pooled([patch.sample(math.ceil(count * s), self.unit) for patch, s in zip(patches, shares / shares.sum())])
+        counts = np.ceil(count * shares / shares.sum()).astype(int).tolist()
+        return _interleaved([patch.sample(n, self._crowded) for patch, n in zip(patches, counts)])
 
-    def draw(self, block: Block, count: int) -> Columns:
-        """Even points, some of them moved towards the places where the solution is known to be steep."""
-        points = {name: np.array(column) for name, column in self.even(block.patches, count).items()}
-        count = len(next(iter(points.values())))
-        points[WEIGHT] = np.ones(count)
-        for k, focus in enumerate(self.foci if block.dimension else ()):
-            index = np.arange(_FOCUSED * k, count, _FOCUSED * len(self.foci))
-            shrink = focus.depth ** self.rng.random(len(index))
-            moved = {
-                name: centre + (points[name][index] - centre) * shrink ** (2 if name == focus.parabolic else 1)
-                for name, centre in focus.position
-            }
-            kept = self._move(block, points, index, moved)
-            points[WEIGHT][index[kept]] = shrink[kept] ** (min(len(moved), 2) / 2)
-        return points
+    def draw(self, block: Block, count: int, weights: Weights | None = None) -> Columns:
+        """Each network gets points in proportion to its weights, spread evenly in its own inputs."""
+        if not self.charts or not block.dimension:
+            return self.even(block.patches, count)
+        shares = {name: weights.kernels[name].size / len(weights) if weights else 0.4 / len(self.charts) for name in self.charts}
+        parts = [self._charted(block, name, math.ceil(count * share)) for name, share in shares.items()]
+        return _interleaved([self.even(block.patches, math.ceil(count * (1 - sum(shares.values())))), *parts])
+
+    def _charted(self, block: Block, name: str, count: int) -> Columns:
+        chart = self.charts[name]
+        assert chart.focus is not None
+        points = self.even(block.patches, _CANDIDATES * count)
+        total = len(next(iter(points.values())))
+        shrink = chart.focus.depth ** (1.2 * self.rng.random(total) - 0.2).clip(0)
+        scales = {axis: shrink for axis, _ in chart.focus.position}
+        if time := chart.focus.parabolic:
+            scales = {axis: shrink * chart.focus.width * 20 ** self.rng.uniform(-0.5, 1, total) for axis in scales} | {time: shrink**2}
+        self._move(block, points, {axis: at + (points[axis] - at) * scales[axis] for axis, at in chart.focus.position})
+        cells = np.zeros(total, int)
+        for each, values in zip(chart.inputs, self._features[name].on(points)):
+            turn = values / (2 * np.pi) % 1 if each.is_angle else np.arccos(np.clip(values, -1, 1)) / np.pi
+            cells = cells * (_CELLS + 1) + np.nan_to_num(turn * _CELLS).astype(int)
+        crowding = np.bincount(cells)[cells] * self.rng.exponential(size=total)
+        chosen = self.rng.permutation(np.argsort(crowding)[:count])
+        return {axis: column[chosen] for axis, column in points.items()}
 
     def near(self, block: Block, points: Columns) -> Columns:
         """Points at all small distances from the given ones, to follow a residual into a narrow feature."""
         domain, points = block.patches[0].domain, {name: column.copy() for name, column in points.items()}
-        count = len(points[WEIGHT])
+        count = len(points[domain.names[0]])
         reach = 0.1 * 1e-3 ** self.rng.random(count) ** 2
         surfaces = [surface for patch in block.patches if (surface := patch.surface or patch.interface)]
         pinned = {name for names in (*(p.fixed for p in block.patches), *(s.names for s in surfaces)) for name in names}
@@ -68,21 +89,27 @@ class Sampler:
             for name in domain.names
             if name not in pinned
         }
-        self._move(block, points, np.arange(count), moved)
+        self._move(block, points, moved)
         return points
 
-    def _move(self, block: Block, points: Columns, index: np.ndarray, moved: Columns) -> np.ndarray:
-        """Moves those points that then still lie on the patch where they were. Returns which they are."""
-        names = block.patches[0].domain.names
-        before = {name: points[name][index] for name in names}
-        after = before | moved
-        kept = np.zeros(len(index), bool)
+    def _move(self, block: Block, points: Columns, moved: Columns) -> None:
+        """Moves those points that then still lie on the patch where they were."""
+        domain = block.patches[0].domain
+        before = {name: points[name] for name in domain.names}
+        kept = np.zeros(len(before[domain.names[0]]), bool)
         for patch in block.patches:
             curved = (surface := patch.surface or patch.interface) and surface.kind != "plane"
             if not curved or set(surface.names).isdisjoint(moved):
-                kept |= patch.contains(after) & (patch.contains(before) if len(block.patches) > 1 else True)
+                kept |= patch.contains(before | moved) & (patch.contains(before) if len(block.patches) > 1 else True)
         for name, column in moved.items():
-            kept &= (column >= block.patches[0].domain[name].low) & (column <= block.patches[0].domain[name].high)
-        for name, column in moved.items():
-            points[name][index[kept]] = column[kept]
-        return kept
+            kept &= (column >= domain[name].low) & (column <= domain[name].high)
+        points.update({name: np.where(kept, column, points[name]) for name, column in moved.items()})
+
+
+def _interleaved(parts: Sequence[Columns]) -> Columns:
+    """So that any run of consecutive points has its share of each part."""
+    if len(parts) == 1:
+        return dict(parts[0])
+    counts = [len(next(iter(part.values()))) for part in parts]
+    order = np.argsort(np.concatenate([(np.arange(count) + 0.5) / count for count in counts]), kind="stable")
+    return {name: column[order] for name, column in pooled(parts).items()}

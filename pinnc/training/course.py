@@ -23,10 +23,10 @@ Parts = dict[Block, Part]
 
 
 class Course:
-    def __init__(self, plan: Plan, session: Session, stage: str) -> None:
+    def __init__(self, plan: Plan, session: Session, stage: str, edges: float = 0.0) -> None:
         self.plan, self.session, self.stage = plan, session, stage
         self.objective = Objective(plan, session.backend)
-        self.sampler = Sampler(plan.foci, session.options.sampling, session.rng)
+        self.sampler = Sampler(plan.trial.charts, session.options.sampling, session.rng, edges)
         self.yardstick = Yardstick(plan, session.backend)
         self.fit = Fit(self.objective, session.options) if plan.problem.observations else None
 
@@ -41,9 +41,9 @@ class Course:
             return points * max(len(block.rows) for block in self.objective.sampled)
         return surplus * len(weights) + 64
 
-    def sample(self, rows: float, order: int | None = None) -> Parts:
-        counts = self.objective.counts(rows)
-        return {block: self.objective.part(block, self.sampler.draw(block, n), order) for block, n in counts.items()}
+    def sample(self, weights: Weights, surplus: float, order: int | None = None) -> Parts:
+        counts = self.objective.counts(self.rows_for(weights, surplus))
+        return {block: self.objective.part(block, self.sampler.draw(block, n, weights), order) for block, n in counts.items()}
 
     def batch(self, parts: Parts, weights: Weights) -> Batch:
         return Batch(list(self.objective.weighted(parts).values()), weights)

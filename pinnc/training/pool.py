@@ -36,7 +36,7 @@ class Pool:
         self._turn = 0
         self._candidates = {}
         for block, count in self.counts.items():
-            points = sampler.draw(block, SPARE * count)
+            points = sampler.draw(block, SPARE * count, weights)
             even = len(next(iter(points.values())))
             if last and block.dimension and block in last.counts:
                 index = last._hot(block, count // 2)
@@ -73,12 +73,9 @@ class Pool:
         for block, candidates in self._candidates.items():
             part, count = candidates.part, self.counts[block]
             if block.dimension:
-                # Consecutive Sobol points are even among themselves; patches come one after another, so are thinned.
+                # Consecutive Sobol points are even among themselves.
                 steady = int(EVEN * count)
-                if len(block.patches) == 1:
-                    even = (self._turn * steady + np.arange(steady)) % candidates.even
-                else:
-                    even = ((np.arange(steady) + self.sampler.rng.random(steady)) * candidates.even / steady).astype(int)
+                even = (self._turn * steady + np.arange(steady)) % candidates.even
                 index = np.union1d(even, self._hot(block, count - steady))
                 part = part.take(torch.as_tensor(index, device=part.scale.device))
                 part = replace(part, scale=part.scale * math.sqrt(candidates.part.at.count / len(index)))

@@ -16,7 +16,7 @@ _HANDICAP = 6.0  # a strategy that is neither ahead nor promising gets a share o
 class Entrant:
     """A strategy is not even built until its turn comes."""
 
-    build: Callable[[], Strategy]
+    build: Callable[[], Strategy | None]
     spent: float = 0.0  # starts above zero for a strategy that should wait
     strategy: Strategy | None = None
     error: float = math.inf
@@ -24,7 +24,7 @@ class Entrant:
 
 class Race:
     def __init__(self, entrants: Sequence[Entrant], session: Session) -> None:
-        self.entrants, self.session = entrants, session
+        self.entrants, self.session = list(entrants), session
         self.best: Attempt | None = None
         self.attempts: list[tuple[float, Attempt]] = []  # with the work done by then
 
@@ -59,9 +59,12 @@ class Race:
         while (entrant := self._next()) and not (self.attempts and session.stopped):
             began = session.work
             entrant.strategy = entrant.strategy or entrant.build()
+            if entrant.strategy is None:
+                self.entrants.remove(entrant)
+                continue
             attempt = entrant.strategy.advance()
             entrant.spent += session.work - began
-            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(entrant.strategy, "lattices", {}).values()], (f := getattr(getattr(entrant.strategy, "course", None), "fit", None)) and (f.weight, f.smoothing, attempt.statistics.unknowns))
+            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, f"{session.history[-1].error_estimate:.0e}", attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(getattr(entrant.strategy, "_readout", None) or entrant.strategy, "lattices", {}).values()], (f := getattr(getattr(entrant.strategy, "course", None), "fit", None)) and (f.weight, f.smoothing, attempt.statistics.unknowns))
             if attempt is None:
                 continue
             entrant.error = min(entrant.error, attempt.error)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from torch import Tensor
 
 from pinnc.compiler.inputs import for_modes
 from pinnc.compiler.plan import Plan
@@ -18,6 +20,7 @@ from pinnc.training.session import Session, work_of
 import os
 LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
 _SURPLUS = float(os.environ.get("SUR",2.2))
+EDGES = float(os.environ.get("EDGES",0.8))
 _NEWTON_STEPS = 30
 
 
@@ -30,8 +33,9 @@ class Readout:
     error and the start of the next stage.
     """
 
-    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines") -> None:
-        self.course, self.session, self.aim = Course(for_modes(plan), session, stage), session, aim
+    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None) -> None:
+        """`like` solved a similar problem, and shows what size and shape to start with."""
+        self.course, self.session, self.aim = Course(for_modes(plan), session, stage, EDGES), session, aim
         self.ridge = min(max(1e-4 * aim, 3e-16), 1e-9) ** 2
         self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0, self.ridge)
         self.lattices = {network.name: Lattice.empty(network) for network in self.course.plan.ansatz.networks}
@@ -40,6 +44,12 @@ class Readout:
             for name, lattice in self.lattices.items()
         }
         shrink = min(1.0, LARGEST / 2 / self._size(counts))
+        if like and len((main := next(iter(like.lattices.values()))).semi_axes) == len(self.lattices[main.network.name].semi_axes):
+            name, shrink = main.network.name, 1.0
+            self.lattices[name], counts[name] = replace(self.lattices[name], semi_axes=main.semi_axes), like.enough
+        self.enough, self.work = 0.0, 0.0  # units of the main network that the last stage suggests, and the work so far
+        self.units: Tensor | None = None
+        self._arguments = plan.ansatz.networks[0].arguments
         self.weights = self._grown(None, {name: max(4, shrink * count) for name, count in counts.items()})
         self._worth = dict.fromkeys(self.lattices, 1.0)
         self.parts: Parts | None = None
@@ -83,11 +93,23 @@ class Readout:
 
     @property
     def is_promising(self) -> bool:
-        return len(self.errors) < 3 or min(self.errors[-2:]) < self.errors[-3] / 5
+        """Whether, at the present rate, the error gets to the aim within a few times the work so far."""
+        if len(self.errors) < 3:
+            return self.next_work < 2
+        rate = math.sqrt(self.errors[-3] / self.errors[-1])
+        if not 1.5 < rate < math.inf:
+            return False
+        size = len(self.weights) * 1.5 ** min(20, math.log(max(1.0, self.errors[-1] / self.aim), rate))
+        return size < LARGEST and (size / len(self.weights)) ** 3 * self.next_work < 10 + 10 * self.work
 
-    def _sample(self, weights: Weights, order: int | None = None) -> Parts:
-        line = max(block.dimension for block in self.course.objective.sampled) <= 1  # there points cost little
-        return self.course.sample(self.course.rows_for(weights, 2 * _SURPLUS if line else _SURPLUS), order)
+    def rungs(self, coordinate: str) -> int:
+        """How many frequencies the main network has along a coordinate."""
+        return int(np.abs(next(iter(self.lattices.values())).rungs[:, self._arguments.index(coordinate)]).max())
+
+    def sample(self, weights: Weights, course: Course | None = None, order: int | None = None) -> Parts:
+        course = course or self.course
+        line = max(block.dimension for block in course.objective.sampled) <= 1  # there points cost little
+        return course.sample(weights, 2 * _SURPLUS if line else _SURPLUS, order)
 
     def descend(self, frozen: int = 0, roughly: bool = False) -> None:
         course, optimizer = self.course, self.optimizer
@@ -111,7 +133,7 @@ class Readout:
 
     def solve(self) -> None:
         course = self.course
-        self.parts = self.parts or self._sample(self.weights)
+        self.parts = self.parts or self.sample(self.weights)
         if course.is_eigenproblem and not self.errors:
             self.descend(frozen=len(self.weights.scalars))  # inverse iteration, to the mode nearest the guess
         if course.fit:
@@ -123,14 +145,15 @@ class Readout:
         self.descend()
 
     def advance(self) -> Attempt:
+        began = self.session.work
         if not self._is_solved:
             with self.session.interruptible():
                 self.solve()
-        course, weights, narrow = self.course, self.weights, self.parts or self._sample(self.weights)
+        course, weights, narrow = self.course, self.weights, self.parts or self.sample(self.weights)
         counts = {name: len(lattice) * self._growth ** self._worth[name] + 1 for name, lattice in self.lattices.items()}
         wide = self._grown(weights, counts)
         order = course.objective.order + course.objective.order // 2
-        self.parts = self._sample(wide, order)
+        self.parts = self.sample(wide, order=order)
         assessment = course.assess(self.parts, wide, 0.0, self.ridge)
         attempt = course.attempt(weights, assessment, narrow)
         self.errors.append(attempt.error)
@@ -138,6 +161,8 @@ class Readout:
         self.is_spent = len(wide) > LARGEST / 1.15 or assessment.step is None or self._is_at_round_off
         self._move_on(weights, wide, assessment)
         course.objective.order = min(order, 96)
+        self.units, self.work = assessment.units, self.work + self.session.work - began
+        self.enough = next(iter(weights.kernels.values())).units * (0.8 if attempt.error < self.aim / 30 else 1.0)
         return attempt
 
     @property

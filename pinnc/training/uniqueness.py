@@ -46,7 +46,7 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
     if os.environ.get("DBG"): print("gain", 1 / (moved + 1e-300))
     if moved * FREE > 1:
         return None
-    fresh = Linearization(course.batch(course.sample(course.rows_for(weights, 2)), weights), weights)
+    fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights)
     if float(fresh.times(direction).norm()) * FREE > 10:
         return None
     shares = change.square().mean(1).tolist()

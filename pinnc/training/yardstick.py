@@ -31,6 +31,7 @@ class Yardstick:
     def __init__(self, plan: Plan, backend: Torch) -> None:
         self.plan, problem = plan, plan.problem
         self.names = list(problem.quantities)
+        self.wholes = [whole_of(name) for name in self.names]
         count = 256 if len(problem.domain.names) == 1 else 2048
         self.points = sample(patches(windowed(problem.domain), Place())[0], count)
         formula = Formula([plan.ansatz.functions[name][1] for name in self.names], plan.ansatz, backend)
@@ -68,13 +69,16 @@ class Yardstick:
             self._constants.jacobian(self._constants.linearize(weights, self._nowhere), ones, slopes)
         return slopes[:, 0]
 
-    def units(self, values: Tensor, changes: Tensor) -> Tensor:
-        """What each row of changes is measured against: the variation of the quantity or, if it has none, its size."""
+    def units(self, values: Tensor, changes: Tensor, shares: Tensor | None = None) -> Tensor:
+        """What each row of changes is measured against: the variation of the quantity or, if it has none, its size.
+
+        `shares` says how much of the domain each point stands for, if not the same.
+        """
         quantities, sizes = self.plan.problem.quantities, self.plan.scales.sizes
-        variations, errors = self._norms(values - values.mean(1, keepdim=True)), self._norms(changes)
+        means = _mean(values, shares)
+        variations, errors = self._norms(values - means[:, None], shares), self._norms(changes, shares)
         units = []
-        for name, row, variation, error in zip(self.names, values, variations, errors):
-            level = abs(float(row.mean()))
+        for name, level, variation, error in zip(self.names, means.abs().tolist(), variations, errors):
             if not quantities[name].arguments:
                 units.append(level if level > 10 * error else max(level, sizes[name]))
             else:
@@ -82,12 +86,15 @@ class Yardstick:
                 units.append(sizes[name] if is_constant else variation)
         return values.new_tensor(units)
 
-    def _norms(self, rows: Tensor) -> list[float]:
+    def _norms(self, rows: Tensor, shares: Tensor | None) -> list[float]:
         """Root mean squares. The two parts of a complex field have one between them."""
-        squares = rows.square().mean(1).tolist()
-        wholes = [whole_of(name) for name in self.names]
-        return [math.sqrt(sum(s for s, other in zip(squares, wholes) if other == whole)) for whole in wholes]
+        squares = _mean(rows.square(), shares).tolist()
+        return [math.sqrt(sum(s for s, other in zip(squares, self.wholes) if other == whole)) for whole in self.wholes]
 
-    def errors(self, values: Tensor, changes: Tensor) -> dict[str, float]:
-        relative = self._norms(changes / self.units(values, changes)[:, None])
-        return {whole_of(name): e if math.isfinite(e) else math.inf for name, e in zip(self.names, relative)}
+    def errors(self, values: Tensor, changes: Tensor, shares: Tensor | None = None) -> dict[str, float]:
+        relative = self._norms(changes / self.units(values, changes, shares)[:, None], shares)
+        return {name: error if math.isfinite(error) else math.inf for name, error in zip(self.wholes, relative)}
+
+
+def _mean(rows: Tensor, shares: Tensor | None) -> Tensor:
+    return rows.mean(1) if shares is None else rows @ shares

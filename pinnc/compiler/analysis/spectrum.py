@@ -56,14 +56,14 @@ def from_data(problem: Lowered) -> Scales:
         for function in known_functions(statement):
             for name in function.variables:
                 low, high = window(domain[name])
-                lines = evaluate(function, through | {name: np.linspace(low, high, 1026)[1:-1]})
+                lines = evaluate(function, through | {name: np.linspace(low, high, 1026)[None, 1:-1]})
                 waves = max(_half_waves(lines), _half_waves(np.diff(lines)))
                 frequencies[name] = max(frequencies[name], math.pi * waves / (high - low))
     wavenumbers = {c.name: max(2 / extent(c), frequencies[c.name]) for c in domain.coordinates}
     return Scales(wavenumbers, frequencies)
 
 
-def _roots(problem: Lowered, scales: Scales, axis: str, others: dict[str, complex]) -> list[np.ndarray]:
+def roots_along(problem: Lowered, scales: Scales, axis: str, others: dict[str, complex]) -> list[np.ndarray]:
     """At a few points, the rates r for which exp(r * axis) solves the linearised, frozen equations."""
     names = [field.name for field in problem.fields]
     equations = problem.equations
@@ -129,14 +129,14 @@ def with_operator(problem: Lowered, scales: Scales) -> Scales:
         # In time, waves in space that the initial values lack come only from data that oscillate.
         if not time or frequencies[time.name]:
             driven = still | ({time.name: 1j * frequencies[time.name]} if time else {})
-            frequencies[axis] = max(frequencies[axis], _waves(_roots(problem, scales, axis, driven)))
+            frequencies[axis] = max(frequencies[axis], _waves(roots_along(problem, scales, axis, driven)))
             wavenumbers[axis] = max(wavenumbers[axis], frequencies[axis])
         if not domain[axis].periodic and _is_linear_along(problem, axis):
             # A layer that only the rate of change causes starts at a corner, and is dealt with there.
             across = still if time else {name: 1j * k for name, k in scales.wavenumbers.items()}
-            layers += _layers(problem, domain[axis], _roots(problem, scales, axis, across))
+            layers += _layers(problem, domain[axis], roots_along(problem, scales, axis, across))
     if time:
-        roots = _roots(problem, scales, time.name, {name: 1j * k for name, k in wavenumbers.items()})
+        roots = roots_along(problem, scales, time.name, {name: 1j * k for name, k in wavenumbers.items()})
         frequencies[time.name] = max(frequencies[time.name], _waves(roots))
         wavenumbers[time.name] = max(wavenumbers[time.name], _typical(roots))
     return replace(scales, wavenumbers=wavenumbers, frequencies=frequencies, layers=tuple(layers))

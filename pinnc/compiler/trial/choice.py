@@ -12,10 +12,10 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.axes import axis_of
-from pinnc.compiler.trial.construction import construct
+from pinnc.compiler.trial.construction import Construction, construct
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.smoothness import roughness
-from pinnc.compiler.trial.terms import Local
+from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Function, inline
 from pinnc.graph.nodes import call, constant, reads, total, walk
@@ -26,6 +26,7 @@ ROUND_OFF = 1e-11
 @dataclass(frozen=True)
 class Trial:
     ansatz: Ansatz
+    charts: dict[str, Chart]  # by network
     soft: dict[Statement, str]  # the conditions that stay penalties, with the reason
 
 
@@ -69,6 +70,8 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
         return "it holds across an interface"
     if any(node.op == "given" and node.variables for node in walk([statement.placed])):
         return "its data are the previous window's solution"
+    if term := next((term for term in local if statement in term.softens), None):
+        return f"the trial function holds {term.description}"
     if not statement.patch.whole:
         return "it holds on only a part of its surface"
     if equation.mode == "hard":
@@ -78,28 +81,34 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
     return roughness(problem, statement, local)
 
 
+def clashes(problem: Lowered, scales: Scales, conditions: Sequence[Statement]) -> bool:
+    """Whether conditions that could each be hard on a box disagree where they meet."""
+    usable = [s for s in conditions if not is_on_shape(problem, s) and not _objection(problem, s, ())]
+    return bool(_failures(problem, scales, construct(problem, scales, (), usable).ansatz, usable))
+
+
 def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
     soft = {s: reason for s in problem.conditions if (reason := _objection(problem, s, local))}
 
-    def attempt(conditions: list[Statement]) -> tuple[Ansatz, dict[Statement, str], list[Statement]]:
+    def attempt(conditions: list[Statement]) -> tuple[Construction, dict[Statement, str], list[Statement]]:
         built = construct(problem, scales, local, conditions)
         failed = _failures(problem, scales, built.ansatz, conditions)
-        return built.ansatz, {s: built.objections[s] for s in failed if s in built.objections}, [s for s in failed if s not in built.objections]
+        return built, {s: built.objections[s] for s in failed if s in built.objections}, [s for s in failed if s not in built.objections]
 
     wanted = [statement for statement in problem.conditions if statement not in soft]
-    ansatz, refused, failed = attempt(wanted)
+    built, refused, failed = attempt(wanted)
     if failed:
         # They disagree somewhere. Boundaries go first: an error in an initial value fades, one on a boundary does not.
         wanted.sort(key=lambda s: (s.equation.mode != "hard", s.role == "initial", max(sum(r.data[1]) for r in reads(s.residual))))
         kept: list[Statement] = []
-        ansatz, refused, _ = attempt(kept)
+        built, refused, _ = attempt(kept)
         for statement in wanted:
             candidate, objections, failed = attempt([*kept, statement])
             if failed:
                 alone = attempt([statement])[2]
                 soft[statement] = "it cannot be solved for one derivative of one field" if alone else "it disagrees with a hard condition where they meet"
             else:
-                ansatz, refused = candidate, objections
+                built, refused = candidate, objections
                 kept.append(statement)
     soft |= refused
     for statement, reason in soft.items():
@@ -109,4 +118,4 @@ def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
                 "Remove `hard`, and it is met by a penalty.",
                 statement.source,
             )
-    return Trial(ansatz, soft)
+    return Trial(built.ansatz, built.charts, soft)

@@ -12,7 +12,8 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.axes import Axis, axis_of, free_axes
 from pinnc.compiler.trial.curved import Curved, is_on_shape
-from pinnc.compiler.trial.features import hole_charts, inputs_for
+from pinnc.compiler.trial.distances import round_holes
+from pinnc.compiler.trial.features import inputs_for, outer_chart
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Function, inline, partials
@@ -22,6 +23,7 @@ from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, total, varia
 @dataclass(frozen=True)
 class Construction:
     ansatz: Ansatz
+    charts: dict[str, Chart]  # by network
     objections: dict[Statement, str]  # conditions that were left out, with the reason
 
 
@@ -90,11 +92,13 @@ def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditio
     for name in problem.quantities:
         arguments, body = with_local(name, smooth[name][1], None)
         functions[name] = arguments, inline([body], unknowns)[0]
+    stretched = dict(term.stretch for term in local if term.stretch)
     networks = tuple(
-        Network(f"network{i}", arguments, inputs_for(arguments, chart, problem.domain, scales), tuple(o.name for o in members), chart.share)
+        Network(f"network{i}", arguments, inputs_for(arguments, chart, problem.domain, scales, stretched), tuple(o.name for o in members), chart.share)
         for i, ((_, arguments, chart), members) in enumerate(outputs.networks.items())
     )
-    return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), {original[s]: why for s, why in objections.items()})
+    charts = {network.name: chart for network, (_, _, chart) in zip(networks, outputs.networks)}
+    return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), charts, {original[s]: why for s, why in objections.items()})
 
 
 def _smooth_parts(
@@ -129,7 +133,8 @@ def _smooth_parts(
 
 
 def _networks(field: Quantity, first: Node, factor: Node, outputs: _Outputs, domain: Domain) -> Iterator[Node]:
-    charts = list(hole_charts(domain, field.arguments))
+    holes = [hole for hole in round_holes(domain) if set(hole.names) <= set(field.arguments)]
+    charts = [outer_chart(domain, hole, 0.8 / math.sqrt(len(holes))) for hole in holes]
     for plain in chain([first], iter(lambda: outputs.new(field), None)):
         yield factor * total([plain, *(outputs.new(field, chart) for chart in charts)])
 

@@ -5,6 +5,9 @@ and where two straight edges with different data meet it is their Boolean sum, s
 
 Derivatives, on a surface that meets no other: subtract `distance^order * (the condition's residual)`, scaled so that
 the condition then holds on the surface.
+
+Round holes a solution divided by distances is much rougher than the solution itself. So there the networks stand for
+the solution, and what they miss on a surface is read at the nearest point of that surface and lifted.
 """
 
 from __future__ import annotations
@@ -18,14 +21,17 @@ import numpy as np
 from pinnc.compiler.probe import probe, rms
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.axes import free_axes
-from pinnc.compiler.trial.distances import closure, distance, meet, on_surface, stays_outside
+from pinnc.compiler.trial.distances import closure, distance, meet, on_surface, round_holes, stays_outside
 from pinnc.geometry.patches import Corner, Surface, boundary, corners
 from pinnc.graph.calculus import Derivatives, inline, partials, replace_reads, substitute
 from pinnc.graph.lowering import lower, normal
-from pinnc.graph.nodes import ZERO, Node, product, total, walk
+from pinnc.graph.nodes import ZERO, Node, product, total, variable, walk
 from pinnc.graph.program import evaluate
 
 MOST_SURFACES = 16  # a product of more distances ranges over too many decades to be a good factor
+MOST_HOLES = 6  # each hard hole costs a pass through the network of every hole
+
+Lift = tuple[Sequence[Surface], Node]  # a function that has the right values on these surfaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +59,9 @@ class Curved:
         conditions = {(c.surface, c.order): c for c in reversed(found) if c}  # a repeat holds if it is consistent
         self._values = {surface: c for (surface, order), c in reversed(conditions.items()) if not order}
         self._slopes = sorted((c for c in conditions.values() if c.order), key=lambda c: c.order)
-        self._lifts = [lift for component in self._components() for lift in self._local_lifts(component)]
+        components = self._components()
+        self._traced = [part for part in components if round_holes(self.domain) and self._can_trace(part)]
+        self._lifts = [lift for part in components if part not in self._traced for lift in self._local_lifts(part)]
 
     def _refuse(self, statement: Statement, reason: str) -> None:
         self.objections[statement] = reason
@@ -66,7 +74,9 @@ class Curved:
         reason = None
         if any(leaf.data[0] != self.field.name or leaf.args != self.field.point for leaf in leaves):
             reason = "on a shape, it couples fields or places"
-        elif len(boundary(domain)) > MOST_SURFACES and statement.equation.mode != "hard":
+        elif surface in round_holes(domain) and len(round_holes(domain)) > MOST_HOLES and statement.equation.mode != "hard":
+            reason = f"with more than {MOST_HOLES} holes a penalty is quicker"
+        elif surface not in round_holes(domain) and len(boundary(domain)) - len(round_holes(domain)) > MOST_SURFACES and statement.equation.mode != "hard":
             reason = f"a product of more than {MOST_SURFACES} distances trains worse than a penalty"
         elif any(domain[name].periodic for name in surface.names):
             reason = "the distance from this surface is not periodic"
@@ -123,13 +133,39 @@ class Curved:
             components.append([*(other for part in touching for other in part), surface])
         return components
 
-    def _local_lifts(self, component: list[Surface]) -> Iterator[tuple[Sequence[Surface], Node]]:
+    def _is_polygonal(self, component: Sequence[Surface]) -> bool:
+        return len(self.domain.space) == 2 and all(surface.kind == "plane" for surface in component)
+
+    def _can_trace(self, component: Sequence[Surface]) -> bool:
+        return self._is_polygonal(component) or (len(component) == 1 and component[0] in round_holes(self.domain))
+
+    def _polygon_lifts(self, data: dict[Surface, Node]) -> Iterator[Lift]:
+        for corner in corners(self.domain):
+            if set(corner.surfaces) <= set(data):
+                yield corner.surfaces, self._boolean_sum(corner, *(data[surface] for surface in corner.surfaces))
+
+    def _traces(self, body: Node) -> Iterator[Lift]:
+        for component in self._traced:
+            misses = {surface: self._data(surface) - body for surface in component}
+            if len(component) == 1:
+                yield component, _projected(misses[component[0]], component[0])
+            else:
+                yield from self._polygon_lifts(misses)
+
+    def _blend(self, lifts: Sequence[Lift]) -> Node:
+        """Equals each lift on its surfaces, where the weights of the others vanish."""
+        surfaces = dict.fromkeys(surface for own, _ in lifts for surface in own)
+        first = ZERO if any(lift is ZERO for _, lift in lifts) else lifts[0][1]
+        if all(lift is first for _, lift in lifts):
+            return first
+        weights = [self._unit({surface: 1 for surface in surfaces if surface not in own}, own) for own, _ in lifts]
+        return first + total(weight * (lift - first) for weight, (_, lift) in zip(weights, lifts)) / total(weights)
+
+    def _local_lifts(self, component: list[Surface]) -> Iterator[Lift]:
         """Functions that have the right values on some surfaces, which between them cover the component."""
         data = {surface: self._data(surface) for surface in component}
-        if len(set(data.values())) > 1 and len(self.domain.space) == 2 and all(s.kind == "plane" for s in component):
-            for corner in corners(self.domain):
-                if set(corner.surfaces) <= set(component):
-                    yield corner.surfaces, self._boolean_sum(corner, *(data[surface] for surface in corner.surfaces))
+        if len(set(data.values())) > 1 and self._is_polygonal(component):
+            yield from self._polygon_lifts(data)
             return
         # Without such a sum, the data that serve most surfaces are built in.
         fits = {g: [s for s in component if self._agree(s, g, data[s])] for g in dict.fromkeys(data.values())}
@@ -146,14 +182,16 @@ class Curved:
         return bool(np.abs(self._on(surface, a - b)).max() <= 1e-13 * rms(evaluate(a, closure(self.domain))))
 
     def _boolean_sum(self, corner: Corner, first: Node, second: Node) -> Node:
-        if first is second:
+        if first is second and not self._traced:
             return first
         space = self.domain.space
 
         def along(data: Node, tangent: Sequence[float], other: Surface) -> Node:
             level = lower(other.level)
             step = level / float(evaluate(level, dict(zip(space, np.add(corner.point, tangent)))))
-            return substitute(data, {name: c + t * step for name, c, t in zip(space, corner.point, tangent)})
+            # A side that lies along an axis is read at the coordinate itself, so that both its corners share the read.
+            own = {name: variable(name) if abs(t) == 1 and other.fixed else c + t * step for name, c, t in zip(space, corner.point, tangent)}
+            return substitute(data, own)
 
         (a, b), (along_a, along_b) = corner.surfaces, corner.tangents
         return along(first, along_a, b) + along(second, along_b, a) - substitute(first, dict(zip(space, corner.point)))
@@ -167,24 +205,24 @@ class Curved:
         """`networks` are new outputs, scaled to the size of the field."""
         if not self._values and not self._slopes:
             return offset + next(networks)
-        weights = [self._unit({s: 1 for s in self._values if s not in own}, own) for own, _ in self._lifts]
-        lifts = [lift for _, lift in self._lifts] or [ZERO + offset]
-        body = lifts[0]
-        if len(set(lifts)) > 1:
-            body += total(weight * (lift - lifts[0]) for weight, lift in zip(weights, lifts)) / total(weights)
-        outright = dict.fromkeys(self._values, 1)  # how many derivatives, from the value up, each surface is given
-        tops = dict(outright)
+        tops = dict.fromkeys(self._values, 1) | {c.surface: c.order + 1 for c in self._slopes}
+        holes = round_holes(self.domain)
+        # How many derivatives, from the value up, a surface is given outright: the network is then not read there.
+        outright = {surface: 1 for own, _ in self._lifts for surface in own}
         for condition in self._slopes:
-            tops[condition.surface] = condition.order + 1
             if outright.get(condition.surface) == condition.order:
                 outright[condition.surface] += 1
+        body = self._blend(self._lifts) if self._lifts else ZERO + offset
         for condition in (c for c in self._slopes if c.order < outright.get(c.surface, 0)):
-            body = self._corrected(body, condition, tops)
+            body = self._corrected(body, condition, outright)
         body += self._unit(outright) * next(networks)
-        for condition in (c for c in self._slopes if c.order >= outright.get(c.surface, 0)):
+        if self._traced:
+            body += self._blend([*((own, ZERO) for own, _ in self._lifts), *self._traces(body)])
+        later = [c for c in self._slopes if self._traced or c.order >= outright.get(c.surface, 0)]
+        for condition in later:
             body = self._corrected(body, condition, tops)
-        # The corrections tie the higher derivatives to the lower ones; a second output frees them again.
-        return body if tops == outright else body + self._unit(tops) * next(networks)
+        # A correction that is not a trace ties the higher derivatives to the lower ones. A second output frees them.
+        return body + self._unit(tops) * next(networks) if any(c.surface not in holes for c in later) else body
 
     def _corrected(self, body: Node, condition: OnSurface, tops: dict[Surface, int]) -> Node:
         surface, order = condition.surface, condition.order
@@ -193,4 +231,16 @@ class Curved:
         away = self._unit(others, [surface])
         cutoff = away / (away + near**2) if others else away
         [miss] = inline([condition.residual], {self.field.name: (self.field.arguments, body)}, self._derivatives)
-        return body - near**order / math.factorial(order) * cutoff * self._reciprocal(surface, condition.principal) * miss
+        miss *= self._reciprocal(surface, condition.principal)
+        miss = _projected(miss, surface) if surface in round_holes(self.domain) else miss
+        return body - near**order / math.factorial(order) * cutoff * miss
+
+
+def _projected(node: Node, surface: Surface) -> Node:
+    """Constant along the normals of a plane, or the radii of an ellipsoid."""
+    offsets = {name: variable(name) - centre for name, centre in zip(surface.names, surface.centre)}
+    if surface.kind == "plane":
+        level = lower(surface.level)
+        return substitute(node, {name: variable(name) - n * level for name, n in zip(surface.names, surface.inward)})
+    shrink = total((offset / radius) ** 2 for offset, radius in zip(offsets.values(), surface.radii)) ** -0.5
+    return substitute(node, {name: c + offsets[name] * shrink for name, c in zip(surface.names, surface.centre)})

@@ -8,7 +8,7 @@ import numpy as np
 
 from pinnc.compiler.probe import Columns, pooled, sample
 from pinnc.geometry.domain import Boundary, Domain, Place
-from pinnc.geometry.patches import Surface, corners, patches
+from pinnc.geometry.patches import Surface, boundary, corners, patches
 from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import Node, call
 from pinnc.graph.program import evaluate
@@ -33,6 +33,15 @@ def distance(domain: Domain, surface: Surface) -> Node:
         squared = 1 + 2 * level / min(surface.radii)
         level = call("log", squared) if len(surface.names) == 2 or surface.kind == "cylinder" else 1 - squared**-0.5
     return level / np.nanmax(evaluate(level, closure(domain)))
+
+
+@lru_cache(maxsize=16)
+def round_holes(domain: Domain) -> tuple[Surface, ...]:
+    return tuple(
+        surface
+        for surface in boundary(domain)
+        if surface.hole and surface.kind == "ellipsoid" and not any(domain[name].periodic for name in surface.names)
+    )
 
 
 def stays_outside(domain: Domain, surface: Surface) -> bool:

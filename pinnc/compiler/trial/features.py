@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 import numpy as np
 
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.trial.distances import closure
-from pinnc.compiler.trial.terms import Chart
+from pinnc.compiler.trial.terms import Chart, Focus
 from pinnc.geometry.domain import Coordinate, Domain
-from pinnc.geometry.patches import boundary
+from pinnc.geometry.patches import Surface
 from pinnc.graph.nodes import Node, call, total, variable
 from pinnc.graph.program import evaluate
 
@@ -39,9 +39,11 @@ def _along(coordinate: Coordinate, frequency: float) -> Input:
     return Input((x - (low + half)) / half, frequency * half)
 
 
-def inputs_for(arguments: tuple[str, ...], chart: Chart, domain: Domain, scales: Scales) -> tuple[Input, ...]:
-    plain = (_along(domain[name], scales.frequencies[name]) for name in arguments if name not in chart.replaces)
-    return (*chart.inputs, *plain)
+def inputs_for(
+    arguments: tuple[str, ...], chart: Chart, domain: Domain, scales: Scales, stretched: Mapping[str, Input]
+) -> tuple[Input, ...]:
+    plain = (name for name in arguments if name not in chart.replaces)
+    return (*chart.inputs, *(stretched.get(name) or _along(domain[name], scales.frequencies[name]) for name in plain))
 
 
 def spanning(feature: Node, domain: Domain) -> Input:
@@ -50,15 +52,16 @@ def spanning(feature: Node, domain: Domain) -> Input:
     return Input((2 * feature - (np.nanmax(values) + np.nanmin(values))) / (np.nanmax(values) - np.nanmin(values)))
 
 
-def hole_charts(domain: Domain, arguments: tuple[str, ...]) -> Iterator[Chart]:
-    """A solution, continued, is singular inside a hole. Seen from the hole's centre it is smooth again."""
-    holes = [surface for surface in boundary(domain) if surface.hole and surface.kind == "ellipsoid"]
-    for hole in holes:
-        if set(hole.names) <= set(arguments) and not any(domain[name].periodic for name in hole.names):
-            offsets = [(variable(name) - c) / r for name, c, r in zip(hole.names, hole.centre, hole.radii)]
-            squared = total(offset**2 for offset in offsets)
-            if len(offsets) == 2:
-                inputs = [spanning(call("log", squared), domain), Input(call("atan2", *offsets[::-1]), is_angle=True)]
-            else:
-                inputs = [Input(offset / squared) for offset in offsets]
-            yield Chart(hole.names, tuple(inputs), share=1 / math.sqrt(len(holes)))
+def outer_chart(domain: Domain, body: Surface, share: float) -> Chart:
+    """For what lies outside an ellipsoid. A solution there, continued, is singular inside; seen from the centre it is
+    smooth again.
+    """
+    offsets = [(variable(name) - c) / r + 1e-30 for name, c, r in zip(body.names, body.centre, body.radii)]
+    squared = total(offset**2 for offset in offsets)
+    if len(offsets) == 2:
+        logarithm = call("log", squared)
+        inputs = [Input(2 * logarithm / np.max(evaluate(logarithm, closure(domain))) - 1), Input(call("atan2", *offsets[::-1]), is_angle=True)]
+    else:
+        inputs = [Input(offset / squared) for offset in offsets]
+    depth = min(1.0, min(body.radii) / max(domain[name].axis.size for name in body.names))
+    return Chart(body.names, tuple(inputs), share, Focus(tuple(zip(body.names, body.centre)), depth))

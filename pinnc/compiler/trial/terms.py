@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pinnc.ansatz import Input
 from pinnc.compiler.statements import Statement
-from pinnc.graph.nodes import Node
+from pinnc.graph.calculus import substitute
+from pinnc.graph.nodes import ZERO, Node
+
+TINY = 1e-40  # keeps a singular function finite at the singular point itself, and changes it nowhere else
+
+Sight = Callable[[Node, Statement | None], Node]
+
+
+def seen_through(view: Callable[[Statement | None], Mapping[str, Node | float] | None]) -> Sight:
+    """`view` fills in a term's own variables for a condition, or returns None if the term vanishes there."""
+    return lambda node, statement: ZERO if (values := view(statement)) is None else substitute(node, values)
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,8 @@ class Focus:
     position: tuple[tuple[str, float], ...]
     depth: float
     parabolic: str | None = None  # a coordinate that shrinks as the square of the others
+    width: float = 1.0  # the share of the others' range that matters at all
+    distance: Node | None = None  # from a singular point, about 1 across the domain; residuals near it count less
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Chart:
     replaces: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()
     share: float = 1.0  # its size, against the main network's
+    focus: Focus | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +53,8 @@ class Local:
     known: Node
     shapes: tuple[Node, ...]
     # Any of the above as a condition sees it: equal on that condition's patch, and smooth there.
-    seen_from: Callable[[Node, Statement | None], Node]
+    seen_from: Sight
     chart: Chart
-    focus: Focus | None = None
     absorbs: Statement | None = None  # a condition whose data are smooth once `known` is taken away
+    softens: tuple[Statement, ...] = ()  # conditions that cannot be hard beside this term
+    stretch: tuple[str, Input] | None = None  # an input that all networks should take in place of a coordinate

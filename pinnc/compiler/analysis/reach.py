@@ -1,0 +1,56 @@
+"""The length on which things happen along an infinite interval."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pinnc.compiler.analysis.sizes import with_sizes
+from pinnc.compiler.analysis.spectrum import from_data, known_functions, roots_along
+from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.probe import sample
+from pinnc.compiler.statements import Lowered
+from pinnc.geometry.domain import Coordinate
+from pinnc.graph.program import evaluate
+from pinnc.system import System
+
+_DISTANCES = 10.0 ** np.linspace(-12, 12, 2401)
+
+
+def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
+    """The distance within which a known function that levels off does most of its changing."""
+    origin = min(coordinate.low, coordinate.high, key=abs) if math.isfinite(min(-coordinate.low, coordinate.high)) else 0.0
+    for statement in problem.statements:
+        yield from (abs(x - origin) for name, x in statement.patch.fixed.items() if name == coordinate.name and 0 < abs(x - origin) < math.inf)
+        through = {name: column[:1] for name, column in sample(statement.patch, 5).items()}
+        for function in (f for f in known_functions(statement) if coordinate.name in f.variables):
+            for side in (side for side, end in ((-1, coordinate.low), (1, coordinate.high)) if math.isinf(end)):
+                values = evaluate(function, through | {coordinate.name: origin + side * _DISTANCES})
+                change = np.cumsum(np.nan_to_num(np.abs(np.diff(values))))
+                if change[-1] > 0 and change[-1] - change[-100] < 1e-3 * change[-1] and change[100] < 1e-3 * change[-1]:
+                    yield float(_DISTANCES[np.searchsorted(change, 0.9 * change[-1])])
+
+
+def _of_operator(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
+    """Twice the slowest decay length, or how far a disturbance gets in the time there is."""
+    scales = with_sizes(problem, from_data(problem))
+    others = {c.name: 0 if math.isinf(c.high - c.low) else 1j * scales.wavenumbers[c.name] for c in problem.domain.coordinates}
+    if time := problem.domain.time:
+        others[time.name] = scales.wavenumbers[time.name]
+    rates = [np.abs(found[np.abs(found) > 1e-5 * np.abs(found).max(initial=0)]) for found in roots_along(problem, scales, coordinate.name, others)]
+    if slowest := [found.min() for found in rates if len(found) and found.min() > 1e-4 / coordinate.reach]:
+        yield 2 / float(np.median(slowest))
+
+
+def with_reaches(system: System) -> System:
+    """Coefficients are frozen at points that depend on the reach, so it is found by iteration."""
+    for _ in range(4 if any(math.isinf(c.high - c.low) for c in system.domain.coordinates) else 0):
+        problem, coordinates = lower_system(system), []
+        for c in system.domain.coordinates:
+            lengths = [*_of_data(problem, c), *_of_operator(problem, c)] if math.isinf(c.high - c.low) else []
+            coordinates.append(replace(c, reach=float(f"{max(lengths) ** 0.75 * c.reach**0.25:.2g}")) if lengths else c)
+        system = replace(system, domain=replace(system.domain, coordinates=tuple(coordinates)))
+    return system

@@ -1,0 +1,257 @@
+"""Diffusion from a start that disagrees with a boundary condition, or has a jump or a kink.
+
+The solution there is a series in sqrt(t) of functions of depth/sqrt(t). Its first term is known, and is needed exactly
+for both conditions to be hard. The rest is smooth in those two variables, which become the inputs of a network.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pinnc.ansatz import Input
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.analysis.sizes import prescribed
+from pinnc.compiler.probe import Columns, probe, rms, sample
+from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.switches import crossing
+from pinnc.compiler.trial.curved import is_on_shape
+from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
+from pinnc.graph.calculus import Derivatives, Function, derivative, inline, partials, replace_reads, substitute
+from pinnc.graph.lowering import lower, normal
+from pinnc.graph.nodes import ONE, ZERO, Node, build, call, positive, select, total, variable, walk
+
+_DEPTH = "depth:"
+_MOST = 8  # fronts in one initial value
+
+
+def _is_numerical(node: Node) -> bool:
+    return any(part.op == "given" for part in walk([node]))
+
+
+@dataclass
+class _Start:
+    """The initial values of a problem that is of first order in time."""
+
+    problem: Lowered
+    scales: Scales
+    statements: dict[str, Statement]
+    values: dict[str, Node]
+    time: str
+    moment: float
+
+    @cached_property
+    def direction(self) -> int:
+        return 1 if self.moment == self.problem.domain[self.time].low else -1
+
+    @cached_property
+    def rates(self) -> dict[str, Node]:
+        """The time derivatives that an equation gives outright."""
+        rates = {}
+        for equation in self.problem.equations:
+            timed = {leaf: c for leaf, c in partials(equation.residual).items() if self.problem.order(leaf, self.time)}
+            for leaf, slope in timed.items() if len(timed) == 1 else ():
+                if sum(leaf.data[1]) == 1 and leaf not in self.problem.field_reads(slope):
+                    rest = replace_reads([equation.residual], lambda node: ZERO if node is leaf else node)[0]  # noqa: B023
+                    rates[leaf.data[0]] = -rest / slope
+        return rates
+
+    def functions(self, bodies: dict[str, Node]) -> dict[str, Function]:
+        return {name: (self.problem.quantities[name].arguments, body) for name, body in bodies.items()}
+
+    @cached_property
+    def series(self) -> list[dict[str, Node]]:
+        """The Taylor polynomials in time of the solution, were it smooth."""
+        series = [self.values]
+        for order in (1, 2) if self.rates.keys() == {f.name for f in self.problem.fields} == self.values.keys() else ():
+            rates = inline(self.rates.values(), self.functions(series[-1]))
+            terms = (substitute(derivative(rate, self.time, order - 1), {self.time: self.moment}) for rate in rates)
+            step = (variable(self.time) - self.moment) ** order / math.factorial(order)
+            series.append({name: series[-1][name] + step * term for name, term in zip(self.rates, terms)})
+        return series
+
+    def look(self, node: Node, points: Columns) -> np.ndarray:
+        count = len(points[self.time])
+        at_start = points | {self.time: np.full(count, self.moment)}
+        return probe([node], at_start, self.problem.domain, self.scales.typical(self.problem, count))[0]
+
+    def diffusivity(self, field: Quantity, level: Node) -> Node:
+        """Across the surfaces on which `level` is constant, in its units, at the initial values."""
+        space, slopes = self.problem.domain.space, partials(self.rates.get(field.name, ZERO))
+        mine = {leaf: slope for leaf, slope in slopes.items() if leaf.data[0] == field.name}
+        if max((sum(leaf.data[1]) for leaf in mine), default=0) != 2:
+            return ZERO
+        gradient = {name: derivative(level, name) for name in space}
+        return self.direction * total(
+            math.prod((gradient[name] ** self.problem.order(leaf, name) for name in space), start=slope)
+            for leaf, slope in mine.items()
+            if sum(leaf.data[1]) == 2
+        )
+
+
+class _Front:
+    """The similarity variables of diffusion across the zeros of `level`."""
+
+    def __init__(self, start: _Start, level: Node, diffusivity: float, two_sided: bool, plane: tuple[str, float] | None) -> None:
+        domain = start.problem.domain
+        span = domain[start.time].axis.size
+        self.age = start.direction * (variable(start.time) - start.moment) + TINY * span
+        self.width = 2 * (diffusivity * self.age) ** 0.5
+        self.xi = level / self.width
+        # Once diffusion has crossed the domain, nothing more is to be gained from these variables.
+        crossing_time = (domain[plane[0]].axis.size if plane else max(domain[name].axis.size for name in domain.space)) ** 2 / diffusivity
+        crossed = min(span, crossing_time)
+        self.root = (self.age / (self.age + crossed)) ** 0.5 * math.sqrt(1 + crossed / span)
+        across = 2 / math.pi * call("atan", self.xi / 2) if two_sided else 1 - 2 / (1 + self.xi / 2)
+        self.fade = call("sech", self.xi)
+        # A front that reaches another side sets off a second one, with no power series in time; in log time it is mild.
+        import os; early = crossing_time / float(os.environ.get("EARLY",30))
+        self.stretch = start.time, Input(2 * call("log", 1 + self.age / early) / math.log1p(span / early) - 1)
+        width = math.sqrt(diffusivity * span) / domain[plane[0]].axis.size if plane else 1.0
+        position = (*([plane] if plane else []), (start.time, start.moment))
+        focus = Focus(position, 0.02 * math.sqrt(crossed / span), start.time, width, self.root * (1 + self.xi**2) ** 0.5)
+        self.chart = Chart(tuple(name for name, _ in position), (Input(across), Input(2 * self.root - 1)), 0.6, focus)
+
+
+def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
+    time = problem.domain.time
+    initial = [s for s in problem.conditions if s.role == "initial" and s.patch.whole]
+    moments = {s.patch.fixed[time.name] for s in initial} if time else set()
+    if time is None or len(moments) != 1 or not moments <= {time.low, time.high} or not problem.domain.space:
+        return
+    given = {
+        found[0].data[0]: (statement, found[1])
+        for statement in initial
+        if (found := prescribed(problem, statement.placed)) and not any(found[0].data[1])
+    }
+    start = _Start(problem, scales, {n: s for n, (s, _) in given.items()}, {n: v for n, (_, v) in given.items()}, time.name, *moments)
+    for field in problem.fields:
+        if field.name in start.values and field.name in start.rates:
+            yield from _inside(start, field)
+            earlier = ZERO
+            for condition in problem.conditions:
+                leaves = problem.field_reads(condition.residual)
+                if condition.role == "boundary" and condition.patch.surface and leaves and leaves[0].data[0] == field.name:
+                    if term := _at_boundary(start, field, condition, earlier):
+                        earlier += term.seen_from(term.known, None)
+                        yield term
+
+
+def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: Node) -> Local | None:
+    problem, surface, points = start.problem, condition.patch.surface, sample(condition.patch, 32)
+    assert surface is not None
+    level, shaped = lower(surface.level), is_on_shape(problem, condition)
+    diffusivity = start.diffusivity(field, level)
+    usual = float(np.mean(start.look(inline([diffusivity], start.functions(start.values))[0], points)))
+    order = max(sum(leaf.data[1]) for leaf in problem.field_reads(condition.residual))
+    if not usual > 0 or order > 1 or not condition.patch.whole:
+        return None
+    size = rms(start.look(start.scales.magnitude(problem, condition), points))
+    tolerance = size * (1e-4 if _is_numerical(start.values[field.name]) else 1e-11)
+    misses = [derivative(inline([condition.placed], start.functions(s))[0], start.time, k) for k, s in enumerate(start.series)]
+    rate = start.scales.wavenumbers[start.time]
+    failing = [k for k, miss in enumerate(misses) if rms(start.look(miss, points)) > tolerance * (30 * rate) ** k]
+    if not failing:
+        return None
+    front = _Front(start, level, usual, False, surface.fixed)
+    xi, known = variable(_DEPTH) / front.width, ZERO
+    fade = call("sech", xi)
+    shapes = [front.root**2 * (fade if order else call("tanh", xi))]
+    miss = substitute(misses[0], {start.time: start.moment})
+    exact = not problem.field_reads(miss) and not (miss.variables and _is_numerical(miss)) and not (shaped and order)
+    slopes = {leaf: c for leaf, c in partials(condition.placed).items() if leaf.data[0] == field.name}
+    if failing[0] == 0 and exact:
+        inward = {name: derivative(level, name) for name in problem.domain.space}
+        gain = total(
+            math.prod((inward[name] ** problem.order(leaf, name) for name in inward), start=slope)
+            for leaf, slope in slopes.items()
+            if sum(leaf.data[1]) == order
+        )
+        gain = substitute(inline([gain], start.functions(start.values))[0], {start.time: start.moment})
+        # Where two such sides meet, the product of their terms is the solution.
+        miss += total(slope * inline([leaf], start.functions({field.name: earlier}))[0] for leaf, slope in slopes.items() if not problem.field_reads(slope))
+        erfc = call("erfc", xi)
+        profile = front.width * (xi * erfc - call("exp", -(xi**2)) / math.sqrt(math.pi)) if order else erfc
+        known = -miss / gain * profile
+    if failing[0] == 0 and not (exact and order):
+        # erfc is exact only where the diffusivity is the number that it was given.
+        constant = diffusivity.is_constant or not (diffusivity.trained or np.ptp(start.look(diffusivity, points)))
+        shapes.append(fade * (front.root if order else ONE if not exact else xi * (front.root if constant else 1)))
+
+    def view(statement: Statement | None) -> dict[str, Node | float] | None:
+        if statement and statement.role == "initial":
+            return None
+        return {_DEPTH: 0.0 if shaped and statement and statement.patch.surface == surface else level}
+
+    why = ("the initial value", "the equation at the start", "the equation at the start")[failing[0]]
+    description = f"diffusion from {condition.patch.describe()}, where the condition disagrees with {why}"
+    softens = (condition,) if shaped and order else ()
+    return Local(field.name, description, known, tuple(shapes), seen_through(view), front.chart, softens=softens, stretch=front.stretch)
+
+
+def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
+    """Each test in the initial value becomes an error function that is sharp at the start."""
+    problem, value, statement = start.problem, start.values[field.name], start.statements[field.name]
+    points = sample(statement.patch, 1024)
+    tests = [n for n in walk([value]) if n.op == "positive" and np.ptp(start.look(n, points).astype(float))]
+    if any(node.op in ("bucket", "given") for node in walk([value])) or len(tests) > _MOST:
+        return
+    shares: dict[Node, Node] = {}
+    found: list[tuple[_Front, str]] = []
+
+    def front_at(level: Node, near: Columns, plane: tuple[str, float] | None, depth: Node | None = None) -> _Front | None:
+        [diffusivity] = inline([start.diffusivity(field, level)], start.functions(start.values))
+        usual = float(np.mean(start.look(diffusivity, near)))
+        return _Front(start, depth or level, usual, True, plane) if usual > 0 else None
+
+    for test in tests:
+        level, line = test.args[0], crossing(test.args[0])
+        closest = np.argsort(np.abs(start.look(level, points)))[:16]
+        near = {name: np.full(16, line[1]) if line and name == line[0] else column[closest] for name, column in points.items()}
+        if (front := front_at(level, near, line and line[:2])) is None:
+            return
+        shares[test] = call("erfc", -front.xi) / 2
+        found.append((front, f"{line[0]} = {line[1]:g}" if line else "a curve"))
+    known = _mixed(value, shares)
+    for coordinate in (c for c in problem.domain.coordinates if c.periodic and c.name in value.variables):
+        x, length = variable(coordinate.name), coordinate.high - coordinate.low
+        beyond = select(positive(x - coordinate.low - length / 2), *(substitute(value, {coordinate.name: x + s * length}) for s in (-1, 1)))
+        near = points | {coordinate.name: np.full(1024, coordinate.low)}
+        gaps = (start.look(derivative(beyond - value, coordinate.name, k), near) for k in range(3))
+        if all(rms(gap) <= 1e-10 * start.scales.sizes[field.name] * (30 / length) ** k for k, gap in enumerate(gaps)):
+            continue
+        depth = length / math.pi * call("tan", math.pi / length * (x - coordinate.low))
+        if (front := front_at(x, near, (coordinate.name, coordinate.low), depth)) is None:
+            return
+        known += (beyond - value) * call("erfc", select(positive(x - coordinate.low - length / 2), -front.xi, front.xi)) / 2
+        found.append((front, f"the seam of {coordinate.name}"))
+
+    def seen_from(node: Node, seen: Statement | None) -> Node:
+        return node if seen is None or seen.role != "initial" else value if node is known else ZERO
+
+    for k, (front, where) in enumerate(found):
+        description = f"diffusion from the jump or kink of the initial value at {where}"
+        shapes = (front.fade * (ONE if start.diffusivity(field, variable(problem.domain.space[0])).trained else front.root),)
+        yield Local(field.name, description, ZERO if k else known, shapes, seen_from, front.chart, statement, stretch=front.stretch)
+
+
+def _mixed(value: Node, shares: dict[Node, Node]) -> Node:
+    """Both branches of each `select`, in proportion to how true its test is."""
+
+    def share(test: Node) -> Node:
+        if test.op in ("not", "and"):
+            return 1 - share(test.args[0]) if test.op == "not" else share(test.args[0]) * share(test.args[1])
+        return shares.get(test) or select(test, 1, 0)
+
+    done: dict[Node, Node] = {}
+    for node in walk([value]):
+        if node.op == "select":
+            a, b = done[node.args[1]], done[node.args[2]]
+            done[node] = b + (a - b) * share(node.args[0])
+        else:
+            done[node] = build(node.op, [done[arg] for arg in node.args], node.data) if node.args else node
+    return done[value]

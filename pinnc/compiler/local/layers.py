@@ -1,0 +1,71 @@
+"""Boundary layers and interfaces: the solution varies quickly, or has a kink, across a known surface."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pinnc.ansatz import Input
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.statements import Lowered
+from pinnc.compiler.trial.axes import free_axes
+from pinnc.compiler.trial.curved import is_on_shape
+from pinnc.compiler.trial.distances import distance, stays_outside
+from pinnc.compiler.trial.features import outer_chart
+from pinnc.compiler.trial.terms import Chart, Focus, Local
+from pinnc.geometry.domain import Place
+from pinnc.geometry.patches import Surface, patches
+from pinnc.graph.nodes import ZERO, Node, call, positive, product, select, variable
+
+_DECAYS = 5.0  # a layer's chart gives half of its range to this many e-foldings
+
+
+def layers(problem: Lowered, scales: Scales) -> Iterator[Local]:
+    for layer in scales.layers:
+        name = layer.coordinate
+        if name not in free_axes(problem.domain):
+            continue
+        depth = layer.rate * (layer.position - variable(name))
+        focus = Focus(((name, layer.position),), 0.1 / abs(layer.rate) / problem.domain[name].axis.size)
+        chart = Chart((name,), (Input(1 - 2 / (1 + depth / _DECAYS)),), focus=focus)
+        # With constant coefficients the exponential is exact. The slower one leaves room for a rate that is not.
+        shapes = (layer.decay, call("exp", -0.5 * depth))
+        for field in (field for field in problem.fields if name in field.arguments):
+            description = f"a layer of width {1 / abs(layer.rate):.2g} at {name} = {layer.position:g}"
+            yield Local(field.name, description, ZERO, shapes, lambda node, _: node, chart)
+
+
+def kinks(problem: Lowered) -> Iterator[Local]:
+    """A power of the distance on one side lets that derivative and all higher ones jump, and no lower one."""
+    inside = sample(patches(problem.domain, Place())[0], 1024)
+    for kink in problem.kinks:
+        [values] = probe([kink.level], inside, problem.domain)
+        # Round a closed surface neither side's solution continues smoothly over the other, so each gets a term.
+        for sign in (1,) if kink.patch.fixed else (1, -1):
+            surface = kink.patch.interface
+            assert surface is not None
+            chart, depth = Chart(share=0.9), sign * kink.level / max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values)))
+            if surface.kind == "ellipsoid" and set(surface.names) <= set(problem.domain.space) and surface.hole == (sign > 0):
+                chart = outer_chart(problem.domain, surface, 0.9)
+            for name, power in kink.powers.items():
+                what = f"its derivative of order {power}" if power else "its value"
+                yield _clear_of_shapes(problem, name, f"a jump in {what} across {kink.patch.describe()}", depth, power, chart)
+
+
+def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node, power: int, chart: Chart) -> Local:
+    """The term vanishes on the surfaces of a shape, with the derivatives that are given there."""
+    orders: dict[Surface, int] = {}
+    crossed = []
+    for statement in (s for s in problem.conditions if is_on_shape(problem, s) and s.patch.whole):
+        surface, [inside] = statement.patch.surface, probe([positive(depth)], sample(statement.patch), problem.domain)
+        leaves = [leaf for leaf in problem.field_reads(statement.residual) if leaf.data[0] == field]
+        if surface and leaves and inside.any() and stays_outside(problem.domain, surface):
+            if (order := max(sum(leaf.data[1]) for leaf in leaves)) and not inside.all():
+                crossed.append(statement)
+            else:
+                orders[surface] = max(order + 1, orders.get(surface, 0))
+    factor = product(distance(problem.domain, surface) ** order for surface, order in orders.items())
+    sight = lambda node, statement: ZERO if statement and is_on_shape(problem, statement) else node
+    return Local(field, description, ZERO, (select(positive(depth), depth**power, 0) * factor,), sight, chart, softens=tuple(crossed))

@@ -1,0 +1,75 @@
+"""Where the known functions of a problem jump or have a kink."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import sympy as sp
+
+from pinnc.geometry.domain import Domain
+from pinnc.geometry.tests import exact
+from pinnc.graph.calculus import derivative, rewrite, substitute
+from pinnc.graph.nodes import Node, build, constant
+from pinnc.symbolic.nodes import Read
+from pinnc.system import Equation, System
+
+
+def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
+    """Expressions in the coordinates, on whose zeros the line changes abruptly."""
+    tables = {table.name: table for table in system.tables if not table.smooth}
+
+    def levels(node: sp.Basic) -> Iterator[sp.Expr]:
+        if isinstance(node, sp.Rel):
+            yield node.lhs - node.rhs
+        elif isinstance(node, sp.Heaviside | sp.sign | sp.Abs):
+            yield node.args[0]
+        elif isinstance(node, sp.Min | sp.Max):
+            yield from (a - b for a, b in combinations(node.args, 2))
+        elif isinstance(node, Read) and node.name in tables:
+            for position, knots in zip(node.point, tables[node.name].knots):
+                knots = knots[1:-1]
+                if position.is_Symbol and position.name in system.domain.names:
+                    span = system.domain[position.name]
+                    knots = knots[(span.low < knots) & (knots < span.high)]
+                yield from (position - exact(knot) for knot in knots.tolist())
+
+    parts = [equation.residual, *([] if equation.place.where is None else [equation.place.where])]
+    nodes = dict.fromkeys(node for part in parts for node in sp.preorder_traversal(part))
+    found = (level for node in nodes for level in levels(node) if is_known(level, system.domain))
+    return list(dict.fromkeys(map(oriented, found)))
+
+
+def is_known(level: sp.Expr, domain: Domain) -> bool:
+    names = {symbol.name for symbol in level.free_symbols}
+    return bool(names) and names <= set(domain.names) and not level.has(Read, sp.I)
+
+
+def oriented(level: sp.Expr) -> sp.Expr:
+    return -level if level.as_independent(*level.free_symbols)[1].could_extract_minus_sign() else level
+
+
+def crossing(level: Node) -> tuple[str, float, float] | None:
+    """The coordinate, the position of the zero and the slope, if a level is linear in one coordinate."""
+    if len(level.variables) != 1 or level.trained:
+        return None
+    [name] = level.variables
+    slope, start = derivative(level, name), substitute(level, {name: 0.0})
+    return (name, -start.data / slope.data, slope.data) if slope.is_constant and slope.data and start.is_constant else None
+
+
+def settled(residual: Node, domain: Domain) -> Node:
+    """Without the tests that come out the same all through the domain, whatever they do on its very edge."""
+
+    def change(node: Node) -> Node:
+        found = crossing(node.args[0]) if node.op in ("positive", "bucket") else None
+        if found is None or found[0] not in domain.names:
+            return node
+        name, zero, slope = found
+        low, high = np.clip([domain[name].low, domain[name].high], -1e300, 1e300)
+        margin = 1e-12 * domain[name].axis.size
+        first, last = (build(node.op, [constant(slope * (x - zero))], node.data) for x in (low + margin, high - margin))
+        return first if first is last else node
+
+    return rewrite([residual], change)[0]

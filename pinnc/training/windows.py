@@ -1,0 +1,226 @@
+"""An initial-value problem, one window after another.
+
+Beside the solution runs a shadow: the wider network that each assessment steps to, started from the last shadow.
+The gap between the two is the error, with whatever the equations have made of the errors of earlier windows.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.compiler.driver import plan_problem
+from pinnc.compiler.marching import Marching
+from pinnc.graph.calculus import Derivatives, rewrite
+from pinnc.graph.nodes import Node, constant, given
+from pinnc.graph.program import evaluate
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.formula import Formula
+from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.course import Course
+from pinnc.training.readout import Readout
+from pinnc.training.result import Piece, Pieces
+from pinnc.training.session import Session, work_of
+import os
+_SHORTEST = 1e-13  # of the whole interval
+_TIGHTEST = 3e-14
+_RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
+
+
+class _Slice:
+    """A piece as the next window reads it."""
+
+    def __init__(self, piece: Piece, backend: Torch) -> None:
+        self.piece, self.backend = piece, backend
+        self._formulas: dict[tuple[str, tuple[int, ...]], Formula] = {}
+        self._numbers: dict[tuple[object, ...], np.ndarray] = {}
+
+    def __call__(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
+        if any(np.ndim(x) for x in point):
+            return self._evaluate(name, orders, point)
+        if (key := (name, orders, *map(float, point))) not in self._numbers:
+            self._numbers[key] = self._evaluate(name, orders, point)
+        return self._numbers[key]
+
+    def _evaluate(self, name: str, orders: tuple[int, ...], point: tuple[np.ndarray, ...]) -> np.ndarray:
+        arguments, body = self.piece.ansatz.functions[name]
+        if (name, orders) not in self._formulas:
+            slope = Derivatives().mixed(body, arguments, orders)
+            self._formulas[name, orders] = Formula([slope], self.piece.ansatz, self.backend, linear=False)
+        formula, columns = self._formulas[name, orders], np.broadcast_arrays(*point)
+        at = formula.prepare({x: column.ravel() for x, column in zip(arguments, columns)}, {})
+        return formula.values(self.piece.weights, at).cpu().numpy().reshape(columns[0].shape)
+
+
+def _standalone(piece: Piece) -> Piece:
+    """With the numbers that it took from the last window written in, so that evaluating it never recurses."""
+
+    def number(node: Node) -> Node:
+        return constant(float(evaluate(node, {}))) if node.op == "given" else node
+
+    functions = {name: (arguments, rewrite([body], number)[0]) for name, (arguments, body) in piece.ansatz.functions.items()}
+    return replace(piece, ansatz=replace(piece.ansatz, functions=functions))
+
+
+@dataclass(frozen=True)
+class _Window:
+    far: float
+    length: float
+    attempt: Attempt
+    solution: _Slice
+    shadow: _Slice
+    values: Tensor
+    changes: Tensor
+    readout: Readout | None  # kept for the last window only, to size the next
+
+
+class Windows:
+    def __init__(self, marching: Marching, session: Session) -> None:
+        self.marching, self.session = marching, session
+        self.is_ordinary = len(marching.system.domain.names) == 1
+        self.span = marching.end - marching.start
+        # Accuracy is cheap in one dimension, and errors may grow by many decades.
+        self.aim = max(_TIGHTEST, session.options.aim * (1e-3 if self.is_ordinary else 0.3))
+        self.length = self.span if self.is_ordinary else self.span / 4
+        self.done: list[_Window] = []
+        self.is_spent, self.work, self._last_work = False, 0.0, 0.0
+        self._readout: Readout | None = None
+        self._far = marching.start
+
+    @property
+    def near(self) -> float:
+        return self.done[-1].far if self.done else self.marching.start
+
+    @property
+    def next_work(self) -> float:
+        return self._readout.next_work if self._readout else self._last_work
+
+    least_work = next_work
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether, at the pace of the last window, the rest would take no more than a few times the work so far."""
+        if not self.done:
+            return self.work < 2
+        return self._last_work * abs(self.marching.end - self.near) / abs(self.done[-1].length) < 5 * self.work + 30
+
+    def _open(self) -> Readout:
+        marching, near = self.marching, self.near
+        ahead = [x for x in (*marching.breaks, marching.end) if _SHORTEST < (x - near) / self.span]
+        stop = min(ahead, key=lambda x: abs(x - near))
+        count = math.ceil((stop - near) / self.length - 0.1)  # equal windows up to the stop leave no sliver
+        self._far = stop if count <= 1 else near + (stop - near) / count
+        while self._far != stop and any(abs(self._far - x) < 0.05 * abs(self._far - near) for x in marching.impulses):
+            self._far = near + 0.85 * (self._far - near)
+        last = self.done[-1] if self.done else None
+        plan = plan_problem(marching.window(near, self._far, last and last.solution))
+        self.session.work += 10 * work_of(0, 0)
+        like = last.readout if last and not self.is_ordinary else None
+        return Readout(plan, self.session, self.aim, f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}", like)
+
+    def advance(self) -> Attempt | None:
+        began = self.session.work
+        readout = self._readout = self._readout or self._open()
+        attempt = readout.advance()
+        self.work += self.session.work - began
+        if attempt.trouble and not self.done and self.is_ordinary and self._error(readout, attempt) < self.aim and abs(self.length) < 1e-3 * abs(self.span):
+            return self._cut_short(attempt, attempt.trouble)
+        if self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble:
+            self._accept(readout, attempt)
+            if self.near == self.marching.end:
+                return self._finish()
+        elif self._is_too_long(readout):
+            self.length, self._readout = (self._far - self.near) * (0.5 if readout.residuals[-1] < 1e-3 else 0.3), None
+            if abs(self.length) < abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3) or self._growth > 1e9:
+                return self._give_up(attempt)
+        elif readout.is_spent:
+            return self._give_up(attempt)
+        return self._cut_short(attempt, None) if self.session.stopped else None
+
+    def _error(self, readout: Readout, attempt: Attempt) -> float:
+        """Relative to more than the variation within one window, which may be next to nothing."""
+        yardstick, weights = readout.course.yardstick, attempt.solution.pieces[0].weights
+        if readout.units is None:
+            return math.inf
+        values = yardstick.values(weights)
+        seen = torch.cat([values, *(window.values for window in self.done[-200:])], 1)
+        scale = seen.std(1)
+        if self.is_ordinary:  # relative to the value itself, since what is small now may grow again
+            scale = torch.maximum(values.abs().amin(1), 1e-6 * scale).minimum(values.abs().amax(1))
+        relative = values.new_tensor([attempt.errors[name] for name in yardstick.wholes])
+        return float((relative * readout.units / torch.maximum(readout.units, scale)).max())
+
+    def _is_too_long(self, readout: Readout) -> bool:
+        if readout.residuals[-1] > (1e-4 if self.is_ordinary else 0.03 if len(readout.errors) > 1 else 1.0):
+            return self.is_ordinary or not readout.course.objective.is_linear or readout.rungs(self.marching.axis) > _RUNGS
+        if self.is_ordinary:
+            return len(readout.errors) > 1
+        return readout.rungs(self.marching.axis) > (3 if readout.is_spent else _RUNGS + 3)
+
+    def _accept(self, readout: Readout, attempt: Attempt) -> None:
+        course, backend = readout.course, self.session.backend
+        [piece], shadow = attempt.solution.pieces, readout.weights
+        if self.done:
+            earlier = self.done[-1].shadow
+
+            def from_shadow(node: Node) -> Node:
+                return given(partial(earlier, *node.data[0].args), node.data[1], node.args) if node.op == "given" else node
+
+            course = Course(course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), self.session, course.stage, course.sampler.edges)
+            step = course.assess(readout.sample(shadow, course), shadow, 0.0, readout.ridge).step
+            shadow = shadow.moved(torch.full_like(shadow.vector, math.nan) if step is None else step)
+            self.done[-1] = replace(self.done[-1], readout=None)
+        values = readout.course.yardstick.values(piece.weights)
+        changes = course.yardstick.values(shadow) - values
+        slices = (_Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
+        length = self._far - self.near
+        self.done.append(_Window(self._far, length, attempt, *slices, values[:, :256], changes[:, :256], readout))
+        easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
+        self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
+        self.length *= 1.6 if easy else 1.0
+        self._readout, self._last_work = None, readout.work
+
+    def _joined(self, pieces: list[Piece], errors: dict[str, float], trouble: Trouble | None = None) -> Attempt:
+        joints = [window.far for window in self.done][: len(pieces) - 1]
+        order = 1 if self.span > 0 else -1
+        solution = Pieces(tuple(pieces[::order]), self.marching.axis if joints else None, tuple(joints[::order]))
+        residual = max((window.attempt.residual for window in self.done), default=1.0)
+        finest = max((window.attempt.order for window in self.done), default=32)
+        return Attempt(solution, errors, residual, trouble=trouble, order=finest)
+
+    def _finish(self) -> Attempt:
+        assert self.done[-1].readout is not None
+        values, changes = (torch.cat([getattr(window, part) for window in self.done], 1) for part in ("values", "changes"))
+        shares = torch.cat([values.new_full(w.values.shape[1:], w.length / self.span / w.values.shape[1]) for w in self.done])
+        errors = self.done[-1].readout.course.yardstick.errors(values, changes, shares)
+        attempt = self._joined([window.solution.piece for window in self.done], errors)
+        # If the errors have grown too much on the way, start again with smaller ones.
+        self.is_spent = self.aim <= _TIGHTEST
+        self.aim = max(_TIGHTEST, self.aim * min(0.2, 0.2 * self.session.options.aim / attempt.error))
+        self.length, self.done = self.done[0].length, []
+        return attempt
+
+    @property
+    def _growth(self) -> float:
+        sizes = [float(window.values.abs().max()) for window in (*self.done[:1], *self.done[-1:])]
+        return sizes[1] / sizes[0] if sizes and sizes[0] else 1.0
+
+    def _cut_short(self, last: Attempt, trouble: Trouble | None) -> Attempt:
+        """The last window stands in for all that lies beyond it, where nothing is known."""
+        pieces = [*(window.solution.piece for window in self.done), _standalone(last.solution.pieces[0])]
+        return self._joined(pieces, dict.fromkeys(last.errors, math.inf), trouble)
+
+    def _give_up(self, last: Attempt) -> Attempt | None:
+        self.is_spent, where = True, f"{self.marching.axis} = {self.near:.6g}"
+        if self._growth > 1e3 and abs(self.length) < 1e-3 * abs(self.span):
+            cause = f"the solution appears to blow up near {where}, where it has grown {self._growth:.0e} times"
+            return self._cut_short(last, Trouble(cause, "End the domain before that, or check the signs in the equation."))
+        if self.is_ordinary and self.done:
+            cause = f"did not converge: no smooth solution could be continued past {where}"
+            return self._cut_short(last, Trouble(cause, "Check whether the equation is singular there, or leaves the range of a root or logarithm."))
+        return self._cut_short(last, None)
