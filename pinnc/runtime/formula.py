@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,6 @@ class Prepared:
     known: dict[Node, Tensor]
     inputs: list[Jet]  # by site
     shapes: list[Shape]  # of each site's points: sample points first, then quadrature nodes
-    load: int  # how many values of a channel each point pushes through the networks
 
     def take(self, index: Tensor) -> Prepared:
         """The same at some of the points."""
@@ -53,7 +51,7 @@ class Prepared:
         }
         inputs = [[some(channel, shape) for channel in jet] for jet, shape in zip(self.inputs, self.shapes)]
         shapes = [shape if shape[0] == 1 else (len(index), *shape[1:]) for shape in self.shapes]
-        return Prepared(len(index), known, inputs, shapes, self.load)
+        return Prepared(len(index), known, inputs, shapes)
 
 
 @dataclass(frozen=True)
@@ -101,8 +99,7 @@ class Formula:
                 [channel and self._channel([value[node] for node in channel], shape) for channel in site.inputs]
             )
         known = {node: self.backend.array(value[node]) for node in self._known}
-        load = sum(site.channels.carried * prod(shape[1:]) for site, shape in zip(self.sites, shapes) if shape[0] > 1)
-        return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes, load)
+        return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes)
 
     def _channel(self, features: list[np.ndarray], shape: Shape) -> Tensor:
         if all(np.ndim(feature) == 0 for feature in features):

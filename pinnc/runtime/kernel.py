@@ -25,6 +25,9 @@ class Kernel(Protocol):
     def units(self) -> int:
         """The number of hidden units."""
 
+    def footprint(self, channels: Channels) -> int:
+        """How many numbers a taped pass holds for each point."""
+
     def forward(
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
     ) -> tuple[Jet, Any]:

@@ -46,6 +46,9 @@ class Perceptron:
     def units(self) -> int:
         return sum(self.widths)
 
+    def footprint(self, channels: Channels) -> int:
+        return 4 * channels.carried * self.units
+
     def forward(
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
     ) -> tuple[Jet, Tape]:
