@@ -21,11 +21,10 @@ from pinnc.geometry.domain import Coordinate, Domain, Place
 from pinnc.geometry.patches import patches
 from pinnc.graph.lowering import parts_of
 from pinnc.symbolic import algebra
-from pinnc.symbolic.nodes import Partial, symbol
+from pinnc.symbolic.nodes import Partial, Quadrature, Total, symbol
 from pinnc.system import Equation, System
 from pinnc.verification.numeric import values_of
 from pinnc.verification.reference import applied, arguments_of
-
 
 _FACTORS = (1, 1 / 8, -1 / 8, 1 / 64, -1 / 64)
 
@@ -130,6 +129,7 @@ def _is_defined(system: System, equation: Equation, solutions: dict[str, sp.Expr
 def _draw(system: System, scales: Scales, factor: float, rng: np.random.Generator) -> dict[str, sp.Expr]:
     """Values stay to one side of their offsets, by up to `factor` times their sizes."""
     bounds = {unknown.name: (unknown.low, unknown.high) for unknown in system.unknowns}
+    integrates = any(equation.residual.has(Quadrature, Total) for equation in system.equations)
 
     def real(name: str, arguments: tuple[str, ...]) -> sp.Expr:
         offset, size = scales.offsets.get(name, 0.0), scales.sizes[name]
@@ -148,9 +148,9 @@ def _draw(system: System, scales: Scales, factor: float, rng: np.random.Generato
             return _short(offset + size * rng.uniform(0.3, 0.9), digits)
         coordinates = [system.domain[x] for x in arguments]
         waves = (_short(size * rng.uniform(0.12, 0.2)) * _wave(coordinates, rng) for _ in range(2))
-        # Where an integral runs to infinity, only what decays to zero has one.
-        decays = not offset and any(math.isinf(x.high - x.low) for x in coordinates)
-        return sp.Add(0 if decays else _short(offset + 0.6 * size, digits), *waves)
+        # Where an integral runs to infinity, a further constant would make it diverge.
+        decays = integrates and any(math.isinf(x.high - x.low) for x in coordinates)
+        return sp.Add(_short(offset, digits) if decays else _short(offset + 0.6 * size, digits), *waves)
 
     solutions = {}
     for name, arguments in arguments_of(system).items():
