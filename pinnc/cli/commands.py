@@ -78,7 +78,7 @@ def solve(arguments: Namespace) -> int:
     if arguments.plot:
         solution.plot(path=arguments.plot)
     if not solution.converged and (arguments.json or not (sys.stdout.isatty() and sys.stderr.isatty())):
-        print(f"not converged: {solution.result.cause}\n{solution.result.remedy}".rstrip(), file=sys.stderr)
+        print(f"{solution.result.cause}\n{solution.result.remedy}".rstrip(), file=sys.stderr)
     return 0 if solution.converged else NOT_SUCCEEDED
 
 

@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 import time
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
@@ -13,9 +14,10 @@ from typing import NoReturn
 from pinnc.cli.arguments import parse_arguments
 from pinnc.errors import PinncError
 
-BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two as a shell reports those signals
+BAD_INPUT, FAULT = 2, 70
+INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
-# Importing makes about a million objects and no garbage, and the collector's passes over them are a fifth of its time.
+# Importing makes hundreds of thousands of objects and no garbage, and the collector would go over them again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
@@ -48,8 +50,14 @@ def run(argv: Sequence[str], began: float | None = None) -> int:
 def main() -> NoReturn:
     began = time.perf_counter() - time.process_time()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:], began)
+    try:
+        status = run(sys.argv[1:], began)
+    except Exception:  # Python's own status, 1, would say that a solution was delivered
+        sys.excepthook(*sys.exc_info())
+        print("This is a fault in pinnc, not in the input.", file=sys.stderr)
+        status = FAULT
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()

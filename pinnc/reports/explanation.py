@@ -9,6 +9,8 @@ from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.driver import plan_system
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.statements import Statement
+from pinnc.compiler.trial.axes import axis_of
+from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.reports.formulas import trial_lines
 from pinnc.reports.layout import joined, listed, section, table
 from pinnc.reports.reading import by_line, quoted, readings, remarks
@@ -44,12 +46,11 @@ def _quantities(plan: Plan) -> Iterator[tuple[str, str, str]]:
 def _verdict(plan: Plan, statement: Statement) -> str:
     if statement in plan.trial.soft:
         return f"soft: {plan.trial.soft[statement]}"
-    surface = statement.patch.surface
-    if surface is not None and not surface.fixed:
-        return "hard: the trial function is built on a distance to this surface"
-    if statement.role == "point" and statement.dimension == 0:
-        return "hard: the trial function passes through it"
-    return "hard: the trial function interpolates it across the domain"
+    if is_on_shape(plan.problem, statement):
+        return "hard: it is linear, and is built in through the distance to its surface"
+    if axis := axis_of(plan.problem, statement):
+        return f"hard: it is linear, and the trial function interpolates it along {axis}"
+    return "hard: the trial function is shifted to meet it"
 
 
 def _conditions(plan: Plan) -> Iterator[tuple[str, ...]]:

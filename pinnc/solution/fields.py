@@ -43,7 +43,7 @@ class Fields:
     """Every result has a leading axis of variants: one, or with `varied` two for each row of the spread."""
 
     def __init__(self, pieces: Pieces, domain: Domain, order: int, varied: bool = False) -> None:
-        self.domain, self.order, self._pieces = domain, order, pieces
+        self.domain, self.order, self.varied, self._pieces = domain, order, varied, pieces
         changes = max(len(() if piece.spread is None else piece.spread) for piece in pieces.pieces) * varied
         self._weights = [_variants(piece, changes) for piece in pieces.pieces]
         self.variants = len(self._weights[0])

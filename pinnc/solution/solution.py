@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from pinnc.compiler.lowering import lowering_for
+from pinnc.compiler.checks.completeness import without_level
+from pinnc.compiler.lowering import lower_system, lowering_for
 from pinnc.frontend.text import parse_expression
-from pinnc.geometry.domain import Domain
+from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
 from pinnc.solution.accuracy import even_points, relative_error, windowed
-from pinnc.solution.expression import Expression, StandardError
+from pinnc.solution.expression import Expression
 from pinnc.solution.fields import Fields
+from pinnc.symbolic.nodes import Held, Total, symbol
 from pinnc.system import System
 from pinnc.training.options import Progress
 from pinnc.training.result import Estimate, Result
@@ -91,8 +93,11 @@ class Solution:
     @cached_property
     def true_errors(self) -> dict[str, float]:
         """For each `exact` line, the error in the measure of `error_estimate`."""
-        errors = {}
+        errors, floating = {}, without_level(lower_system(self.system)) if self.system.exact else ()
+        space = sp.Tuple(*map(symbol, self.domain.space)), Held(Place())
         for name, exact in self.system.exact:
+            if name in floating and self.domain.space:  # training gave it zero mean
+                exact -= Total(exact, *space) / Total(sp.S.One, *space)
             points = even_points(self.window)
             errors[name] = relative_error(self[name](**points), self.compiled(exact)(**points))
         return errors
@@ -113,13 +118,13 @@ class Solution:
 
     def compiled(self, *components: sp.Expr) -> Expression:
         """The same as indexing, for expressions that are already resolved, such as those in `system`."""
-        return Expression(self._lowered(components), self._fields)
+        return Expression(self._lowered(components), self._fields, self.error_estimate)
 
     def _expression(self, expression: str | sp.Expr, varied: bool) -> Expression:
         if isinstance(expression, str) and (varied, expression) in self._compiled:
             return self._compiled[varied, expression]
         pairs = self._lowered(parse_expression(expression, self.system))
-        compiled = StandardError(pairs, self._varied) if varied else Expression(pairs, self._fields)
+        compiled = Expression(pairs, self._varied if varied else self._fields, self.error_estimate)
         if isinstance(expression, str) and len(self._compiled) < _REMEMBERED:
             self._compiled[varied, expression] = compiled
         return compiled

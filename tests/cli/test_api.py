@@ -1,13 +1,15 @@
 import pickle
+from dataclasses import replace
 
 import pytest
 import sympy as sp
 
 import pinnc
 from pinnc import solving
+from pinnc.training.driver import train
 
 DECAY = "domain t in [0, 2]\nlet k = 1\ny' = -k*y\ny(0) = 1"
-LOGISTIC = "domain t in [0, 5]\ny' = y*(1 - y)\ny(0) = 0.1"
+BRATU = "domain x in [0, 1]\ny'' = -exp(y)\ny = 0 on boundary"
 
 
 def test_every_public_name_exists():
@@ -31,9 +33,9 @@ def test_solve_takes_a_path_and_lets(folder):
 
 def test_not_converged_carries_the_solution():
     with pytest.raises(pinnc.NotConverged) as caught:
-        pinnc.solve(LOGISTIC, tol=1e-14, callback=lambda progress: True)
+        pinnc.solve(BRATU, tol=1e-14, callback=lambda progress: True)
     assert not caught.value.solution.converged
-    assert caught.value.solution["y"](t=0) == pytest.approx(0.1)
+    assert caught.value.solution["y"](x=0) == pytest.approx(0)
     assert caught.value.cause in str(caught.value.solution)
 
 
@@ -46,15 +48,18 @@ def test_checkpoints_never_replace_the_output(folder, monkeypatch):
     monkeypatch.setattr(solving, "CHECKPOINT_SECONDS", 0)
     (folder / "y.pinn").write_bytes(b"good")
 
-    def crash(progress):
-        if (folder / "y.partial.pinn").exists():
-            raise MemoryError
+    def killed(system, options, observe, start):
+        result = train(system, options)
+        observe(result.history[0], lambda: None)
+        observe(result.history[-1], lambda: replace(result, converged=False))
+        raise MemoryError
 
-    with pytest.raises(MemoryError):
-        pinnc.solve(LOGISTIC, tol=1e-14, checkpoint="y.pinn", callback=crash)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("pinnc.training.driver.train", killed)
+        pinnc.solve(BRATU, checkpoint="y.pinn")
     assert (folder / "y.pinn").read_bytes() == b"good"
     assert not pinnc.load("y.partial.pinn").converged
-    pinnc.solve(LOGISTIC, checkpoint="y.pinn", resume="y.partial.pinn")
+    pinnc.solve(BRATU, checkpoint="y.pinn", resume="y.partial.pinn")
     assert pinnc.load("y.pinn").converged and not (folder / "y.partial.pinn").exists()
 
 

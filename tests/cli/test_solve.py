@@ -32,7 +32,7 @@ def test_json_from_standard_input_with_a_let_replaced(command, folder):
 
 def test_a_failure_still_delivers(command):
     run = command("solve", "heat.pde", "--tol", "1e-15", "--steps", "1", "--json", "-o", "heat.pinn")
-    assert run.status == 1 and "not converged" in run.err
+    assert run.status == 1 and "not converge" in run.err
     assert strict_json(run.out)["converged"] is False
     assert not pinnc.load("heat.pinn").converged
 

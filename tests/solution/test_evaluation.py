@@ -116,6 +116,19 @@ def test_integrals_over_a_shape_and_its_boundary(ring):
     assert ring["integral(dn(u) on hole)"]() == pytest.approx(-np.pi)
 
 
+def test_quadratures_are_refined_until_they_settle(known):
+    front = known(HEAT, {"u": "tanh(100*(x - 0.3))"})
+    assert front["integral(u_x)"](t=0) == pytest.approx(2, rel=1e-10)
+    assert_allclose(front["integral(u, x, 0, t)"](t=[0.1, 0.6, 1]), [-0.1, 0, 0.4], atol=1e-10)
+    with pytest.warns(RuntimeWarning, match="still changed"):
+        assert front["integral(1 if u > 0 else 0)"](t=0) == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_pressure_with_no_level_is_compared_at_zero_mean(known):
+    text = "domain x in [0, 1], y in [0, 1]\nlap([u, v]) = grad(p)\ndiv([u, v]) = 0\n[u, v] = [0, 0] on boundary\n"
+    assert known(text + "exact p = x + 7", {"u": "0", "v": "0", "p": "x - 0.5"}).true_error < 1e-12
+
+
 def test_a_hole_is_outside(ring):
     with pytest.raises(pinnc.DataError, match="outside"):
         ring["u"](x=0.1, y=0)

@@ -1,0 +1,115 @@
+"""Graphs over fields and unknowns, at flat arrays of points and with quadratures of a given order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pinnc.compiler.probe import rule_columns
+from pinnc.errors import LimitError
+from pinnc.geometry.levels import TOLERANCE
+from pinnc.graph.nodes import ZERO, Node, select, summed, total, variable, walk
+from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
+from pinnc.solution.fields import CHUNK, STEP, Fields, nodes_in
+from pinnc.solution.points import Columns, PointError
+
+MAX_NODES = 4_000_000  # of the quadratures nested in one expression
+_STRAY = variable("stray:")
+
+Known = dict[Node, np.ndarray]
+Stray = tuple[list[Node], np.ndarray, str]  # reads, where they fall outside their range, and what to say then
+
+
+class Evaluation:
+    """On varied fields it gives, in place of each value, the standard deviation over the spread, to first order."""
+
+    def __init__(self, roots: Sequence[Node], fields: Fields) -> None:
+        self.roots, self._fields, self._domain = tuple(roots), fields, fields.domain
+        self._axes, self._rules = rule_axes(roots), rules_in(roots)
+        self._programs: dict[tuple[Node, ...], Program] = {}
+        # Reads at one point share a pass through the network. The walk puts a read after those in its point.
+        self._sites: dict[tuple[tuple[str, ...], tuple[Node, ...]], list[Node]] = {}
+        for leaf in (node for node in walk(roots) if node.op == "read"):
+            self._sites.setdefault((fields.arguments(leaf.data[0]), leaf.args), []).append(leaf)
+        self._buckets = [node for node in walk(roots) if node.op == "bucket"]
+
+    def nodes(self, order: int) -> int:
+        return nodes_in(rule_columns(self._rules, self._domain, order))
+
+    def values(self, points: Columns, rows: np.ndarray, order: int) -> np.ndarray:
+        """Of shape (roots, rows), at some rows of the points."""
+        rules, found = rule_columns(self._rules, self._domain, order), np.empty((len(self.roots), len(rows)))
+        if nodes_in(rules) > MAX_NODES:
+            raise LimitError(f"these integrals need more than {MAX_NODES:,} nodes", "Nest fewer of them.")
+        step = max(1, 4 * CHUNK // (nodes_in(rules) * self._fields.variants))
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            columns = lay_out({name: column[some] for name, column in points.items()}, rules, self._axes)
+            # Arrays have an axis for the variants of the weights, one for the points, and one for each quadrature.
+            known = {variable(name): column[None] for name, column in columns.items()}
+            strays = [stray for site in self._sites for stray in self._read(*site, known)]
+            for stray in (*strays, *(self._table_stray(bucket, known) for bucket in self._buckets)):
+                self._refuse_if_used(stray, known, some)
+            for row, values in zip(found, self._run(self.roots, known)):
+                row[start : start + step] = self._summary(values.reshape(values.shape[:2]))
+        return found
+
+    def _summary(self, variants: np.ndarray) -> np.ndarray:
+        if not self._fields.varied:
+            return variants[0]
+        pairs = variants[: len(variants) // 2 * 2]  # what no weight moves has one variant
+        return np.linalg.norm(pairs[::2] - pairs[1::2], axis=0) / (2 * STEP)
+
+    def _run(self, roots: tuple[Node, ...], known: Known) -> list[np.ndarray]:
+        if roots not in self._programs:
+            self._programs[roots] = Program(roots, axes={name: axis + 1 for name, axis in self._axes.items()})
+        program = self._programs[roots]
+        values = program(known[node] for node in program.inputs)
+        return [np.array(value, copy=None, ndmin=2 + len(self._axes)) for value in values]
+
+    def _read(self, names: tuple[str, ...], place: tuple[Node, ...], known: Known) -> list[Stray]:
+        """Adds the reads of one site to `known`."""
+        leaves = self._sites[names, place]
+        point = dict(zip(names, np.broadcast_arrays(*self._run(place, known))))
+        strays = []
+        if not all(arg.op == "variable" and arg.data.rpartition(":")[2] == name for name, arg in zip(names, place)):
+            for name in (name for name in names if self._domain[name].periodic):
+                low, high = self._domain[name].low, self._domain[name].high
+                point[name] = low + (point[name] - low) % (high - low)
+            strays.append((leaves, ~self._domain.contains(point), f"{leaves[0].data[0]} is read outside the domain"))
+        moving, *shape = next(iter(point.values())).shape if point else (1,) * (2 + len(self._axes))
+        found = self._fields.values([leaf.data for leaf in leaves], {name: c.ravel() for name, c in point.items()})
+        found = found.reshape(len(leaves), -1, moving, *shape)
+        # Where the place itself moves with the weights, each variant is read at its own.
+        known.update(zip(leaves, found[:, :, 0] if moving == 1 else np.einsum("lvv...->lv...", found)))
+        return strays
+
+    def _table_stray(self, bucket: Node, known: Known) -> Stray:
+        [position], (low, high) = self._run(bucket.args, known), bucket.data.values[[0, -1]]
+        outside = np.abs(position - (low + high) / 2) > (0.5 + TOLERANCE) * (high - low)
+        return [bucket], outside, f"the table {bucket.data.name} is read outside its range, [{low:g}, {high:g}]"
+
+    def _refuse_if_used(self, stray: Stray, known: Known, rows: np.ndarray) -> None:
+        culprits, outside, cause = stray
+        if outside.any():
+            [used] = self._run((_uses(self.roots, culprits),), known | {_STRAY: outside.astype(float)})
+            if used.any():
+                remedy = "Choose other points, or guard it as in `a if test else 0`."
+                raise PointError(cause, remedy, int(rows[np.argmax(used.any(axis=0))]))
+
+
+def _uses(roots: Sequence[Node], culprits: Sequence[Node]) -> Node:
+    """Not zero where `_STRAY` is not, unless the culprits then lie only in branches that are not taken."""
+    used: dict[Node, Node] = {}
+    for node in walk(roots):
+        inner = [used[arg] for arg in node.args]
+        if node in culprits:
+            used[node] = _STRAY
+        elif node.op == "select":
+            used[node] = inner[0] + select(node.args[0], inner[1], inner[2])
+        elif node.op == "sum":
+            used[node] = summed(variable(node.data.column("weight")) * inner[0], node.data)
+        else:
+            used[node] = total(dict.fromkeys(each for each in inner if each is not ZERO))
+    return total(used[root] for root in roots)
