@@ -87,19 +87,21 @@ def _sampled(problem: Lowered, scales: Scales, trial: Trial, statements: Sequenc
     for statement in statements:
         alone = any(map(math.isinf, statement.patch.fixed.values())) or not statement.dimension
         lines.setdefault((id(statement if alone else statement.equation), statement.residual, statement.dimension), []).append(statement)
-    blocks: dict[tuple[Kind, tuple[Patch, ...], int], list[Row]] = {}
-    derivatives = Derivatives()
     # Near a singular point a residual is large, yet acts on little of the domain.
     distances = [chart.focus.distance for chart in trial.charts.values() if chart.focus and chart.focus.distance]
     relief = product(distance / (distance + 0.2) for distance in distances)
+    blocks: dict[tuple[Kind, tuple[Patch, ...], int], list[Row]] = {}
+    derivatives = Derivatives()
     for first, *others in lines.values():
         [residual] = inline([first.residual if others else first.placed], trial.ansatz.functions, derivatives)
-        residual = on_sides(residual, problem.domain)
+        formula = on_sides(residual, problem.domain) / scales.magnitude(problem, first, *others)
         kind: Kind = "equation" if first.role == "equation" else "condition"
-        residual *= relief if kind == "equation" else relief**0.5
-        weight = first.equation.weight
-        default = 1.0 if kind == "equation" else SOFT_WEIGHT
-        row = Row(residual / scales.magnitude(problem, first, *others), first.source, default if weight is None else weight, weight is not None)
+        if (weight := first.equation.weight) is not None:
+            row = Row(formula, first.source, weight, is_fixed=True)
+        elif kind == "equation":
+            row = Row(formula * relief, first.source)
+        else:
+            row = Row(formula * relief**0.5 if first.role in ("boundary", "initial") else formula, first.source, SOFT_WEIGHT)
         blocks.setdefault((kind, tuple(s.patch for s in (first, *others)), first.dimension), []).append(row)
     for (kind, where, dimension), rows in blocks.items():
         yield Block(kind, tuple(rows), where, dimension)

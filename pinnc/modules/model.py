@@ -31,7 +31,6 @@ from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 from pinnc.system import System
-from pinnc.training.first_order import GradientBatch
 from pinnc.training.options import Options
 
 WIDTH, DEPTH, ACTIVATION, POINTS = 32, 3, "sin", 1024
@@ -211,7 +210,7 @@ class Model(nn.Module):
             objective = self._compiled.objective(backend)
             parts = {block: objective.part(block, at) for block, at in zip(objective.sampled, self._points or ())}
             used = [part for block, part in objective.weighted(parts).items() if objective.factors[block]]
-            self._batches[backend] = GradientBatch(used, weights)
+            self._batches[backend] = Batch(used, weights, jacobian=False)
         return self._batches[backend]
 
 

@@ -28,6 +28,12 @@ class Torch(Backend):
             array = array.copy()
         return torch.as_tensor(array, dtype=torch.bool if array.dtype == bool else self.dtype, device=self.device)
 
+    def empty(self, *shape: int) -> torch.Tensor:
+        """For a large matrix. NumPy asks for huge pages, which are several times quicker to fill the first time."""
+        if torch.device(self.device).type == "cpu" and self.dtype == torch.float64:
+            return torch.from_numpy(np.empty(shape))
+        return torch.empty(shape, dtype=self.dtype, device=self.device)
+
     def integer(self, values: torch.Tensor) -> torch.Tensor:
         return values.long()
 

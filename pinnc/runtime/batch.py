@@ -5,6 +5,7 @@ Everything is accumulated over chunks of points, which bounds memory whatever th
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.weights import Weights
 
@@ -32,12 +34,18 @@ class Part:
         return Part(self.formula, self.at.take(index), self.scale[:, index])
 
     def chunks(self, weights: Weights, jacobian: bool = True) -> list[Part]:
-        units = max((kernel.units for kernel in weights.kernels.values()), default=1)
-        per_point = max(len(self.scale) * len(weights) * jacobian, 4 * self.at.load * units, 1)
-        if self.at.count * per_point <= CHUNK:
+        tapes = sum(
+            math.prod(shape[1:]) * weights.kernels[site.network.name].footprint(site.channels)
+            for site, shape in zip(self.formula.sites, self.at.shapes)
+            if shape[0] > 1
+        )
+        per_point = max(len(self.scale) * len(weights) * jacobian, tapes, 1)
+        # With many sites, chunks that are too small would spend their time in Python.
+        size = max(2, CHUNK // per_point, min(512, 5 * CHUNK // per_point))
+        if self.at.count <= size:
             return [self]
         everything = torch.arange(self.at.count, device=self.scale.device)
-        return [self.take(index) for index in everything.split(max(2, CHUNK // per_point))]
+        return [self.take(index) for index in everything.tensor_split(math.ceil(self.at.count / size))]
 
     def values(self, weights: Weights) -> Tensor:
         chunks = self.chunks(weights, jacobian=False)
@@ -47,8 +55,10 @@ class Part:
 class Batch:
     """The loss is the sum of the squares of `residuals`."""
 
-    def __init__(self, parts: Sequence[Part], weights: Weights) -> None:
-        self.chunks = [chunk for part in parts for chunk in part.chunks(weights)]
+    def __init__(self, parts: Sequence[Part], weights: Weights, jacobian: bool = True) -> None:
+        """If its `jacobian` is never formed, the chunks need not shrink as the weights grow in number."""
+        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, jacobian)]
+        self.backend = Torch(weights.vector.dtype, weights.vector.device)
         self.sizes = [chunk.scale.numel() for chunk in self.chunks]
 
     def __len__(self) -> int:
@@ -76,7 +86,7 @@ class Linearization:
         self.batch, self.weights, self.frozen = batch, weights, frozen
         self.matrix: Tensor | None = None
         if len(batch) * len(weights) <= KEPT:
-            self.matrix = weights.vector.new_empty(len(batch), len(weights))
+            self.matrix = batch.backend.empty(len(batch), len(weights))
             self.residuals = torch.cat(
                 [self._fill(chunk, rows) for chunk, rows in zip(batch.chunks, self.matrix.split(batch.sizes))]
             )
@@ -95,7 +105,7 @@ class Linearization:
             yield self.matrix
             return
         for chunk, size in zip(self.batch.chunks, self.batch.sizes):
-            rows = self.weights.vector.new_empty(size, len(self.weights))
+            rows = self.batch.backend.empty(size, len(self.weights))
             self._fill(chunk, rows)
             yield rows
 

@@ -17,6 +17,7 @@ from torch import Tensor
 from pinnc.runtime.channels import Channels
 from pinnc.runtime.jets import Jet
 from pinnc.runtime.kernel import Seeded
+from pinnc.runtime.waves import sine_and_cosine
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Modes:
     def size(self) -> int:
         return self.units * self.outputs
 
+    def footprint(self, channels: Channels) -> int:
+        return 2 * self.units
+
     def _factor(self, orders: tuple[int, ...], like: Tensor) -> Tensor:
         """What differentiating multiplies each unit by."""
         if orders not in self._factors:
@@ -65,8 +69,10 @@ class Modes:
         phases = torch.addmm(weights.new_tensor(math.pi / 4), inputs[0], self.frequencies.to(weights))
         out: Jet = [None] * len(channels)
         tape = _Tape(channels, {})
-        for odd, group, factors in self._by_parity(channels, sorted(wanted), weights):
-            tape.waves[odd] = phases.cos() if odd else phases.sin()
+        groups = self._by_parity(channels, sorted(wanted), weights)
+        waves = sine_and_cosine(phases, both=any(odd for odd, _, _ in groups))
+        tape.waves.update((odd, wave) for odd, wave in enumerate(waves) if wave is not None)
+        for odd, group, factors in groups:
             amplitudes = (factors[:, None] * weights.view(self.outputs, -1)).flatten(0, 1)
             for i, values in zip(group, (tape.waves[odd] @ amplitudes.T).split(self.outputs, 1)):
                 out[i] = values

@@ -5,17 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 
 from pinnc.compiler.plan import Block
 from pinnc.compiler.probe import Columns, pooled
+from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.terms import Chart
 from pinnc.geometry.patches import Patch
 from pinnc.graph.program import Program
 from pinnc.runtime.weights import Weights
 
 METHODS = ("sobol", "latin", "uniform")
+WEIGHT = "weight:"  # the column that multiplies the rows at each point
 _CANDIDATES = 8  # for each point of a chart
 _CELLS = 10  # along each input of a chart
 
@@ -36,28 +40,39 @@ class Sampler:
         if self.method == "latin":
             cells = self.rng.permuted(np.tile(np.arange(count), (dimension, 1)), axis=1).T
             return (cells + self.rng.random((count, dimension))) / count
+        if self.edges and dimension <= 2:
+            return (np.outer(np.arange(count), [1, _generator(count)][:dimension]) / count + self.rng.random(dimension)) % 1
         if dimension not in self._engines:
             self._engines[dimension] = torch.quasirandom.SobolEngine(dimension)
         points = self._engines[dimension].reset().draw(count, dtype=torch.float64).numpy()
         return (points + self.rng.random(dimension)) % 1  # a random shift keeps the points evenly spread
 
-    def _crowded(self, count: int, dimension: int) -> np.ndarray:
-        points = self.unit(count, dimension)
-        return points - self.edges * np.sin(2 * np.pi * points) / (2 * np.pi) if self.edges else points
-
     def even(self, patches: Sequence[Patch], count: int) -> Columns:
         """A small patch gets more than its share, as it may matter as much as a large one."""
         shares = np.sqrt([patch.share for patch in patches]) if len(patches) > 1 else np.ones(1)
         counts = np.ceil(count * shares / shares.sum()).astype(int).tolist()
-        return _interleaved([patch.sample(n, self._crowded) for patch, n in zip(patches, counts)])
+        return _interleaved([patch.sample(n, self.unit) for patch, n in zip(patches, counts)])
 
     def draw(self, block: Block, count: int, weights: Weights | None = None) -> Columns:
         """Each network gets points in proportion to its weights, spread evenly in its own inputs."""
         if not self.charts or not block.dimension:
-            return self.even(block.patches, count)
+            return self._crowded(block, self.even(block.patches, count))
         shares = {name: weights.kernels[name].size / len(weights) if weights else 0.4 / len(self.charts) for name in self.charts}
         parts = [self._charted(block, name, math.ceil(count * share)) for name, share in shares.items()]
-        return _interleaved([self.even(block.patches, math.ceil(count * (1 - sum(shares.values())))), *parts])
+        plain = self._crowded(block, self.even(block.patches, math.ceil(count * (1 - sum(shares.values())))))
+        return _interleaved([plain, *(part | {WEIGHT: np.ones(len(part[block.patches[0].domain.names[0]]))} for part in parts)])
+
+    def _crowded(self, block: Block, points: Columns) -> Columns:
+        """Each point is weighted by the room that it stands for, so the loss is still a mean over the patch."""
+        domain = block.patches[0].domain
+        room = np.ones(len(points[domain.names[0]]))
+        plain = self.edges and all(patch.whole and not patch.interface for patch in block.patches)
+        for c in (c for c in domain.coordinates if plain and (c.name in free_axes(domain) or c.role == "parameter")):
+            if math.isfinite(c.high - c.low) and not c.periodic and not any(c.name in patch.fixed for patch in block.patches):
+                turn = 2 * np.pi * (points[c.name] - c.low) / (c.high - c.low)
+                points[c.name] = points[c.name] - self.edges * np.sin(turn) * (c.high - c.low) / (2 * np.pi)
+                room *= 1 - self.edges * np.cos(turn)
+        return points | {WEIGHT: np.sqrt(room)}
 
     def _charted(self, block: Block, name: str, count: int) -> Columns:
         chart = self.charts[name]
@@ -104,6 +119,20 @@ class Sampler:
         for name, column in moved.items():
             kept &= (column >= domain[name].low) & (column <= domain[name].high)
         points.update({name: np.where(kept, column, points[name]) for name, column in moved.items()})
+
+
+@lru_cache
+def _generator(count: int) -> int:
+    """Of a good rank-one lattice in the plane: the fraction generator/count has a continued fraction of small terms."""
+
+    def largest_term(numerator: int) -> int:
+        terms, denominator = [], count
+        while numerator:
+            terms.append(denominator // numerator)
+            numerator, denominator = denominator % numerator, numerator
+        return max(terms, default=0) if denominator == 1 else count
+
+    return min(range(count // 3, count // 2 + 1), key=largest_term)
 
 
 def _interleaved(parts: Sequence[Columns]) -> Columns:

@@ -14,7 +14,7 @@ from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.estimate import Assessment, assess
 from pinnc.training.fitting import Fit
 from pinnc.training.result import Estimate, Piece, Pieces
-from pinnc.training.session import Session, work_of
+from pinnc.training.session import Session
 from pinnc.training.statistics import with_statistics
 from pinnc.training.uniqueness import freedom
 from pinnc.training.yardstick import Yardstick
@@ -35,6 +35,12 @@ class Course:
         """Or any other in which conditions, not data, settle an unknown: the field must then take shape first."""
         return bool(self.plan.ansatz.scalars) and not self.fit
 
+    def work(self, rows: float, size: float) -> float:
+        """Roughly the seconds that one step takes. Choices go by this and not by the clock, so that a seed fixes a run."""
+        sites = [len(formula.sites) for formula in self.objective.formulas.values()]
+        passes = max(1.0, max(sites) / len(self.plan.ansatz.networks))
+        return 1e-3 + 5e-4 * sum(sites) + rows * size * (1e-8 * passes + 1e-11 * size)
+
     def rows_for(self, weights: Weights, surplus: float) -> float:
         """Rows must outnumber weights, or the network would fit the points and not the equation."""
         if points := self.session.options.points:
@@ -49,7 +55,7 @@ class Course:
         return Batch(list(self.objective.weighted(parts).values()), weights)
 
     def report(self, loss: float, weights: Weights, rows: int, estimate: float | None = None, effort: float = 1.0) -> None:
-        work = effort * work_of(rows, len(weights))
+        work = effort * self.work(rows, len(weights))
         self.session.record(self.stage, loss, len(weights), work, self.yardstick.constants(weights), estimate)
 
     def assess(self, parts: Parts, wide: Weights, damping: float, ridge: float) -> Assessment:

@@ -12,7 +12,7 @@ from pinnc.training.attempt import Attempt
 from pinnc.training.course import Course
 from pinnc.training.levenberg import LevenbergMarquardt
 from pinnc.training.pool import Pool
-from pinnc.training.session import Session, work_of
+from pinnc.training.session import Session
 import os
 LARGEST = 6000  # weights whose Gram matrix is still worth factoring
 _SURPLUS = float(os.environ.get("DSUR",2.0))
@@ -59,7 +59,7 @@ class Deep:
 
     @property
     def _step_work(self) -> float:
-        return work_of(self.course.rows_for(self.weights, _SURPLUS), len(self.weights))
+        return self.course.work(self.course.rows_for(self.weights, _SURPLUS), len(self.weights))
 
     @property
     def next_work(self) -> float:

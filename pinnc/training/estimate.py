@@ -22,6 +22,7 @@ from pinnc.training.yardstick import Yardstick
 # Rows are of order one when fields are. A residual that nothing explains is rough, and moves the solution little;
 # but it may also mean that there is no solution, so it counts for at least this share of itself.
 _UNEXPLAINED = 1e-3
+_MOST_HIDDEN = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,11 @@ class Assessment:
         return max(self.errors.values())
 
 
+def _bulk(rows: Tensor) -> float:
+    """The mean magnitude of rows whose squares add up to a mean."""
+    return float(rows.abs().sum()) / math.sqrt(max(len(rows), 1))
+
+
 def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ridge: float, exact_rows: int) -> Assessment:
     """The first `exact_rows` of the batch should vanish; those after them are data, which need not."""
     linear, values = Linearization(batch, wide), yardstick.values(wide)
@@ -48,10 +54,10 @@ def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ri
     step = -factor.over(projected)
     slopes = yardstick.slopes(wide)
     changes = yardstick.by_quantity(slopes, slopes.times(step))
-    before = float(linear.residuals[:exact_rows].norm())
-    taken = float(linear.times(step).norm())
-    changes *= min(10.0, max(1.0, before / (taken + 1e-300)))
-    left = math.sqrt(max(0.0, before**2 - taken**2))
+    rows, taken = linear.residuals[:exact_rows], linear.times(step)
+    # A residual at a few points, as in a corner, moves the solution far less than its root mean square suggests.
+    before, left = _bulk(rows), _bulk(rows + taken[:exact_rows])
+    changes *= min(_MOST_HIDDEN, max(1.0, before / (_bulk(taken) + 1e-300)))
     floor = _UNEXPLAINED * left * (exact_rows == len(batch))
     errors = {name: max(error, floor, 1e-16) for name, error in yardstick.errors(values, changes).items()}
-    return Assessment(errors, factor, step, projected.square(), before, yardstick.units(values, changes))
+    return Assessment(errors, factor, step, projected.square(), float(rows.norm()), yardstick.units(values, changes))

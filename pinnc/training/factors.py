@@ -37,11 +37,11 @@ class Factor:
         return not failed
 
     def _householder(self, rows: int, size: int) -> None:
-        stacked, start = self.linear.residuals.new_zeros(size, rows + size).T, 0
+        stacked, start = self.linear.batch.backend.empty(size, rows + size).T, 0
         for slab in self.linear.slabs():
             stacked[start : start + len(slab)] = slab
             start += len(slab)
-        stacked[rows:].diagonal().fill_(math.sqrt(self.damping))
+        stacked[rows:].zero_().diagonal().fill_(math.sqrt(self.damping))
         self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
         self.upper = stacked[:size].triu()
 

@@ -22,14 +22,6 @@ _WARM_UP, _LAST_RATE = 0.05, 1e-2  # as shares of the steps and of the peak rate
 _IMBALANCE = 10.0  # the most by which balancing multiplies or divides a row
 
 
-class GradientBatch(Batch):
-    """A batch whose Jacobian is never formed, so that its chunks need not shrink as the weights grow in number."""
-
-    def __init__(self, parts: Sequence[Part], weights: Weights) -> None:
-        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, jacobian=False)]
-        self.sizes = [chunk.scale.numel() for chunk in self.chunks]
-
-
 class Adam:
     """The rate climbs to `lr`, then falls along a cosine until `steps` are taken. A batch may be new at each step."""
 
@@ -149,7 +141,7 @@ def balance(parts: Mapping[Block, Part], weights: Weights) -> dict[Block, float]
     has no gradient, and would otherwise be weighted without limit.
     """
     norms = {
-        block: float(GradientBatch([part], weights).pullback(weights)[1].norm())
+        block: float(Batch([part], weights, jacobian=False).pullback(weights)[1].norm())
         for block, part in parts.items()
         if block.kind in ("equation", "condition") and not any(row.is_fixed for row in block.rows)
     }

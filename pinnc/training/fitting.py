@@ -19,9 +19,9 @@ from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
 from pinnc.training.options import Options
 import os
-_FIRST, _RISE, _LAST = float(os.environ.get("W0",0.03)), 10.0, 1e5  # the factor on the rows of the equations
+_FIRST, _RISE, _LAST = float(os.environ.get("W0",0.01)), 10.0, 1e5  # the factor on the rows of the equations
 _STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
-_RIDGE = 1e-24
+_RIDGE = 1e-28
 
 
 class Fit:
@@ -34,9 +34,11 @@ class Fit:
         # Rows come in units of the stated noise, else of the column's spread. This is the noise in those units.
         self.noise = dict.fromkeys(self.measured, 1.0)
         self._spread = {block: block.spread for block in self.measured}
-        self.smoothing = 0.1 if any(block.kind == "smoothness" for block in objective.plan.blocks) else 0.0
-        self._before = math.inf  # the unweighted loss of the equations, at the weight before this one
-        self._is_settled = False
+        self.smoothing = 0.01 if any(block.kind == "smoothness" for block in objective.plan.blocks) else 0.0
+        self._least = 1.0  # weight at which the fit may end
+        self._before = math.inf  # the weighted loss of the equations at the weight before this one; 0 ends the rise
+        self._physics = self._outgrown = math.inf  # their unweighted loss, and what it was before the network grew
+        self._is_settled, self._enough = False, 0.03 * self.aim
         self._apply()
 
     @property
@@ -70,40 +72,44 @@ class Fit:
         return self._is_settled
 
     def reopen(self) -> None:
-        """A larger network can bear a higher weight."""
-        self._before, self._is_settled = math.inf, False
+        """After the network has grown, the best weight is found anew."""
+        self._before, self._is_settled, self._enough = math.inf, False, self._enough / 3
+        self._outgrown, self._physics = self._physics, math.inf
+        if self.is_constrained and self.weight > self._least:
+            self.weight = max(self._least, self.weight / _RISE)
+        self._apply()
 
     def adjust(self, parts: dict[Block, Part], weights: Weights) -> bool:
         """Move the weights on, given a minimum for the present ones. False once they have settled."""
-        losses = {block: float(part.values(weights).square().sum()) for block, part in parts.items()}
-        changed = self._tighten(sum(loss for block, loss in losses.items() if block.kind != "smoothness"), weights)
+        exact = (part for block, part in parts.items() if block.kind != "smoothness")
+        self._physics = sum(float(part.values(weights).square().sum()) for part in exact)
+        changed = self.is_constrained and self._tighten()
         if self.weight >= 1 or not changed:
-            changed |= self._reweigh(parts, weights, sum(loss for b, loss in losses.items() if b.kind == "smoothness"))
+            changed |= self._reweigh(parts, weights)
         self._apply()
         self._is_settled = not changed
         return changed
 
-    def _tighten(self, physics: float, weights: Weights) -> bool:
-        """While the data pull the equations off zero, their residual falls as the weight rises. What is left after
-        that is the network's own error, and a higher weight would only bend the fit to what the network finds easy.
+    def _tighten(self) -> bool:
+        """While it is the data that pull the equations off zero, their weighted residual falls as the weight rises.
+        After that it is the network's own error, and more weight would bend the fit to what the network finds easy.
         """
-        if not self.is_constrained or self._before == 0:
+        if self._outgrown < 1.5 * self._physics and self.weight == self._least:
+            self._least *= _RISE  # growing did not help, so the data still have their way
+        self._outgrown = math.inf
+        weighted, before = self.weight**2 * self._physics, self._before
+        if self.weight < self._least:
+            self.weight = min(self._least, self.weight * _RISE)
+        elif before and weighted > before:
+            self.weight, self._before = self.weight / _RISE, 0.0
+        elif before and self.weight < _LAST and math.sqrt(self._physics) > self._enough:
+            self.weight, self._before = self.weight * _RISE, weighted
+        else:
+            self._before = 0.0
             return False
-        misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
-        weighted, before, self._before = self.weight**2 * physics, self._before, physics
-        # The bias that is left is about the weighted residual over the weight.
-        enough = self.weight >= 30 and math.sqrt(physics) < 1e-3 * self.aim
-        futile = self.weight >= 1 and physics > before / _RISE**2 and weighted > 1e-3 * misfit
-        if futile and physics > before / 2 and self.weight >= _RISE:
-            self.weight, self._before = self.weight / _RISE, 0
-            return True
-        if enough or futile or self.weight >= _LAST or (self.weight >= 1 and physics > before / 2 and weighted > 1e-5 * misfit):
-            self._before = 0
-            return False
-        self.weight *= _RISE
         return True
 
-    def _reweigh(self, parts: dict[Block, Part], weights: Weights, roughness: float) -> bool:
+    def _reweigh(self, parts: dict[Block, Part], weights: Weights) -> bool:
         """Noise that is not stated, and the strength of the smoothing, are those under which the data are likeliest."""
         misfits, old = self.misfits(weights), [*self.noise.values(), self.smoothing or 1.0]
         unstated = [block for block, data in self.measured.items() if data.noise is None]
@@ -114,18 +120,35 @@ class Fit:
             self.noise |= {block: max(noise[block], least) * self._spread[block] for block in unstated}
         if self.smoothing:
             self._apply()
-            used = float(self.influence(parts, weights, ("data",))[1].square().sum())
-            misfit = sum(misfits[block] / self.noise[block] ** 2 for block in misfits)
-            variance = misfit / max(self.objective.measurements - used, 0.5) if unstated else 1.0
-            free = len(weights.scalars) + 2  # about as many degrees of freedom escape the penalty
-            wanted = math.sqrt(max(used - free, 0.5) * variance / (roughness + 1e-300)) / self.unit
-            self.smoothing = min(max(wanted, self.smoothing / 30, 1e-3 * self.aim), 10.0)
+            # To the fit, the network's own error is noise too.
+            least = max(1e-3 * self.aim, float(os.environ.get("SF",1)) * self.weight * math.sqrt(self._physics))
+            self.smoothing = min(max(self.smoothing * self._likeliest(parts, weights, bool(unstated)), least), 10.0)
         new = [*self.noise.values(), self.smoothing or 1.0]
         ratios = np.log(np.divide(new, old))
-        return bool(np.ptp(ratios[:-1]) > 0.02 or abs(ratios[-1]) > 0.1)
+        return bool(np.ptp(ratios[:-1]) > 0.02 or abs(ratios[-1]) > 0.2)
 
-    def influence(self, parts: dict[Block, Part], weights: Weights, kinds: tuple[str, ...]) -> tuple[Factor, Tensor]:
-        """The factor R of the whole fit, and J/R for the rows of some kinds, on at most as many rows as weights.
+    def _likeliest(self, parts: dict[Block, Part], weights: Weights, estimates_noise: bool) -> float:
+        """The factor on the smoothing that gives the data the greatest marginal likelihood.
+
+        In the singular vectors of the influence, the fit keeps a share of each component of the data, and the
+        shares under any other strength follow from the present ones.
+        """
+        _, influence, residuals = self.influence(parts, weights, ("data",))
+        vectors, singular, _ = torch.linalg.svd(influence, full_matrices=False)
+        along, kept = (vectors.T @ residuals * self.unit).cpu().numpy(), singular.square().clamp(max=1).cpu().numpy()
+        beyond = max(float(residuals.square().sum()) * self.unit**2 - float(along @ along), 0.0)
+        penalised = kept < 1 - 1e-9
+        along, kept, factors = along[penalised], kept[penalised], 10.0 ** np.linspace(-2, 1, 61)[:, None]
+        lost = factors**2 * (1 - kept) / (kept + factors**2 * (1 - kept))
+        energy = beyond + ((along / (1 - kept)) ** 2 * lost).sum(1)
+        count = self.objective.measurements - np.count_nonzero(~penalised)
+        cost = (count * np.log(energy + 1e-300) if estimates_noise else energy) - np.log(lost).sum(1)
+        # Of those that are as good as the best, the nearest to the present one.
+        good = factors[cost <= cost.min() + 0.05, 0]
+        return float(good[np.argmin(np.abs(np.log(good)))])
+
+    def influence(self, parts: dict[Block, Part], weights: Weights, kinds: tuple[str, ...]) -> tuple[Factor, Tensor, Tensor]:
+        """The factor R of the whole fit, and J/R and the residuals of the rows of some kinds, rotated to be few.
 
         The squares of the latter add up to the degrees of freedom that those rows settle.
         """
@@ -133,8 +156,8 @@ class Fit:
         linear = Linearization(Batch(list(weighted.values()), weights), weights)
         factor = Factor(linear, _RIDGE * linear.trace)
         chosen = Linearization(Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights)
-        rows = weights.vector.new_zeros(0, len(weights))
+        rows, start = weights.vector.new_zeros(0, len(weights) + 1), 0
         for slab in chosen.slabs():
-            rows = torch.cat([rows, slab])
-            rows = torch.linalg.qr(rows, mode="r").R if len(rows) > len(weights) else rows
-        return factor, factor.under(rows.T.contiguous()).T
+            rows = torch.cat([rows, torch.cat([slab, chosen.residuals[start : (start := start + len(slab)), None]], 1)])
+            rows = torch.linalg.qr(rows, mode="r").R if len(rows) > len(weights) + 1 else rows
+        return factor, factor.under(rows[:, :-1].T.contiguous()).T, rows[:, -1]

@@ -20,16 +20,22 @@ _LADDER = np.cumsum([0, *(_FAR - (_FAR - _NEAR) * np.exp(-np.arange(20_000) / _T
 _MARGIN = 3.0  # rungs beyond the known frequency, to begin with
 
 
-def _within(semi_axes: np.ndarray, exponent: float, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """The integer points of an ellipsoid, with their distances from its centre."""
+def _within(semi_axes: np.ndarray, exponents: np.ndarray, bound: float) -> tuple[np.ndarray, np.ndarray]:
+    """The integer points at which the sum of (rung / semi-axis)^exponent is within a bound, and those sums."""
     points, sums = np.zeros((1, 0), int), np.zeros(1)
-    for semi_axis in semi_axes:
-        rungs = np.arange(-int(radius * semi_axis) - 1, int(radius * semi_axis) + 2)
+    for semi_axis, exponent in zip(semi_axes, exponents):
+        last = int(semi_axis * bound ** (1 / exponent)) + 1
+        rungs = np.arange(-last, last + 1)
         # A rung and its mirror image add one degree each, as consecutive polynomials do.
         extended = sums[:, None] + ((np.abs(rungs) - 0.5 * (rungs > 0)) / semi_axis) ** exponent
-        old, new = np.nonzero(extended <= radius**exponent)
+        old, new = np.nonzero(extended <= bound)
         points, sums = np.column_stack([points[old], rungs[new]]), extended[old, new]
     return points, sums
+
+
+def _known(network: Network) -> np.ndarray:
+    """The rung of the frequency that is known to occur along each input."""
+    return np.array([i.frequency if i.is_angle else np.searchsorted(_LADDER, i.frequency) for i in network.inputs], float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +46,15 @@ class Lattice:
 
     @classmethod
     def empty(cls, network: Network) -> Lattice:
-        known = [each.frequency if each.is_angle else np.searchsorted(_LADDER, each.frequency) for each in network.inputs]
-        return cls(network, np.add(known, _MARGIN), np.zeros((0, len(known)), int))
+        return cls(network, _known(network) + _MARGIN, np.zeros((0, len(network.inputs)), int))
 
     def __len__(self) -> int:
         return len(self.rungs)
 
     @property
-    def _exponent(self) -> float:
-        return 2.0 if len(self.semi_axes) <= 2 else 1.5  # in many dimensions a ball has too many mixed terms
+    def _exponents(self) -> np.ndarray:
+        """In many dimensions a ball has too many mixed terms. Up to a known frequency, though, all are wanted."""
+        return (2.0 if len(self.semi_axes) <= 2 else 1.5) * (1 + _known(self.network) / float(os.environ.get("PL",10)))
 
     @property
     def needed(self) -> float:
@@ -58,9 +64,9 @@ class Lattice:
 
     def grown(self, count: int) -> Lattice:
         """The old units, then the nearest new ones."""
-        radius = 0.5 / self.semi_axes.max()
-        while len((found := _within(self.semi_axes, self._exponent, radius))[0]) < count:
-            radius *= 1 + 0.7 / len(self.semi_axes)
+        bound = 1e-3
+        while len((found := _within(self.semi_axes, self._exponents, bound))[0]) < count:
+            bound *= 1 + 1 / (1 / self._exponents).sum()
         have = set(map(tuple, self.rungs.tolist()))
         new = [rung for rung in found[0][np.argsort(found[1], kind="stable")].tolist() if tuple(rung) not in have]
         added = np.array(new[: max(0, count - len(self))], int).reshape(-1, len(self.semi_axes))
@@ -70,10 +76,10 @@ class Lattice:
         """Stretched along the inputs whose newest units took away the most residual. One number a newest unit."""
         if len(self.semi_axes) == 1 or not explained.sum() > 0:
             return self
-        leaning = (np.abs(self.rungs[-len(explained) :]) / self.semi_axes) ** 4
+        leaning = (np.abs(self.rungs[-len(explained) :]) / self.semi_axes) ** (2 * self._exponents)
         leaning /= leaning.sum(1, keepdims=True) + 1e-300
         worth = np.log((explained @ leaning + explained.mean()) / (leaning.sum(0) + 1))
-        return replace(self, semi_axes=self.semi_axes * np.exp(np.clip(float(os.environ.get("STEER",0.25)) * (worth - worth.mean()), -0.4, 0.4)))
+        return replace(self, semi_axes=self.semi_axes * np.exp(np.clip(float(os.environ.get("STEER",0.25)) * (worth - worth.mean()), -0.4, 0.4) * self._exponents.min() / self._exponents))
 
     @cached_property
     def frequencies(self) -> np.ndarray:

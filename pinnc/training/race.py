@@ -64,7 +64,7 @@ class Race:
                 continue
             attempt = entrant.strategy.advance()
             entrant.spent += session.work - began
-            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, f"{session.history[-1].error_estimate:.0e}", attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(getattr(entrant.strategy, "_readout", None) or entrant.strategy, "lattices", {}).values()], (f := getattr(getattr(entrant.strategy, "course", None), "fit", None)) and (f.weight, f.smoothing, attempt.statistics.unknowns))
+            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, f"{session.history[-1].error_estimate:.0e}", attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(getattr(entrant.strategy, "_readout", None) or entrant.strategy, "lattices", {}).values()], (f := getattr(getattr(entrant.strategy, "course", None), "fit", None)) and (f.weight, f.smoothing, [f"{u.value:.6g}" for u in attempt.statistics.unknowns.values()]))
             if attempt is None:
                 continue
             entrant.error = min(entrant.error, attempt.error)

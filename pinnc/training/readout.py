@@ -16,11 +16,11 @@ from pinnc.training.course import Course, Parts
 from pinnc.training.estimate import Assessment
 from pinnc.training.lattice import Lattice
 from pinnc.training.levenberg import LevenbergMarquardt
-from pinnc.training.session import Session, work_of
+from pinnc.training.session import Session
 import os
 LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
 _SURPLUS = float(os.environ.get("SUR",2.2))
-EDGES = float(os.environ.get("EDGES",0.8))
+EDGES = 0.98
 _NEWTON_STEPS = 30
 
 
@@ -36,8 +36,7 @@ class Readout:
     def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None) -> None:
         """`like` solved a similar problem, and shows what size and shape to start with."""
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, EDGES), session, aim
-        self.ridge = min(max(1e-4 * aim, 3e-16), 1e-9) ** 2
-        self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0, self.ridge)
+        self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
         self.lattices = {network.name: Lattice.empty(network) for network in self.course.plan.ansatz.networks}
         counts = {
             name: lattice.network.share * max(first_size(len(lattice.network.inputs)), 1.3 * lattice.needed)
@@ -56,6 +55,12 @@ class Readout:
         self.errors: list[float] = []
         self.residuals: list[float] = []
         self.is_spent = self._is_solved = False
+
+    @property
+    def ridge(self) -> float:
+        """Too small to cost accuracy. In a fit that is judged by the data, whose rows weigh less than the equations'."""
+        strictness = max(1.0, self.course.fit.strictness) if self.course.fit else 1.0
+        return max(min(1e-4 * self.aim, 1e-9) / strictness, 3e-16) ** 2
 
     def _size(self, counts: dict[str, float]) -> float:
         return sum(count * len(self.lattices[name].network.outputs) for name, count in counts.items())
@@ -85,7 +90,7 @@ class Readout:
     def next_work(self) -> float:
         steps = 0 if self._is_solved else 1 if self.course.objective.is_linear else 4
         size = len(self.weights)
-        return 2 * (steps * work_of(_SURPLUS * size, size) + work_of(_SURPLUS * size * self._growth, size * self._growth))
+        return 2 * (steps * self.course.work(_SURPLUS * size, size) + self.course.work(_SURPLUS * size * self._growth, size * self._growth))
 
     @property
     def least_work(self) -> float:
@@ -114,6 +119,7 @@ class Readout:
     def descend(self, frozen: int = 0, roughly: bool = False) -> None:
         course, optimizer = self.course, self.optimizer
         assert self.parts is not None
+        optimizer.ridge = self.ridge
         batch, losses = course.batch(self.parts, self.weights), []
         for _ in range(_NEWTON_STEPS):
             if self.session.stopped:

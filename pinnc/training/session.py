@@ -23,11 +23,6 @@ def _device(name: str) -> torch.device:
         raise OptionError(f"the device {name!r} cannot compute in float64: {reason}", "Use cpu or cuda.") from None
 
 
-def work_of(rows: float, size: float) -> float:
-    """Roughly the seconds that one step takes. Choices go by this and not by the clock, so that a seed fixes a run."""
-    return 2e-3 + rows * size * (1.5e-8 + size * 1e-11)
-
-
 class Session:
     def __init__(self, options: Options, observe: Callable[[Progress], None]) -> None:
         self.options, self._observe = options, observe

@@ -20,7 +20,7 @@ _MOST_DIRECTIONS = 200
 
 def with_statistics(attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights) -> Attempt:
     """The covariance is R^-1 (J/R)^T (J/R) R^-T, with J the rows that are uncertain. The equations are not."""
-    factor, influence = fit.influence(parts, weights, ("data", "smoothness"))
+    factor, influence, _ = fit.influence(parts, weights, ("data", "smoothness"))
     _, singular, directions = torch.linalg.svd(influence, full_matrices=False)
     data = fit.influence(parts, weights, ("data",))[1] if fit.smoothing else influence
     count, misfits = fit.objective.measurements, fit.misfits(weights)

@@ -25,7 +25,7 @@ from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.course import Course
 from pinnc.training.readout import Readout
 from pinnc.training.result import Piece, Pieces
-from pinnc.training.session import Session, work_of
+from pinnc.training.session import Session
 import os
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
@@ -119,7 +119,7 @@ class Windows:
             self._far = near + 0.85 * (self._far - near)
         last = self.done[-1] if self.done else None
         plan = plan_problem(marching.window(near, self._far, last and last.solution))
-        self.session.work += 10 * work_of(0, 0)
+        self.session.work += 0.02  # compiling
         like = last.readout if last and not self.is_ordinary else None
         return Readout(plan, self.session, self.aim, f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}", like)
 

@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pinnc.compiler.analysis.spectrum import window
+from pinnc.compiler.analysis.spectrum import windowed
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.probe import sample
-from pinnc.geometry.domain import Domain, Place
+from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
 from pinnc.graph.lowering import whole_of
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.weights import Weights
-
-
-def windowed(domain: Domain) -> Domain:
-    ends = {c.name: window(c) for c in domain.coordinates if math.isinf(c.high - c.low)}
-    finite = (replace(c, low=ends[c.name][0], high=ends[c.name][1]) if c.name in ends else c for c in domain.coordinates)
-    return replace(domain, coordinates=tuple(finite))
 
 
 class Yardstick:

@@ -36,6 +36,7 @@ class Scales:
     wavenumbers: dict[str, float]  # each derivative by a coordinate multiplies a size by this
     frequencies: dict[str, float] = field(default_factory=dict)  # the part of that which is oscillation
     layers: tuple[Layer, ...] = ()
+    decay: float = 0.0  # the rate at which a transient dies as time increases, if that is all that happens
     offsets: dict[str, float] = field(default_factory=dict)
     sizes: dict[str, float] = field(default_factory=dict)
 

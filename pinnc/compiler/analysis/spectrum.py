@@ -10,8 +10,8 @@ import numpy as np
 from pinnc.compiler.analysis.scales import Layer, Scales
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Statement
-from pinnc.geometry.domain import Coordinate
-from pinnc.graph.calculus import known_part, partials
+from pinnc.geometry.domain import Coordinate, Domain
+from pinnc.graph.calculus import is_affine, known_part, partials
 from pinnc.graph.nodes import Node
 from pinnc.graph.program import evaluate, rules_in
 
@@ -31,6 +31,11 @@ def window(coordinate: Coordinate) -> tuple[float, float]:
     if math.isinf(low) and math.isinf(high):
         return -far, far
     return (low if math.isfinite(low) else high - far), (high if math.isfinite(high) else low + far)
+
+
+def windowed(domain: Domain) -> Domain:
+    ends = (window(c) for c in domain.coordinates)
+    return replace(domain, coordinates=tuple(replace(c, low=a, high=b) for c, (a, b) in zip(domain.coordinates, ends)))
 
 
 def _half_waves(lines: np.ndarray) -> float:
@@ -124,6 +129,7 @@ def with_operator(problem: Lowered, scales: Scales) -> Scales:
     """Space first, since the rates in time follow from the wavenumbers in space."""
     domain, time = problem.domain, problem.domain.time
     wavenumbers, frequencies, layers = dict(scales.wavenumbers), dict(scales.frequencies), []
+    decay = 0.0
     still: dict[str, complex] = dict.fromkeys(domain.names, 0)
     for axis in domain.space:
         # In time, waves in space that the initial values lack come only from data that oscillate.
@@ -139,7 +145,12 @@ def with_operator(problem: Lowered, scales: Scales) -> Scales:
         roots = roots_along(problem, scales, time.name, {name: 1j * k for name, k in wavenumbers.items()})
         frequencies[time.name] = max(frequencies[time.name], _waves(roots))
         wavenumbers[time.name] = max(wavenumbers[time.name], _typical(roots))
-    return replace(scales, wavenumbers=wavenumbers, frequencies=frequencies, layers=tuple(layers))
+        if roots and not frequencies[time.name] and all(is_affine(s.residual) for s in problem.equations):
+            rates = np.concatenate(roots).real
+            decay = -rates[np.argmax(np.abs(rates))] if len(rates) and rates.min() * rates.max() > 0 else 0.0
+            start = time.low if decay > 0 else time.high  # else it grows from where it is given, and is steepest last
+            decay *= any(s.patch.fixed.get(time.name) == start for s in problem.conditions)
+    return replace(scales, decay=float(decay), wavenumbers=wavenumbers, frequencies=frequencies, layers=tuple(layers))
 
 
 def _is_linear_along(problem: Lowered, axis: str) -> bool:

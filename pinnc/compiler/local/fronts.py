@@ -1,14 +1,16 @@
 """Diffusion from a start that disagrees with a boundary condition, or has a jump or a kink.
 
 The solution there is a series in sqrt(t) of functions of depth/sqrt(t). Its first term is known, and is needed exactly
-for both conditions to be hard. The rest is smooth in those two variables, which become the inputs of a network.
+for both conditions to be hard. On a plane, and if the diffusivity is known, the rest is erfc and a Gaussian with smooth
+amplitudes. Otherwise it is still smooth in those two variables, which become the inputs of a network.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,12 +22,14 @@ from pinnc.compiler.probe import Columns, probe, rms, sample
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.trial.curved import is_on_shape
+from pinnc.compiler.trial.features import log_time
 from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
 from pinnc.graph.calculus import Derivatives, Function, derivative, inline, partials, replace_reads, substitute
 from pinnc.graph.lowering import lower, normal
 from pinnc.graph.nodes import ONE, ZERO, Node, build, call, positive, select, total, variable, walk
 
 _DEPTH = "depth:"
+_AMPLITUDES = 0.25  # the size of their network, against the main one's
 _MOST = 8  # fronts in one initial value
 
 
@@ -94,27 +98,45 @@ class _Start:
 
 
 class _Front:
-    """The similarity variables of diffusion across the zeros of `level`."""
+    """The similarity variables of diffusion across the zeros of `level`, near the points `near`."""
 
-    def __init__(self, start: _Start, level: Node, diffusivity: float, two_sided: bool, plane: tuple[str, float] | None) -> None:
-        domain = start.problem.domain
-        span = domain[start.time].axis.size
-        self.age = start.direction * (variable(start.time) - start.moment) + TINY * span
-        self.width = 2 * (diffusivity * self.age) ** 0.5
-        self.xi = level / self.width
+    def __init__(self, start: _Start, field: Quantity, level: Node, near: Columns, plane: tuple[str, float] | None) -> None:
+        domain, diffusivity = start.problem.domain, start.diffusivity(field, level)
+        self.usual = float(np.mean(start.look(inline([diffusivity], start.functions(start.values))[0], near)))
+        if not self.usual > 0:
+            return
+        self.span, self.is_linear = domain[start.time].axis.size, not diffusivity.trained
+        self.age = start.direction * (variable(start.time) - start.moment) + TINY * self.span
+        self.width = 2 * (self.usual * self.age) ** 0.5
+        self.is_plain = plane is not None and not start.problem.field_reads(diffusivity)
+        self.is_uniform = diffusivity.is_constant
+        # Measured in the time that diffusion takes to cover it, depth makes a varying diffusivity a constant one.
+        self.slowness = ONE
+        if plane and self.is_linear and not self.is_uniform:
+            x, (nodes, weights) = variable(plane[0]), np.polynomial.legendre.leggauss(8)
+            halfway = {start.time: (variable(start.time) + start.moment) / 2}
+            path = (substitute(diffusivity, {plane[0]: plane[1] + (x - plane[1]) * (1 + s) / 2} | halfway) for s in nodes.tolist())
+            self.slowness = total(w / 2 * (d / self.usual) ** -0.5 for w, d in zip(weights.tolist(), path))
+        size = domain[plane[0]].axis.size if plane else max(domain[name].axis.size for name in domain.space)
+        crossing_time = size**2 / self.usual
         # Once diffusion has crossed the domain, nothing more is to be gained from these variables.
-        crossing_time = (domain[plane[0]].axis.size if plane else max(domain[name].axis.size for name in domain.space)) ** 2 / diffusivity
-        crossed = min(span, crossing_time)
-        self.root = (self.age / (self.age + crossed)) ** 0.5 * math.sqrt(1 + crossed / span)
-        across = 2 / math.pi * call("atan", self.xi / 2) if two_sided else 1 - 2 / (1 + self.xi / 2)
-        self.fade = call("sech", self.xi)
+        crossed = min(self.span, crossing_time)
+        self.root = (self.age / (self.age + crossed)) ** 0.5 * math.sqrt(1 + crossed / self.span)
         # A front that reaches another side sets off a second one, with no power series in time; in log time it is mild.
-        import os; early = crossing_time / float(os.environ.get("EARLY",30))
-        self.stretch = start.time, Input(2 * call("log", 1 + self.age / early) / math.log1p(span / early) - 1)
-        width = math.sqrt(diffusivity * span) / domain[plane[0]].axis.size if plane else 1.0
+        self.stretch = start.time, log_time(self.age, crossing_time / float(os.environ.get("EARLY",30)), self.span)
         position = (*([plane] if plane else []), (start.time, start.moment))
-        focus = Focus(position, 0.02 * math.sqrt(crossed / span), start.time, width, self.root * (1 + self.xi**2) ** 0.5)
-        self.chart = Chart(tuple(name for name, _ in position), (Input(across), Input(2 * self.root - 1)), 0.6, focus)
+        self._focus = Focus(position, 0.02 * math.sqrt(crossed / self.span), start.time, math.sqrt(self.span / crossing_time))
+
+    def xi(self, depth: Node) -> Node:
+        return depth * self.slowness / self.width
+
+    def chart(self, depth: Node, two_sided: bool) -> Chart:
+        xi = self.xi(depth)
+        focus = replace(self._focus, distance=self.root * (1 + xi**2) ** 0.5)
+        if self.is_plain:
+            return Chart(share=_AMPLITUDES, focus=focus)
+        across = 2 / math.pi * call("atan", xi / 2) if two_sided else 1 - 2 / (1 + xi / 2)
+        return Chart(tuple(name for name, _ in focus.position), (Input(across), Input(2 * self.root - 1)), 0.6, focus)
 
 
 def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
@@ -145,10 +167,9 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
     problem, surface, points = start.problem, condition.patch.surface, sample(condition.patch, 32)
     assert surface is not None
     level, shaped = lower(surface.level), is_on_shape(problem, condition)
-    diffusivity = start.diffusivity(field, level)
-    usual = float(np.mean(start.look(inline([diffusivity], start.functions(start.values))[0], points)))
+    front = _Front(start, field, level, points, surface.fixed)
     order = max(sum(leaf.data[1]) for leaf in problem.field_reads(condition.residual))
-    if not usual > 0 or order > 1 or not condition.patch.whole:
+    if not front.usual > 0 or order > 1 or not condition.patch.whole:
         return None
     size = rms(start.look(start.scales.magnitude(problem, condition), points))
     tolerance = size * (1e-4 if _is_numerical(start.values[field.name]) else 1e-11)
@@ -157,10 +178,8 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
     failing = [k for k, miss in enumerate(misses) if rms(start.look(miss, points)) > tolerance * (30 * rate) ** k]
     if not failing:
         return None
-    front = _Front(start, level, usual, False, surface.fixed)
-    xi, known = variable(_DEPTH) / front.width, ZERO
-    fade = call("sech", xi)
-    shapes = [front.root**2 * (fade if order else call("tanh", xi))]
+    xi, known = front.xi(variable(_DEPTH)), ZERO
+    erfc, bell = call("erfc", xi), call("exp", -(xi**2))
     miss = substitute(misses[0], {start.time: start.moment})
     exact = not problem.field_reads(miss) and not (miss.variables and _is_numerical(miss)) and not (shaped and order)
     slopes = {leaf: c for leaf, c in partials(condition.placed).items() if leaf.data[0] == field.name}
@@ -174,13 +193,18 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
         gain = substitute(inline([gain], start.functions(start.values))[0], {start.time: start.moment})
         # Where two such sides meet, the product of their terms is the solution.
         miss += total(slope * inline([leaf], start.functions({field.name: earlier}))[0] for leaf, slope in slopes.items() if not problem.field_reads(slope))
-        erfc = call("erfc", xi)
-        profile = front.width * (xi * erfc - call("exp", -(xi**2)) / math.sqrt(math.pi)) if order else erfc
+        profile = front.width / substitute(front.slowness, condition.fixed) * (xi * erfc - bell / math.sqrt(math.pi)) if order else erfc
         known = -miss / gain * profile
-    if failing[0] == 0 and not (exact and order):
-        # erfc is exact only where the diffusivity is the number that it was given.
-        constant = diffusivity.is_constant or not (diffusivity.trained or np.ptp(start.look(diffusivity, points)))
-        shapes.append(fade * (front.root if order else ONE if not exact else xi * (front.root if constant else 1)))
+    # Each shape vanishes at the corner with its derivative in the condition, which the known term has settled.
+    root, fade, open_ended = front.root, call("sech", xi), failing[0] == 0 and not exact
+    if front.is_plain:
+        depth = xi * root
+        shapes = [root**2 * erfc, depth**2 * erfc, root * bell] if order else [root**2 * (1 - erfc), depth * erfc, depth * root * bell]
+        shapes += [depth * xi * bell] * (not front.is_uniform and failing[0] == 0) + [depth**order * erfc] * open_ended
+        shapes += [xi * bell, xi**3 * bell] * (not front.is_linear and failing[0] == 0 and not order)
+    else:
+        shapes = [root**2 * (fade if order else call("tanh", xi))]
+        shapes += [fade * (root**order if open_ended else xi)] * (open_ended or (failing[0] == 0 and not order))
 
     def view(statement: Statement | None) -> dict[str, Node | float] | None:
         if statement and statement.role == "initial":
@@ -190,7 +214,7 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
     why = ("the initial value", "the equation at the start", "the equation at the start")[failing[0]]
     description = f"diffusion from {condition.patch.describe()}, where the condition disagrees with {why}"
     softens = (condition,) if shaped and order else ()
-    return Local(field.name, description, known, tuple(shapes), seen_through(view), front.chart, softens=softens, stretch=front.stretch)
+    return Local(field.name, description, known, tuple(shapes), seen_through(view), front.chart(level, False), softens=softens, stretch=front.stretch)
 
 
 def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
@@ -201,21 +225,19 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
     if any(node.op in ("bucket", "given") for node in walk([value])) or len(tests) > _MOST:
         return
     shares: dict[Node, Node] = {}
-    found: list[tuple[_Front, str]] = []
-
-    def front_at(level: Node, near: Columns, plane: tuple[str, float] | None, depth: Node | None = None) -> _Front | None:
-        [diffusivity] = inline([start.diffusivity(field, level)], start.functions(start.values))
-        usual = float(np.mean(start.look(diffusivity, near)))
-        return _Front(start, depth or level, usual, True, plane) if usual > 0 else None
-
+    found: list[tuple[_Front, Node, Node, str]] = []
     for test in tests:
         level, line = test.args[0], crossing(test.args[0])
         closest = np.argsort(np.abs(start.look(level, points)))[:16]
         near = {name: np.full(16, line[1]) if line and name == line[0] else column[closest] for name, column in points.items()}
-        if (front := front_at(level, near, line and line[:2])) is None:
+        level = level / abs(line[2]) if line else level
+        if not (front := _Front(start, field, level, near, line and line[:2])).usual > 0:
             return
-        shares[test] = call("erfc", -front.xi) / 2
-        found.append((front, f"{line[0]} = {line[1]:g}" if line else "a curve"))
+        if line and front.is_uniform:  # the front drifts with the flow
+            drift = partials(start.rates[field.name]).get(field.read(**{line[0]: 1}), ZERO)
+            level += start.direction * math.copysign(1, line[2]) * drift * front.age if drift.is_constant else ZERO
+        shares[test] = call("erfc", -front.xi(level)) / 2
+        found.append((front, level, ONE, f"{line[0]} = {line[1]:g}" if line else "a curve"))
     known = _mixed(value, shares)
     for coordinate in (c for c in problem.domain.coordinates if c.periodic and c.name in value.variables):
         x, length = variable(coordinate.name), coordinate.high - coordinate.low
@@ -225,18 +247,25 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
         if all(rms(gap) <= 1e-10 * start.scales.sizes[field.name] * (30 / length) ** k for k, gap in enumerate(gaps)):
             continue
         depth = length / math.pi * call("tan", math.pi / length * (x - coordinate.low))
-        if (front := front_at(x, near, (coordinate.name, coordinate.low), depth)) is None:
+        if not (front := _Front(start, field, x, near, (coordinate.name, coordinate.low))).usual > 0:
             return
-        known += (beyond - value) * call("erfc", select(positive(x - coordinate.low - length / 2), -front.xi, front.xi)) / 2
-        found.append((front, f"the seam of {coordinate.name}"))
+        front.slowness, front.is_uniform = ONE, False
+        xi = front.xi(depth)
+        known += (beyond - value) * call("erfc", select(positive(x - coordinate.low - length / 2), -xi, xi)) / 2
+        found.append((front, depth, call("exp", -((3 * depth / length) ** 2)), f"the seam of {coordinate.name}"))
 
     def seen_from(node: Node, seen: Statement | None) -> Node:
         return node if seen is None or seen.role != "initial" else value if node is known else ZERO
 
-    for k, (front, where) in enumerate(found):
+    for k, (front, depth, cutoff, where) in enumerate(found):
+        xi, root = front.xi(depth), front.root
+        shapes = [call("sech", xi)]
+        if front.is_plain:
+            bell = call("exp", -(xi**2))
+            shapes = [root * bell, root**2 * call("erf", xi) * cutoff, *[root * xi**2 * bell] * (not front.is_uniform)]
         description = f"diffusion from the jump or kink of the initial value at {where}"
-        shapes = (front.fade * (ONE if start.diffusivity(field, variable(problem.domain.space[0])).trained else front.root),)
-        yield Local(field.name, description, ZERO if k else known, shapes, seen_from, front.chart, statement, stretch=front.stretch)
+        chart = front.chart(depth, True)
+        yield Local(field.name, description, ZERO if k else known, tuple(shapes), seen_from, chart, statement, stretch=front.stretch)
 
 
 def _mixed(value: Node, shares: dict[Node, Node]) -> Node:

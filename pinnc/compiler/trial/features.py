@@ -16,6 +16,8 @@ from pinnc.geometry.patches import Surface
 from pinnc.graph.nodes import Node, call, total, variable
 from pinnc.graph.program import evaluate
 
+_FADING = 3.0  # e-foldings in half of the time span, beyond which most of what happens, happens early
+
 
 def compactified(coordinate: Coordinate) -> Node:
     """An infinite interval mapped onto [-1, 1], so that powers of 1/x are smooth at the far end."""
@@ -27,7 +29,13 @@ def compactified(coordinate: Coordinate) -> Node:
     return 2 / math.pi * call("atan", x / coordinate.reach)
 
 
-def _along(coordinate: Coordinate, frequency: float) -> Input:
+def log_time(age: Node, early: float, span: float) -> Input:
+    """Linear until `early`, and logarithmic from there to `span`."""
+    return Input(2 * call("log", 1 + age / early) / math.log1p(span / early) - 1)
+
+
+def _along(coordinate: Coordinate, scales: Scales) -> Input:
+    frequency, decay = scales.frequencies[coordinate.name], scales.decay
     x, low, high = variable(coordinate.name), coordinate.low, coordinate.high
     half = (high - low) / 2
     if math.isinf(half):
@@ -36,6 +44,8 @@ def _along(coordinate: Coordinate, frequency: float) -> Input:
         return Input((x - low) * (math.pi / half), frequency * half / math.pi, is_angle=True)
     if coordinate.role == "parameter" and low * high > 0:  # parameters act by their ratios
         return Input(2 * call("log", x / low) / math.log(high / low) - 1, frequency * half)
+    if coordinate.role == "time" and abs(decay) * half > _FADING:
+        return log_time(x - low if decay > 0 else high - x, _FADING / 2 / abs(decay), high - low)
     return Input((x - (low + half)) / half, frequency * half)
 
 
@@ -43,7 +53,7 @@ def inputs_for(
     arguments: tuple[str, ...], chart: Chart, domain: Domain, scales: Scales, stretched: Mapping[str, Input]
 ) -> tuple[Input, ...]:
     plain = (name for name in arguments if name not in chart.replaces)
-    return (*chart.inputs, *(stretched.get(name) or _along(domain[name], scales.frequencies[name]) for name in plain))
+    return (*chart.inputs, *(stretched.get(name) or _along(domain[name], scales) for name in plain))
 
 
 def spanning(feature: Node, domain: Domain) -> Input:
