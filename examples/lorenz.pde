@@ -1,0 +1,8 @@
+# Lorenz's chaos. An error made early grows some hundred thousand times by the end, and the estimate allows for it.
+domain t in [0, 15]
+let sigma = 10, rho = 28, beta = 8/3
+
+x' = sigma*(y - x)
+y' = x*(rho - z) - y
+z' = x*y - beta*z
+x(0) = -5; y(0) = -7; z(0) = 20
