@@ -82,7 +82,7 @@ def explain(system: System, options: Options) -> str:
             ),
             *section("Trial function", trial_lines(plan.ansatz)),
             *section("Conditions (hard ones hold exactly, soft ones by a penalty)", table(_conditions(plan))),
-            *section("Training", describe(plan, options)),
+            *section("Training", describe(system, plan, options)),
             *section("Notes", dict.fromkeys([*remarks(system), *plan.notes])),
         ]
     )
