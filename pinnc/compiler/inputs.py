@@ -8,16 +8,24 @@ from dataclasses import replace
 from pinnc.ansatz import Input, Network
 from pinnc.compiler.plan import Plan
 from pinnc.graph.calculus import Derivatives, Function, inline
-from pinnc.graph.nodes import call, read, variable
+from pinnc.graph.nodes import ONE, call, read, variable
 
 
 def for_perceptrons(plan: Plan) -> Plan:
-    """An angle goes in as its cosine and sine, so that any network is periodic in it."""
+    """An angle goes in as its cosine and sine, so that any network is periodic in it. Outputs get their envelopes."""
 
     def embedded(network: Network) -> Iterator[Input]:
         for each in network.inputs:
             yield from (Input(call(f, each.feature), each.frequency) for f in ("cos", "sin")) if each.is_angle else [each]
 
+    outputs = {
+        name: (network.arguments, envelope * read(name, [0] * len(network.arguments), [*map(variable, network.arguments)]))
+        for network in plan.ansatz.networks
+        for name in network.outputs
+        if (envelope := plan.trial.envelopes.get(name, ONE)) is not ONE
+    }
+    derivatives = Derivatives()
+    plan = plan.mapped(lambda roots: inline(roots, outputs, derivatives))
     return plan.on_networks(replace(network, inputs=tuple(embedded(network))) for network in plan.ansatz.networks)
 
 

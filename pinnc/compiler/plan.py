@@ -19,7 +19,7 @@ from pinnc.compiler.trial.terms import Local
 from pinnc.errors import Source
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Patch, boundary, patches
-from pinnc.graph.calculus import Derivatives, inline
+from pinnc.graph.calculus import Derivatives, inline, replace_reads
 from pinnc.graph.nodes import Node, product, variable
 
 SOFT_WEIGHT = 30.0  # on the mean square of a condition: an error there reaches the solution undamped
@@ -143,6 +143,24 @@ def left_to_data(problem: Lowered) -> list[Quantity]:
     )
     unruled = not problem.equations
     return [*functions, *(field for field in problem.fields if unruled or (lacking and len(field.arguments) > 1))]
+
+
+def relaxed(plan: Plan, share: float) -> Plan:
+    """With the equations' nonlinearity cut to a share: they act on a solution shrunk towards its offset."""
+    problem, offsets = plan.problem, plan.scales.offsets
+
+    def shrunk(residual: Node, share: float) -> Node:
+        def value(leaf: Node) -> Node:
+            base = 0.0 if any(leaf.data[1]) else offsets.get(leaf.data[0], 0.0)
+            return base + share * (leaf - base) if problem.quantities[leaf.data[0]].is_field else leaf
+
+        return replace_reads([residual], value)[0]
+
+    statements = tuple(
+        replace(s, residual=shrunk(s.residual, 0) + (shrunk(s.residual, share) - shrunk(s.residual, 0)) / share) if s.role == "equation" else s
+        for s in problem.statements
+    )
+    return plan_rows(replace(problem, statements=statements), plan.scales, plan.local, plan.trial)
 
 
 def plan_rows(problem: Lowered, scales: Scales, local: Sequence[Local], trial: Trial) -> Plan:

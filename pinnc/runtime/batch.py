@@ -9,10 +9,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
+from pinnc.runtime import team
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.weights import Weights
@@ -33,7 +35,7 @@ class Part:
     def take(self, index: Tensor) -> Part:
         return Part(self.formula, self.at.take(index), self.scale[:, index])
 
-    def chunks(self, weights: Weights, jacobian: bool = True) -> list[Part]:
+    def chunks(self, weights: Weights, jacobian: bool = True, shards: int = 1) -> list[Part]:
         tapes = sum(
             math.prod(shape[1:]) * weights.kernels[site.network.name].footprint(site.channels)
             for site, shape in zip(self.formula.sites, self.at.shapes)
@@ -42,6 +44,7 @@ class Part:
         per_point = max(len(self.scale) * len(weights) * jacobian, tapes, 1)
         # With many sites, chunks that are too small would spend their time in Python.
         size = max(2, CHUNK // per_point, min(512, 5 * CHUNK // per_point))
+        size = min(size, max(2, math.ceil(self.at.count / shards)))
         if self.at.count <= size:
             return [self]
         everything = torch.arange(self.at.count, device=self.scale.device)
@@ -57,83 +60,102 @@ class Batch:
 
     def __init__(self, parts: Sequence[Part], weights: Weights, jacobian: bool = True) -> None:
         """If its `jacobian` is never formed, the chunks need not shrink as the weights grow in number."""
-        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, jacobian)]
+        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, jacobian, team.size())]
         self.backend = Torch(weights.vector.dtype, weights.vector.device)
         self.sizes = [chunk.scale.numel() for chunk in self.chunks]
+        ends = list(accumulate(self.sizes, initial=0))
+        self.own = [(chunk, slice(*ends[i : i + 2])) for i, chunk in enumerate(self.chunks) if team.owns(i)]
 
     def __len__(self) -> int:
         return sum(self.sizes)
 
     def residuals(self, weights: Weights) -> Tensor:
-        return torch.cat([(chunk.formula.values(weights, chunk.at) * chunk.scale).view(-1) for chunk in self.chunks])
+        residuals = weights.vector.new_zeros(len(self))
+        for chunk, rows in self.own:
+            residuals[rows] = (chunk.formula.values(weights, chunk.at) * chunk.scale).view(-1)
+        return team.summed(residuals)
 
     def pullback(self, weights: Weights, cotangent: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The residuals, and the transposed Jacobian times the cotangent: by default, times the residuals."""
-        residuals, gradient = [], torch.zeros_like(weights.vector)
-        given = [None] * len(self.chunks) if cotangent is None else cotangent.split(self.sizes)
-        for chunk, seed in zip(self.chunks, given):
+        residuals, gradient = weights.vector.new_zeros(len(self)), torch.zeros_like(weights.vector)
+        for chunk, rows in self.own:
             state = chunk.formula.linearize(weights, chunk.at)
-            residuals.append((state.values * chunk.scale).view(-1))
-            seed = residuals[-1] if seed is None else seed
+            residuals[rows] = (state.values * chunk.scale).view(-1)
+            seed = (residuals if cotangent is None else cotangent)[rows]
             gradient += chunk.formula.pullback(state, seed.view_as(chunk.scale) * chunk.scale)
-        return torch.cat(residuals), gradient
+        return team.summed(residuals), team.summed(gradient)
 
 
 class Linearization:
-    """The first `frozen` weights count as constants."""
+    """The Jacobian by the `active` weights, or by all. Rows that are not finite count as zero."""
 
-    def __init__(self, batch: Batch, weights: Weights, frozen: int = 0) -> None:
-        self.batch, self.weights, self.frozen = batch, weights, frozen
+    def __init__(self, batch: Batch, weights: Weights, active: Tensor | None = None) -> None:
+        self.batch, self.weights, self.active = batch, weights, active
+        self.size = len(weights) if active is None else len(active)
         self.matrix: Tensor | None = None
-        if len(batch) * len(weights) <= KEPT:
-            self.matrix = batch.backend.empty(len(batch), len(weights))
-            self.residuals = torch.cat(
-                [self._fill(chunk, rows) for chunk, rows in zip(batch.chunks, self.matrix.split(batch.sizes))]
-            )
+        if len(batch) * self.size <= KEPT and team.size() == 1:
+            self.matrix = batch.backend.empty(len(batch), self.size)
+            residuals = torch.cat([self._fill(chunk, self.matrix[rows]) for chunk, rows in batch.own])
         else:
-            self.residuals = batch.residuals(weights)
+            residuals = batch.residuals(weights)
+        self.undefined = int(residuals.isfinite().logical_not().sum())
+        self.residuals = residuals.nan_to_num(0.0, 0.0, 0.0)
 
     def _fill(self, chunk: Part, rows: Tensor) -> Tensor:
         state = chunk.formula.linearize(self.weights, chunk.at)
-        chunk.formula.jacobian(state, chunk.scale, rows.view(*chunk.scale.shape, -1))
-        rows[:, : self.frozen] = 0
+        full = rows if self.active is None else self.batch.backend.empty(len(rows), len(self.weights))
+        chunk.formula.jacobian(state, chunk.scale, full.view(*chunk.scale.shape, -1))
+        if self.active is not None:
+            torch.index_select(full, 1, self.active, out=rows)
+        if not chunk.formula.is_always_finite:
+            rows.nan_to_num_(0.0, 0.0, 0.0)
         return (state.values * chunk.scale).view(-1)
 
-    def slabs(self) -> Iterator[Tensor]:
-        """The rows of the Jacobian, some at a time."""
+    def expanded(self, step: Tensor) -> Tensor:
+        """A step of the active weights as a step of all."""
+        return step if self.active is None else torch.zeros_like(self.weights.vector).index_copy_(0, self.active, step)
+
+    def restricted(self, vector: Tensor) -> Tensor:
+        return vector if self.active is None else vector[self.active]
+
+    def slabs(self) -> Iterator[tuple[slice, Tensor]]:
+        """This process's rows of the Jacobian, some at a time."""
         if self.matrix is not None:
-            yield self.matrix
+            yield slice(0, len(self.matrix)), self.matrix
             return
-        for chunk, size in zip(self.batch.chunks, self.batch.sizes):
-            rows = self.batch.backend.empty(size, len(self.weights))
-            self._fill(chunk, rows)
-            yield rows
+        for chunk, rows in self.batch.own:
+            slab = self.batch.backend.empty(rows.stop - rows.start, self.size)
+            self._fill(chunk, slab)
+            yield rows, slab
+
+    def all_rows(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Slabs of the Jacobian with their residuals, whichever process they belong to."""
+        for chunk, residuals in zip(self.batch.chunks, self.residuals.split(self.batch.sizes)):
+            slab = self.batch.backend.empty(len(residuals), self.size)
+            self._fill(chunk, slab)
+            yield slab, residuals
 
     @cached_property
     def gram(self) -> Tensor:
-        return gram_of(self.slabs())
+        """The lower triangle of J^T J; what lies above it is not to be used."""
+        gram = self.batch.backend.empty(self.size, self.size).zero_()
+        for _, slab in self.slabs():
+            for start in range(0, self.size, _PANEL):
+                panel = slice(start, start + _PANEL)
+                gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
+        return team.summed(gram)
 
     @cached_property
     def trace(self) -> float:
         return float(self.gram.trace() if self.matrix is None else torch.linalg.vector_norm(self.matrix) ** 2)
 
     def times(self, direction: Tensor) -> Tensor:
-        return torch.cat([slab @ direction for slab in self.slabs()])
+        product = torch.zeros_like(self.residuals)
+        for rows, slab in self.slabs():
+            product[rows] = slab @ direction
+        return team.summed(product)
 
     def transposed_times(self, cotangent: Tensor) -> Tensor:
-        product = self.batch.pullback(self.weights, cotangent)[1] if self.matrix is None else cotangent @ self.matrix
-        product[: self.frozen] = 0
-        return product
-
-
-def gram_of(slabs: Iterator[Tensor]) -> Tensor:
-    """The lower triangle of J^T J; what lies above it is not to be used."""
-    gram = None
-    for slab in slabs:
-        size = slab.shape[1]
-        gram = slab.new_zeros(size, size) if gram is None else gram
-        for start in range(0, size, _PANEL):
-            panel = slice(start, start + _PANEL)
-            gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
-    assert gram is not None
-    return gram
+        if self.matrix is not None:
+            return cotangent @ self.matrix
+        return self.restricted(self.batch.pullback(self.weights, cotangent)[1].nan_to_num(0.0, 0.0, 0.0))

@@ -84,6 +84,12 @@ class Formula:
         self._values = Program(guarded(self.rows, lambda node: node.trained), backend, self._known, self.axes)
 
     @cached_property
+    def is_always_finite(self) -> bool:
+        """Whether the rows are polynomials in the reads, as most are."""
+        steps = (node for node in walk(self.rows, lambda node: node.trained) if node.trained)
+        return all(n.op in ("read", "add", "subtract", "multiply", "sum") or (n.op == "power" and n.data > 0 == n.data % 1) for n in steps)
+
+    @cached_property
     def _linear(self) -> Program:
         return Program(self._outputs, self.backend, self._known, self.axes)
 

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from pinnc.compiler.plan import Plan
 from pinnc.training.result import Estimate, Misfit, Pieces
 
 
@@ -33,10 +34,11 @@ class Attempt:
     statistics: Statistics = field(default_factory=Statistics)
     trouble: Trouble | None = None  # something that no further training would mend
     order: int = 32  # of the quadratures with which it was assessed
+    plan: Plan | None = None  # of its last piece
 
     @property
     def error(self) -> float:
-        return max(self.errors.values())
+        return max(self.errors.values(), default=math.inf)
 
 
 class Strategy(Protocol):
@@ -55,6 +57,10 @@ class Strategy(Protocol):
     @property
     def is_promising(self) -> bool:
         """Whether its own progress says that it will get there."""
+
+    @property
+    def draft(self) -> Pieces | None:
+        """For a checkpoint: what it has now, if that is likely to be better than its last attempt."""
 
     def advance(self) -> Attempt | None:
         """Run a stage. When the session has stopped, this delivers what there is."""

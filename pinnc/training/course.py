@@ -15,6 +15,7 @@ from pinnc.training.estimate import Assessment, assess
 from pinnc.training.fitting import Fit
 from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
+from pinnc.training.sketch import MOST, sketch
 from pinnc.training.statistics import with_statistics
 from pinnc.training.uniqueness import freedom
 from pinnc.training.yardstick import Yardstick
@@ -39,13 +40,13 @@ class Course:
         """Roughly the seconds that one step takes. Choices go by this and not by the clock, so that a seed fixes a run."""
         sites = [len(formula.sites) for formula in self.objective.formulas.values()]
         passes = max(1.0, max(sites) / len(self.plan.ansatz.networks))
-        return 1e-3 + 5e-4 * sum(sites) + rows * size * (1e-8 * passes + 1e-11 * size)
+        return 1e-3 + 5e-4 * sum(sites) + rows * (1e-8 * passes * size + 1e-11 * min(size, MOST) ** 2)
 
     def rows_for(self, weights: Weights, surplus: float) -> float:
         """Rows must outnumber weights, or the network would fit the points and not the equation."""
         if points := self.session.options.points:
             return points * max(len(block.rows) for block in self.objective.sampled)
-        return surplus * len(weights) + 64
+        return surplus * min(len(weights), MOST) + 64
 
     def sample(self, weights: Weights, surplus: float, order: int | None = None) -> Parts:
         counts = self.objective.counts(self.rows_for(weights, surplus))
@@ -64,7 +65,7 @@ class Course:
             weighted = self.fit.stricter(weighted)
         exact = sum(part.scale.numel() for block, part in weighted.items() if block.kind in ("equation", "condition"))
         batch = Batch(list(weighted.values()), wide)
-        assessment = assess(batch, wide, self.yardstick, damping, ridge, exact)
+        assessment = assess(batch, wide, self.yardstick, damping, ridge, exact, sketch(wide, self.session.rng))
         self.report(assessment.residual**2, wide, len(batch), assessment.error, effort=2)
         return assessment
 
@@ -77,6 +78,7 @@ class Course:
             assessment.residual / (self.fit.strictness if self.fit else 1),
             Statistics({name: Estimate(value) for name, value in values.items()}),
             order=2 * self.objective.order,
+            plan=self.plan,
         )
         if not math.isfinite(assessment.error):
             return attempt

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from pinnc.compiler.plan import Plan
-from pinnc.training.attempt import Attempt
+import math
+
+import numpy as np
+
+from pinnc.errors import Source
+from pinnc.runtime.objective import Objective
+from pinnc.runtime.sampling import Sampler
+from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.race import Race
 from pinnc.training.session import Session
 
@@ -15,18 +21,58 @@ _STOPS = {
 }
 
 
-def check_finite(plan: Plan, best: Attempt) -> None:
-    pass
+def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
+    """The largest residual, which may be NaN, and its line and point."""
+    if attempt.plan is None:
+        return 0.0, ""
+    objective, weights = Objective(attempt.plan, session.backend), attempt.solution.pieces[-1].weights
+    sampler = Sampler({}, "sobol", np.random.default_rng(0))
+    found: list[tuple[float, float, Source, dict[str, float]]] = []
+    for block, count in objective.counts(4000).items():
+        points = sampler.draw(block, count)
+        part = objective.part(block, points)
+        for row, values in zip(block.rows, (part.values(weights) / part.scale).abs().cpu().numpy()):
+            index = int(np.argmax(values))  # a NaN counts as largest
+            if row.source and block.kind != "smoothness":
+                spot = {name: points[name][index] for name in attempt.plan.problem.domain.names}
+                found.append((np.nan_to_num(values[index], nan=math.inf), values[index], row.source, spot))
+    if not found:
+        return 0.0, ""
+    _, value, source, spot = max(found, key=lambda entry: entry[0])
+    return float(value), f"{source.label} at {', '.join(f'{name} = {x:.4g}' for name, x in spot.items())}"
 
 
-def why_not(plan: Plan, race: Race, session: Session) -> tuple[str, str] | None:
+def _is_on_plateau(race: Race) -> bool:
+    """Whether a residual stays where it is while the networks grow severalfold."""
+    seen = [(len(a.solution.pieces[-1].weights), a.residual) for _, a in race.attempts if len(a.solution.pieces) == 1]
+    least = min((residual for _, residual in seen), default=0.0)
+    sizes = [size for size, residual in seen if residual < 1.5 * least]
+    return least > 1e-9 and max(sizes, default=0) > 3 * min(sizes, default=0)
+
+
+def why_not(race: Race, session: Session) -> Trouble | None:
     best, passing = race.best, session.options.passing
     assert best is not None
-    if best.trouble:
-        return best.trouble.cause, best.trouble.remedy
-    if best.error < passing:
+    if best.error < passing and not best.trouble:
         return None
-    short = f"the estimated error is {best.error:.1e}, not below {passing:.1e}"
+    residual, where = _worst(best, session)
+    if not math.isfinite(residual):
+        return Trouble(
+            f"did not converge: {where} is not a number for the best solution found",
+            "Keep roots, logarithms and divisors in range, for instance with abs or max, or give bounds to the unknowns.",
+        )
+    if best.trouble:
+        return best.trouble
+    short = f"the estimated error is {best.error:.1e}, not below {passing:.1e}" if math.isfinite(best.error) else "the error is not known"
+    if _is_on_plateau(race) and session.stopped in ("", "time"):
+        return Trouble(
+            f"the problem may have no solution: however the network grows, a residual stays, largest in {where}; {short}",
+            "Check that the conditions and the source fit together, as a flux through the boundary must balance a source. "
+            "A solution with a jump looks the same; a little diffusion mends that.",
+        )
     if stop := _STOPS.get(session.stopped):
-        return f"did not converge: {stop[0]}, and {short}", stop[1]
-    return f"did not converge: progress stopped, and {short}", "Ask for less with --tol."
+        return Trouble(f"did not converge: {stop[0]}, and {short}", stop[1])
+    return Trouble(
+        f"did not converge: progress stopped, and {short}" + (f"; the residual is largest in {where}" if where else ""),
+        "Ask for less with --tol, or look there for a singularity or a jump.",
+    )

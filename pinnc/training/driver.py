@@ -5,51 +5,50 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import torch
+
 from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.driver import plan_system
 from pinnc.compiler.plan import Plan
 from pinnc.system import System
-from pinnc.training.attempt import Attempt
-from pinnc.training.diagnosis import check_finite, why_not
-from pinnc.training.entrants import entrants
+from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.diagnosis import why_not
 from pinnc.training.options import Options, Progress
 from pinnc.training.race import Race
 from pinnc.training.result import Pieces, Result
 from pinnc.training.session import Session
+from pinnc.training.slices import tables_overrun
+from pinnc.training.strategy import entrants
 
 Observer = Callable[[Progress, Callable[[], Result | None]], None]
 
 
 def train(system: System, options: Options, observe: Observer | None = None, start: Pieces | None = None) -> Result:
-    """`observe` sees every step, and may ask for the best result so far. `start` is a solution to start from."""
+    """`observe` sees every step, and may ask for the best result so far. `start` is a solution to go on from."""
 
     def snapshot() -> Result | None:
-        return race.best and _result(plan, race.best, session, ("training was still going on", "Resume it."))
+        attempt = race.so_far
+        return attempt and _result(plan, attempt, session, Trouble("training was still going on", "Resume it."))
 
     session = Session(options, lambda progress: observe(progress, snapshot) if observe else None)
     plan = plan_system(system)
-    race = Race(entrants(system, plan, session, start), session)
-    try:
+    weights = start.pieces[0].weights if start and len(start.pieces) == 1 else None
+    race = Race(list(entrants(system, plan, options, weights)), session)
+    with torch.no_grad():
         race.run()
-    except KeyboardInterrupt:
-        if race.best is None:
-            raise
-        session.stop("interrupt")
-    assert race.best is not None
-    if not math.isfinite(race.best.residual):
-        check_finite(plan, race.best)
-    return _result(plan, race.best, session, why_not(plan, race, session))
+        assert race.best is not None
+        trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
+    return _result(plan, race.best, session, trouble)
 
 
-def _result(plan: Plan, best: Attempt, session: Session, failure: tuple[str, str] | None) -> Result:
+def _result(plan: Plan, best: Attempt, session: Session, trouble: Trouble | None) -> Result:
     infinite = [c for c in plan.problem.domain.coordinates if math.isinf(c.high - c.low)]
-    cause, remedy = failure or ("", "")
     return Result(
         solution=best.solution,
-        converged=failure is None,
-        errors=best.errors,
-        cause=cause,
-        remedy=remedy,
+        converged=trouble is None,
+        errors=best.errors or {field.name: math.inf for field in plan.problem.fields},
+        cause=trouble.cause if trouble else "",
+        remedy=trouble.remedy if trouble else "",
         seconds=session.seconds,
         history=tuple(session.history),
         unknowns=best.statistics.unknowns,

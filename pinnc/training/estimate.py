@@ -44,20 +44,20 @@ def _bulk(rows: Tensor) -> float:
     return float(rows.abs().sum()) / math.sqrt(max(len(rows), 1))
 
 
-def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ridge: float, exact_rows: int) -> Assessment:
+def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ridge: float, exact_rows: int, active: Tensor | None) -> Assessment:
     """The first `exact_rows` of the batch should vanish; those after them are data, which need not."""
-    linear, values = Linearization(batch, wide), yardstick.values(wide)
-    if not math.isfinite(linear.trace + float(linear.residuals.square().sum())):
+    linear, values = Linearization(batch, wide, active), yardstick.values(wide)
+    if linear.undefined or not math.isfinite(linear.trace + float(linear.residuals.square().sum())):
         return Assessment(yardstick.errors(values, torch.full_like(values, math.inf)))
     factor = Factor(linear, (damping + ridge) * (linear.trace or 1.0))
-    projected = factor.project(linear.residuals, ridge * linear.trace * penalised(wide))
+    projected = factor.project(linear.residuals, ridge * linear.trace * linear.restricted(penalised(wide)))
     step = -factor.over(projected)
-    slopes = yardstick.slopes(wide)
+    slopes = yardstick.slopes(wide, active)
     changes = yardstick.by_quantity(slopes, slopes.times(step))
     rows, taken = linear.residuals[:exact_rows], linear.times(step)
     # A residual at a few points, as in a corner, moves the solution far less than its root mean square suggests.
     before, left = _bulk(rows), _bulk(rows + taken[:exact_rows])
     changes *= min(_MOST_HIDDEN, max(1.0, before / (_bulk(taken) + 1e-300)))
     floor = _UNEXPLAINED * left * (exact_rows == len(batch))
-    errors = {name: max(error, floor, 1e-16) for name, error in yardstick.errors(values, changes).items()}
-    return Assessment(errors, factor, step, projected.square(), float(rows.norm()), yardstick.units(values, changes))
+    errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes).items()}
+    return Assessment(errors, factor, linear.expanded(step), projected.square(), float(rows.norm()), yardstick.units(values, changes))

@@ -7,6 +7,7 @@ import math
 import torch
 from torch import Tensor
 
+from pinnc.runtime import team
 from pinnc.runtime.batch import Linearization
 
 SQUARING = 1e-17  # against the trace of J^T J: below this damping, forming that matrix loses the step to round-off
@@ -19,7 +20,7 @@ class Factor:
     def __init__(self, linear: Linearization, damping: float) -> None:
         self.linear, self.damping = linear, damping
         self._reflectors: tuple[Tensor, Tensor] | None = None
-        rows, size = len(linear.batch), len(linear.weights)
+        rows, size = len(linear.batch), linear.size
         if damping >= SQUARING * linear.trace and self._cholesky():
             return
         if (rows + size) * size <= _DENSE:
@@ -37,10 +38,11 @@ class Factor:
         return not failed
 
     def _householder(self, rows: int, size: int) -> None:
-        stacked, start = self.linear.batch.backend.empty(size, rows + size).T, 0
-        for slab in self.linear.slabs():
-            stacked[start : start + len(slab)] = slab
-            start += len(slab)
+        columns = self.linear.batch.backend.empty(size, rows + size)  # LAPACK's order
+        stacked = columns.T if team.size() == 1 else columns.zero_().T
+        for span, slab in self.linear.slabs():
+            stacked[span] = slab
+        team.summed(columns)
         stacked[rows:].zero_().diagonal().fill_(math.sqrt(self.damping))
         self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
         self.upper = stacked[:size].triu()

@@ -18,6 +18,7 @@ from pinnc.runtime.objective import Objective
 from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
 from pinnc.training.options import Options
+from pinnc.training.sketch import sketch
 import os
 _FIRST, _RISE, _LAST = float(os.environ.get("W0",0.01)), 10.0, 1e5  # the factor on the rows of the equations
 _STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
@@ -152,12 +153,12 @@ class Fit:
 
         The squares of the latter add up to the degrees of freedom that those rows settle.
         """
-        weighted = self.stricter(self.objective.weighted(parts))
-        linear = Linearization(Batch(list(weighted.values()), weights), weights)
+        weighted, active = self.stricter(self.objective.weighted(parts)), sketch(weights, np.random.default_rng(0))
+        linear = Linearization(Batch(list(weighted.values()), weights), weights, active)
         factor = Factor(linear, _RIDGE * linear.trace)
-        chosen = Linearization(Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights)
-        rows, start = weights.vector.new_zeros(0, len(weights) + 1), 0
-        for slab in chosen.slabs():
-            rows = torch.cat([rows, torch.cat([slab, chosen.residuals[start : (start := start + len(slab)), None]], 1)])
-            rows = torch.linalg.qr(rows, mode="r").R if len(rows) > len(weights) + 1 else rows
+        chosen = Linearization(Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights, active)
+        rows = weights.vector.new_zeros(0, linear.size + 1)
+        for slab, residuals in chosen.all_rows():
+            rows = torch.cat([rows, torch.cat([slab, residuals[:, None]], 1)])
+            rows = torch.linalg.qr(rows, mode="r").R if len(rows) > linear.size + 1 else rows
         return factor, factor.under(rows[:, :-1].T.contiguous()).T, rows[:, -1]

@@ -48,6 +48,16 @@ class Lattice:
     def empty(cls, network: Network) -> Lattice:
         return cls(network, _known(network) + _MARGIN, np.zeros((0, len(network.inputs)), int))
 
+    @classmethod
+    def of(cls, network: Network, kernel: Modes) -> Lattice | None:
+        """The lattice of a network that was trained before, if it fits this one."""
+        frequencies, angles = kernel.frequencies.T.cpu().numpy(), [each.is_angle for each in network.inputs]
+        if frequencies.shape[1] != len(angles) or kernel.outputs != len(network.outputs):
+            return None
+        rungs = np.where(angles, frequencies, np.sign(frequencies) * np.searchsorted(_LADDER, np.abs(frequencies))).astype(int)
+        lattice = cls(network, np.abs(rungs).max(0) + 0.5, rungs.clip(1 - len(_LADDER), len(_LADDER) - 1))
+        return lattice if np.array_equal(lattice.frequencies, frequencies) else None
+
     def __len__(self) -> int:
         return len(self.rungs)
 

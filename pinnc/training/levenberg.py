@@ -13,6 +13,8 @@ from pinnc.training.factors import Factor
 import os
 _CORRECTIONS = int(os.environ.get("COR",3))
 _ATTEMPTS = 6
+# The loss of a point at which an equation is undefined, as under the root of a negative first guess. The others steer.
+_UNDEFINED = 100.0
 
 
 @dataclass
@@ -28,17 +30,17 @@ class LevenbergMarquardt:
     gained: float = 1.0  # the share of the loss that it took away
     promised: float = 1.0  # the share that the linear model offered
 
-    def step(self, batch: Batch, weights: Weights, frozen: int = 0) -> Weights:
-        """Better weights for this batch, or the same ones if none are found. The first `frozen` stay as they are."""
-        linear = Linearization(batch, weights, frozen)
+    def step(self, batch: Batch, weights: Weights, active: Tensor | None = None) -> Weights:
+        """Better weights for this batch, or the same ones if none are found. Only the `active` ones move."""
+        linear = Linearization(batch, weights, active)
         ridge = self.ridge * linear.trace
-        self.loss = loss = _loss(linear.residuals, weights, ridge)
+        self.loss = loss = _loss(linear.residuals, weights, ridge) + _UNDEFINED * linear.undefined / len(batch)
         self.gained = self.promised = 0.0
-        if not (0 < loss < math.inf and 0 < linear.trace < math.inf):
+        if not (0 < loss < math.inf and linear.size and 0 < linear.trace < math.inf):
             return weights
         for attempt in range(_ATTEMPTS):
             factor = Factor(linear, self.damping * linear.trace + ridge)
-            projected = factor.project(linear.residuals, ridge * penalised(weights))
+            projected = factor.project(linear.residuals, ridge * linear.restricted(penalised(weights)))
             first = -factor.over(projected)
             offered = min(loss, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
             self.promised = offered / loss
@@ -63,8 +65,10 @@ def penalised(weights: Weights) -> Tensor:
 
 
 def _loss(residuals: Tensor, weights: Weights, ridge: float) -> float:
-    loss = float(residuals @ residuals) + (ridge and ridge * float(penalised(weights).square().sum()))
-    return loss if math.isfinite(loss) else math.inf
+    loss = float(residuals @ residuals)
+    if not math.isfinite(loss):
+        loss = float(residuals.square().nan_to_num(*[_UNDEFINED / len(residuals)] * 2).sum())
+    return loss + (ridge and ridge * float(penalised(weights).square().sum()))
 
 
 def _search(factor: Factor, first: Tensor, ridge: float, loss: float, predicted: float) -> tuple[Weights, float, bool]:
@@ -72,22 +76,23 @@ def _search(factor: Factor, first: Tensor, ridge: float, loss: float, predicted:
 
     The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.
     """
-    batch, start = factor.linear.batch, factor.linear.weights
+    linear = factor.linear
+    batch, start = linear.batch, linear.weights
     step, best, least = first, start, math.inf
     for correction in range(_CORRECTIONS + 1):
-        moved = start.moved(step)
+        moved = start.moved(linear.expanded(step))
         residuals = batch.residuals(moved)
-        if (reached := _loss(residuals, moved, ridge)) >= least:
+        if not (reached := _loss(residuals, moved, ridge)) < least:
             break
         best, least = moved, reached
         if correction == _CORRECTIONS or reached <= predicted + 0.1 * min(predicted, loss - predicted) + 1e-9 * loss:
             break
-        pull = (factor.damping - ridge) * first + ridge * penalised(moved)
-        step = step - factor.over(factor.project(residuals, pull))
+        pull = (factor.damping - ridge) * first + ridge * linear.restricted(penalised(moved))
+        step = step - factor.over(factor.project(residuals.nan_to_num(0.0, 0.0, 0.0), pull))
     if least < loss or not ridge:
         return best, least, False
     for fraction in (0.5, 0.2, 0.05):  # a damped Newton method
-        moved = start.moved(fraction * first)
+        moved = start.moved(linear.expanded(fraction * first))
         if (reached := _loss(batch.residuals(moved), moved, ridge)) < loss:
             return moved, reached, True
     return start, loss, True

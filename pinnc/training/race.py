@@ -16,7 +16,8 @@ _HANDICAP = 6.0  # a strategy that is neither ahead nor promising gets a share o
 class Entrant:
     """A strategy is not even built until its turn comes."""
 
-    build: Callable[[], Strategy | None]
+    description: str
+    build: Callable[[Session], Strategy | None]
     spent: float = 0.0  # starts above zero for a strategy that should wait
     strategy: Strategy | None = None
     error: float = math.inf
@@ -26,7 +27,16 @@ class Race:
     def __init__(self, entrants: Sequence[Entrant], session: Session) -> None:
         self.entrants, self.session = list(entrants), session
         self.best: Attempt | None = None
+        self._running: Entrant | None = None
         self.attempts: list[tuple[float, Attempt]] = []  # with the work done by then
+
+    @property
+    def so_far(self) -> Attempt | None:
+        running = self._running
+        leads = self.best is None or (running and running.error <= self.best.error)
+        if leads and running and running.strategy and (draft := running.strategy.draft):
+            return Attempt(draft, {})
+        return self.best
 
     def _cost(self, entrant: Entrant) -> float:
         if (strategy := entrant.strategy) is None:
@@ -39,7 +49,7 @@ class Race:
         timely = [e for e in able if not e.strategy or self.session.affords(e.strategy.least_work)]
         if able and not timely:
             self.session.stop("time")
-        return min(timely, key=self._cost, default=None)
+        return min(timely or ([] if self.attempts else able), key=self._cost, default=None)
 
     def _has_stalled(self) -> bool:
         """Whether most of the work so far has bought next to nothing."""
@@ -55,10 +65,20 @@ class Race:
         )
 
     def run(self) -> None:
+        """A second Ctrl-C ends even the last assessment."""
+        try:
+            self._run()
+        except KeyboardInterrupt:
+            self.session.stop("interrupt")
+            self.best = self.best or self.so_far
+            if self.best is None:
+                raise
+
+    def _run(self) -> None:
         session = self.session
         while (entrant := self._next()) and not (self.attempts and session.stopped):
-            began = session.work
-            entrant.strategy = entrant.strategy or entrant.build()
+            began, self._running = session.work, entrant
+            entrant.strategy = entrant.strategy or entrant.build(session)
             if entrant.strategy is None:
                 self.entrants.remove(entrant)
                 continue
@@ -69,7 +89,7 @@ class Race:
                 continue
             entrant.error = min(entrant.error, attempt.error)
             self.attempts.append((session.work, attempt))
-            if self.best is None or attempt.trouble or attempt.error < self.best.error:
+            if self.best is None or attempt.trouble or (attempt.error, attempt.residual) < (self.best.error, self.best.residual):
                 self.best = attempt
             if attempt.trouble or attempt.error < session.options.aim or self._has_stalled():
                 return

@@ -8,8 +8,10 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from pinnc.ansatz import Ansatz
 from pinnc.compiler.inputs import for_modes
 from pinnc.compiler.plan import Plan
+from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
 from pinnc.training.course import Course, Parts
@@ -17,6 +19,7 @@ from pinnc.training.estimate import Assessment
 from pinnc.training.lattice import Lattice
 from pinnc.training.levenberg import LevenbergMarquardt
 from pinnc.training.session import Session
+from pinnc.training.sketch import without_unknowns
 import os
 LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
 _SURPLUS = float(os.environ.get("SUR",2.2))
@@ -28,13 +31,22 @@ def first_size(dimension: int) -> int:
     return {1: 24, 2: 120, 3: 250}.get(dimension, 400)
 
 
+def lattices_of(ansatz: Ansatz, weights: Weights) -> dict[str, Lattice] | None:
+    """None unless the weights are those of networks of sines with these inputs and outputs."""
+    if weights.scalars != ansatz.scalars or list(weights.kernels) != [network.name for network in ansatz.networks]:
+        return None
+    kernels = ((network, weights.kernels[network.name]) for network in ansatz.networks)
+    found = {n.name: lattice for n, kernel in kernels if isinstance(kernel, Modes) and (lattice := Lattice.of(n, kernel))}
+    return found if len(found) == len(ansatz.networks) else None
+
+
 class Readout:
     """Each stage solves on the present units, and takes one step on more of them: that is both the estimate of the
     error and the start of the next stage.
     """
 
-    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None) -> None:
-        """`like` solved a similar problem, and shows what size and shape to start with."""
+    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None, start: Weights | None = None) -> None:
+        """`like` solved a similar problem, and shows what size and shape to start with; `start` is gone on from."""
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, EDGES), session, aim
         self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
         self.lattices = {network.name: Lattice.empty(network) for network in self.course.plan.ansatz.networks}
@@ -49,7 +61,12 @@ class Readout:
         self.enough, self.work = 0.0, 0.0  # units of the main network that the last stage suggests, and the work so far
         self.units: Tensor | None = None
         self._arguments = plan.ansatz.networks[0].arguments
-        self.weights = self._grown(None, {name: max(4, shrink * count) for name, count in counts.items()})
+        if start and (kept := lattices_of(self.course.plan.ansatz, start)):
+            self.lattices = kept
+            self.weights = self._resumed(start)
+        else:
+            self.weights = self._grown(None, {name: max(4, shrink * count) for name, count in counts.items()})
+        self._is_cold = self.course.is_eigenproblem and not (start and kept)
         self._worth = dict.fromkeys(self.lattices, 1.0)
         self.parts: Parts | None = None
         self.errors: list[float] = []
@@ -64,6 +81,15 @@ class Readout:
 
     def _size(self, counts: dict[str, float]) -> float:
         return sum(count * len(self.lattices[name].network.outputs) for name, count in counts.items())
+
+    def _resumed(self, start: Weights) -> Weights:
+        backend, networks = self.session.backend, {}
+        for name, lattice in self.lattices.items():
+            old, new = start.kernels[name], lattice.kernel(backend)
+            assert isinstance(old, Modes)
+            amplitudes = (start.groups[name].view(old.outputs, -1) * old.gains).to(new.gains)
+            networks[name] = new, (amplitudes / new.gains).view(-1)
+        return Weights.of(start.scalars, start.vector[: len(start.scalars)].to(backend.array(0.0)), networks)
 
     def _grown(self, weights: Weights | None, counts: dict[str, float]) -> Weights:
         backend, scalars, networks = self.session.backend, self.course.plan.ansatz.scalars, {}
@@ -107,6 +133,8 @@ class Readout:
         size = len(self.weights) * 1.5 ** min(20, math.log(max(1.0, self.errors[-1] / self.aim), rate))
         return size < LARGEST and (size / len(self.weights)) ** 3 * self.next_work < 10 + 10 * self.work
 
+    draft = None
+
     def rungs(self, coordinate: str) -> int:
         """How many frequencies the main network has along a coordinate."""
         return int(np.abs(next(iter(self.lattices.values())).rungs[:, self._arguments.index(coordinate)]).max())
@@ -116,7 +144,7 @@ class Readout:
         line = max(block.dimension for block in course.objective.sampled) <= 1  # there points cost little
         return course.sample(weights, 2 * _SURPLUS if line else _SURPLUS, order)
 
-    def descend(self, frozen: int = 0, roughly: bool = False) -> None:
+    def descend(self, frozen: bool = False, roughly: bool = False) -> None:
         course, optimizer = self.course, self.optimizer
         assert self.parts is not None
         optimizer.ridge = self.ridge
@@ -124,7 +152,7 @@ class Readout:
         for _ in range(_NEWTON_STEPS):
             if self.session.stopped:
                 break
-            self.weights = optimizer.step(batch, self.weights, frozen)
+            self.weights = optimizer.step(batch, self.weights, without_unknowns(self.weights) if frozen else None)
             course.report(optimizer.loss, self.weights, len(batch), effort=2)
             losses.append(optimizer.loss)
             free = optimizer.damping <= self.ridge  # else the damping may be what holds the step back
@@ -140,8 +168,8 @@ class Readout:
     def solve(self) -> None:
         course = self.course
         self.parts = self.parts or self.sample(self.weights)
-        if course.is_eigenproblem and not self.errors:
-            self.descend(frozen=len(self.weights.scalars))  # inverse iteration, to the mode nearest the guess
+        if self._is_cold and not self.errors:
+            self.descend(frozen=True)  # inverse iteration, to the mode nearest the guess
         if course.fit:
             course.fit.reopen()
             for _ in range(20):

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from pinnc.errors import OptionError
+from pinnc.runtime import team
 from pinnc.runtime.backend import Torch
 from pinnc.training.options import Options, Progress
 
@@ -27,6 +28,7 @@ class Session:
     def __init__(self, options: Options, observe: Callable[[Progress], None]) -> None:
         self.options, self._observe = options, observe
         self.backend = Torch(device=_device(options.device))
+        team.join(torch.device(self.backend.device))
         self.rng = np.random.default_rng(options.seed)
         self.history: list[Progress] = []
         self.steps, self.work = 0, 0.0
@@ -36,10 +38,14 @@ class Session:
     def seconds(self) -> float:
         return time.perf_counter() - self._began
 
+    def _agreed_seconds(self) -> float:
+        """The same in every process, so that all decide alike."""
+        return float(team.summed(self.backend.array(self.seconds))) / team.size() if team.size() > 1 else self.seconds
+
     @property
     def stopped(self) -> str:
         """Why training must end now, if it must."""
-        if not self._reason and self.seconds >= self.options.time_limit:
+        if not self._reason and self._agreed_seconds() >= self.options.time_limit:
             self._reason = "time"
         return self._reason
 
@@ -48,8 +54,8 @@ class Session:
 
     def affords(self, work: float) -> bool:
         """Whether this much more work fits in the time limit, at the pace so far."""
-        pace = (self.seconds + 0.5) / (self.work + 0.5)
-        return self.seconds + pace * work < self.options.time_limit
+        seconds = self._agreed_seconds()
+        return seconds + work * (seconds + 0.5) / (self.work + 0.5) < self.options.time_limit
 
     def record(
         self, stage: str, loss: float, size: int, work: float, unknowns: dict[str, float], estimate: float | None = None

@@ -40,8 +40,9 @@ def with_statistics(attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dic
     else:
         scale = math.nan
         notes.append("The fit passes through every point, so the noise cannot be estimated. State it with `noise`.")
-    kept = (singular > 1e-4 * singular[0]).nonzero()[:_MOST_DIRECTIONS, 0]
+    kept = (singular >= 1e-4 * singular[0]).nonzero()[:_MOST_DIRECTIONS, 0]
     spread = factor.over((directions[kept] * singular[kept, None]).T.contiguous()).T * (scale / fit.unit)
+    spread = torch.stack([factor.linear.expanded(row) for row in spread])
     slopes = yardstick.constant_slopes(weights) @ spread.T
     errors = slopes.norm(dim=1)
     unknowns = {

@@ -32,7 +32,7 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
     if not any(watched):
         return None
     weights = factor.linear.weights
-    slopes = yardstick.slopes(weights)
+    slopes = yardstick.slopes(weights, factor.linear.active)
     sizes = weights.vector.new_tensor([course.plan.scales.sizes[name] for name in yardstick.names])
     scale = (weights.vector.new_tensor(watched) / torch.maximum(assessment.units, 1e-3 * sizes))[:, None]
     change = course.session.backend.array(course.session.rng.standard_normal(yardstick.part.scale.shape) + 1)
@@ -46,7 +46,7 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
     if os.environ.get("DBG"): print("gain", 1 / (moved + 1e-300))
     if moved * FREE > 1:
         return None
-    fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights)
+    fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights, factor.linear.active)
     if float(fresh.times(direction).norm()) * FREE > 10:
         return None
     shares = change.square().mean(1).tolist()

@@ -26,35 +26,11 @@ from pinnc.training.course import Course
 from pinnc.training.readout import Readout
 from pinnc.training.result import Piece, Pieces
 from pinnc.training.session import Session
+from pinnc.training.slices import Slice
 import os
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
 _RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
-
-
-class _Slice:
-    """A piece as the next window reads it."""
-
-    def __init__(self, piece: Piece, backend: Torch) -> None:
-        self.piece, self.backend = piece, backend
-        self._formulas: dict[tuple[str, tuple[int, ...]], Formula] = {}
-        self._numbers: dict[tuple[object, ...], np.ndarray] = {}
-
-    def __call__(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
-        if any(np.ndim(x) for x in point):
-            return self._evaluate(name, orders, point)
-        if (key := (name, orders, *map(float, point))) not in self._numbers:
-            self._numbers[key] = self._evaluate(name, orders, point)
-        return self._numbers[key]
-
-    def _evaluate(self, name: str, orders: tuple[int, ...], point: tuple[np.ndarray, ...]) -> np.ndarray:
-        arguments, body = self.piece.ansatz.functions[name]
-        if (name, orders) not in self._formulas:
-            slope = Derivatives().mixed(body, arguments, orders)
-            self._formulas[name, orders] = Formula([slope], self.piece.ansatz, self.backend, linear=False)
-        formula, columns = self._formulas[name, orders], np.broadcast_arrays(*point)
-        at = formula.prepare({x: column.ravel() for x, column in zip(arguments, columns)}, {})
-        return formula.values(self.piece.weights, at).cpu().numpy().reshape(columns[0].shape)
 
 
 def _standalone(piece: Piece) -> Piece:
@@ -72,8 +48,8 @@ class _Window:
     far: float
     length: float
     attempt: Attempt
-    solution: _Slice
-    shadow: _Slice
+    solution: Slice
+    shadow: Slice
     values: Tensor
     changes: Tensor
     readout: Readout | None  # kept for the last window only, to size the next
@@ -103,6 +79,10 @@ class Windows:
     least_work = next_work
 
     @property
+    def draft(self) -> Pieces | None:
+        return self._joined([window.solution.piece for window in self.done], {}).solution if self.done else None
+
+    @property
     def is_promising(self) -> bool:
         """Whether, at the pace of the last window, the rest would take no more than a few times the work so far."""
         if not self.done:
@@ -128,8 +108,6 @@ class Windows:
         readout = self._readout = self._readout or self._open()
         attempt = readout.advance()
         self.work += self.session.work - began
-        if attempt.trouble and not self.done and self.is_ordinary and self._error(readout, attempt) < self.aim and abs(self.length) < 1e-3 * abs(self.span):
-            return self._cut_short(attempt, attempt.trouble)
         if self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble:
             self._accept(readout, attempt)
             if self.near == self.marching.end:
@@ -177,7 +155,7 @@ class Windows:
             self.done[-1] = replace(self.done[-1], readout=None)
         values = readout.course.yardstick.values(piece.weights)
         changes = course.yardstick.values(shadow) - values
-        slices = (_Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
+        slices = (Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
         length = self._far - self.near
         self.done.append(_Window(self._far, length, attempt, *slices, values[:, :256], changes[:, :256], readout))
         easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
@@ -213,7 +191,7 @@ class Windows:
     def _cut_short(self, last: Attempt, trouble: Trouble | None) -> Attempt:
         """The last window stands in for all that lies beyond it, where nothing is known."""
         pieces = [*(window.solution.piece for window in self.done), _standalone(last.solution.pieces[0])]
-        return self._joined(pieces, dict.fromkeys(last.errors, math.inf), trouble)
+        return replace(self._joined(pieces, dict.fromkeys(last.errors, math.inf), trouble), plan=last.plan)
 
     def _give_up(self, last: Attempt) -> Attempt | None:
         self.is_spent, where = True, f"{self.marching.axis} = {self.near:.6g}"

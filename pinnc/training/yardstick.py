@@ -19,6 +19,8 @@ from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.weights import Weights
 
+_ROUND_OFF = 1e-16
+
 
 class Yardstick:
     def __init__(self, plan: Plan, backend: Torch) -> None:
@@ -42,8 +44,8 @@ class Yardstick:
             return {}
         return dict(zip(self.constant_names, self._constants.values(weights, self._nowhere)[:, 0].tolist()))
 
-    def slopes(self, weights: Weights) -> Linearization:
-        return Linearization(Batch([self.part], weights), weights)
+    def slopes(self, weights: Weights, active: Tensor | None) -> Linearization:
+        return Linearization(Batch([self.part], weights), weights, active)
 
     def by_quantity(self, slopes: Linearization, flat: Tensor) -> Tensor:
         """Rows of `slopes`, which come a chunk at a time, in the layout of `values`."""
@@ -85,7 +87,8 @@ class Yardstick:
         return [math.sqrt(sum(s for s, other in zip(squares, self.wholes) if other == whole)) for whole in self.wholes]
 
     def errors(self, values: Tensor, changes: Tensor, shares: Tensor | None = None) -> dict[str, float]:
-        relative = self._norms(changes / self.units(values, changes, shares)[:, None], shares)
+        rounded = torch.hypot(changes, _ROUND_OFF * values)  # it tells beside a large offset
+        relative = self._norms(rounded / self.units(values, changes, shares)[:, None], shares)
         return {name: error if math.isfinite(error) else math.inf for name, error in zip(self.wholes, relative)}
 
 

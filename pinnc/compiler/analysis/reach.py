@@ -14,6 +14,7 @@ from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.probe import sample
 from pinnc.compiler.statements import Lowered
 from pinnc.geometry.domain import Coordinate
+from pinnc.graph.calculus import is_affine
 from pinnc.graph.program import evaluate
 from pinnc.system import System
 
@@ -41,8 +42,10 @@ def _of_operator(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     if time := problem.domain.time:
         others[time.name] = scales.wavenumbers[time.name]
     rates = [np.abs(found[np.abs(found) > 1e-5 * np.abs(found).max(initial=0)]) for found in roots_along(problem, scales, coordinate.name, others)]
-    if slowest := [found.min() for found in rates if len(found) and found.min() > 1e-4 / coordinate.reach]:
-        yield 2 / float(np.median(slowest))
+    # The slow roots of a nonlinear equation are an artefact of freezing it.
+    pick = np.min if all(is_affine(statement.residual) for statement in problem.equations) else np.max
+    if telling := [pick(found) for found in rates if len(found) and pick(found) > 1e-4 / coordinate.reach]:
+        yield 2 / float(np.median(telling))
 
 
 def with_reaches(system: System) -> System:

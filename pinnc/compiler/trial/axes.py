@@ -138,6 +138,16 @@ class Axis:
         grid = {coordinate.name: np.linspace(coordinate.low, coordinate.high, 33)}
         return product(factors) / np.abs(evaluate(product(factors), grid)).max()
 
+    def envelope(self, name: str) -> Node:
+        """Times `factor`, this levels off on the equation's own time scale in place of growing as a power."""
+        coordinate, given = self.coordinate, self._prescribed(name)
+        rate = self.scales.wavenumbers[coordinate.name]
+        if coordinate.role != "time" or len(given) != 1 or not 4 < rate * (coordinate.high - coordinate.low) < math.inf:
+            return ONE
+        [(start, count)] = given.items()
+        age = rate * (variable(coordinate.name) - start)
+        return ((4 + (rate * (coordinate.high - coordinate.low)) ** 2) / (4 + age**2)) ** (count / 2)
+
     def with_far_field(self, name: str, body: Node) -> Node:
         """Meets the conditions at infinity. There the network's inputs level off, and so all its derivatives vanish."""
         x, lift = variable(self.coordinate.name), ZERO

@@ -18,7 +18,7 @@ from pinnc.compiler.trial.smoothness import roughness
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Function, inline
-from pinnc.graph.nodes import call, constant, reads, total, walk
+from pinnc.graph.nodes import Node, call, constant, reads, total, walk
 
 ROUND_OFF = 1e-11
 
@@ -27,6 +27,7 @@ ROUND_OFF = 1e-11
 class Trial:
     ansatz: Ansatz
     charts: dict[str, Chart]  # by network
+    envelopes: dict[str, Node]
     soft: dict[Statement, str]  # the conditions that stay penalties, with the reason
 
 
@@ -118,4 +119,4 @@ def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
                 "Remove `hard`, and it is met by a penalty.",
                 statement.source,
             )
-    return Trial(built.ansatz, built.charts, soft)
+    return Trial(built.ansatz, built.charts, built.envelopes, soft)

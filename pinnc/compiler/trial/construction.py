@@ -24,6 +24,7 @@ from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, total, varia
 class Construction:
     ansatz: Ansatz
     charts: dict[str, Chart]  # by network
+    envelopes: dict[str, Node]  # by output: what makes it of order one, for a network that needs that
     objections: dict[Statement, str]  # conditions that were left out, with the reason
 
 
@@ -36,6 +37,7 @@ class _Outputs:
     def __init__(self) -> None:
         self.networks: dict[tuple[str, tuple[str, ...], Chart], list[Quantity]] = {}
         self.scalars: list[str] = []
+        self.envelopes: dict[str, Node] = {}
 
     def new(self, quantity: Quantity, chart: Chart = _PLAIN) -> Node:
         if not quantity.arguments:
@@ -98,7 +100,7 @@ def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditio
         for i, ((_, arguments, chart), members) in enumerate(outputs.networks.items())
     )
     charts = {network.name: chart for network, (_, _, chart) in zip(networks, outputs.networks)}
-    return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), charts, {original[s]: why for s, why in objections.items()})
+    return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), charts, outputs.envelopes, {original[s]: why for s, why in objections.items()})
 
 
 def _smooth_parts(
@@ -118,6 +120,7 @@ def _smooth_parts(
             functions[name] = quantity.arguments, _unknown(quantity, scales, trained)
             continue
         factor = scales.sizes[name] * product(axis.factor(name) for axis in axes)
+        outputs.envelopes[trained.data[0]] = product(axis.envelope(name) for axis in axes)
         curved = Curved(problem, quantity, [s for s in shaped if problem.field_reads(s.residual)[0].data[0] == name])
         body = curved.build(scales.offsets.get(name, 0.0), _networks(quantity, trained, factor, outputs, problem.domain))
         objections |= curved.objections

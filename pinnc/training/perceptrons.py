@@ -1,0 +1,80 @@
+"""What the strategies that train a perceptron share."""
+
+from __future__ import annotations
+
+import math
+
+from pinnc.compiler.inputs import for_perceptrons
+from pinnc.compiler.plan import Plan
+from pinnc.runtime.initial import perceptrons, widened
+from pinnc.runtime.perceptron import Perceptron
+from pinnc.runtime.weights import Weights
+from pinnc.training.attempt import Attempt
+from pinnc.training.course import Course
+from pinnc.training.pool import Pool
+from pinnc.training.result import Piece, Pieces
+from pinnc.training.session import Session
+from pinnc.training.sketch import MOST
+import os
+LEAST_DAMPING = 1e-17
+_OSCILLATING = 8  # an input's frequency, from which sines serve better than tanh
+
+
+class PerceptronCourse(Course):
+    """Keeps the best weights, as judged on points that they were not trained on: the loss goes up as well as down."""
+
+    def __init__(self, plan: Plan, session: Session, stage: str, width: int, depth: int, start: Weights | None) -> None:
+        super().__init__(for_perceptrons(plan), session, stage)
+        options, ansatz = session.options, self.plan.ansatz
+        oscillates = any(each.frequency > _OSCILLATING for network in ansatz.networks for each in network.inputs)
+        activation = options.activation or ("sin" if oscillates else os.environ.get("ACT", "tanh"))
+        drawn = perceptrons(ansatz, options.width or width, options.depth or depth, activation, session.rng, session.backend)
+        self.is_warm = start is not None and _outline(start) == _outline(drawn) and not (options.width or options.depth or options.activation) or start is not None and start.kernels == drawn.kernels
+        if start and self.is_warm:
+            self.weights = start.at(start.vector.to(drawn.vector))
+        else:  # not quite zero, where many equations have no slope
+            noise = session.backend.array(session.rng.standard_normal(len(drawn))) * (drawn.vector == 0)
+            noise[: len(drawn.scalars)] = 0
+            self.weights = drawn.moved(noise * (0.3 if self.is_eigenproblem else 1e-4))
+        self.best, self.least = self.weights, math.inf
+        self.pool: Pool | None = None
+        self.ratio = 0.3  # of the error to the residual
+
+    @property
+    def draft(self) -> Pieces:
+        return Pieces((Piece(self.plan.ansatz, self.best),))
+
+    @property
+    def may_pass(self) -> bool:
+        return self.ratio * math.sqrt(self.least) < 0.7 * self.session.options.aim
+
+    def refresh(self, rows: float) -> Pool:
+        self.pool = Pool(self.objective, self.sampler, self.weights, rows, self.pool)
+        if self.pool.loss < self.least or self.fit:  # a fit's loss is mostly noise, and cannot tell
+            self.best, self.least = self.weights, self.pool.loss
+        return self.pool
+
+    def wider(self, weights: Weights) -> Weights:
+        kernel = next(iter(weights.kernels.values()))
+        assert isinstance(kernel, Perceptron)
+        return widened(self.plan.ansatz, weights, kernel.widths[0] + max(4, kernel.widths[0] // 4), self.session.rng)
+
+    @property
+    def assessment_work(self) -> float:
+        size = 1.6 * len(self.best)
+        return 1.5 * self.work(2.5 * min(size, MOST), size)
+
+    def judge(self) -> Attempt:
+        wide = self.wider(self.best)
+        # Even points alone might miss the shock that training has found.
+        pool = Pool(self.objective, self.sampler, self.best, 2.5 * min(len(wide), MOST) + 256, self.pool, 2 * self.objective.order)
+        parts = pool.sampled()
+        attempt = self.attempt(self.best, self.assess(parts, wide, 3 * LEAST_DAMPING, 0.0), parts)
+        self.ratio = attempt.error / math.sqrt(self.least + 1e-300)
+        return attempt
+
+
+def _outline(weights: Weights) -> list[object]:
+    """What another network must share with these, to stand in for them."""
+    shapes = ((name, k.inputs, k.outputs) if isinstance(k, Perceptron) else None for name, k in weights.kernels.items())
+    return [weights.scalars, *shapes]

@@ -1,0 +1,65 @@
+"""Trained pieces as plain functions, for what training itself needs of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from pinnc.compiler.checks import check_tables
+from pinnc.compiler.probe import probe
+from pinnc.compiler.statements import Lowered
+from pinnc.errors import ProblemError
+from pinnc.graph.calculus import Derivatives, replace_reads
+from pinnc.graph.nodes import Node, given
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.formula import Formula
+from pinnc.training.attempt import Trouble
+from pinnc.training.result import Piece, Pieces
+
+
+class Slice:
+    """A piece as the next window reads it."""
+
+    def __init__(self, piece: Piece, backend: Torch) -> None:
+        self.piece, self.backend = piece, backend
+        self._formulas: dict[tuple[str, tuple[int, ...]], Formula] = {}
+        self._numbers: dict[tuple[object, ...], np.ndarray] = {}
+
+    def __call__(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
+        if any(np.ndim(x) for x in point):
+            return self._evaluate(name, orders, point)
+        if (key := (name, orders, *map(float, point))) not in self._numbers:
+            self._numbers[key] = self._evaluate(name, orders, point)
+        return self._numbers[key]
+
+    def _evaluate(self, name: str, orders: tuple[int, ...], point: tuple[np.ndarray, ...]) -> np.ndarray:
+        arguments, body = self.piece.ansatz.functions[name]
+        if (name, orders) not in self._formulas:
+            slope = Derivatives().mixed(body, arguments, orders)
+            self._formulas[name, orders] = Formula([slope], self.piece.ansatz, self.backend, linear=False)
+        formula, columns = self._formulas[name, orders], np.broadcast_arrays(*point)
+        at = formula.prepare({x: column.ravel() for x, column in zip(arguments, columns)}, {})
+        return formula.values(self.piece.weights, at).cpu().numpy().reshape(columns[0].shape)
+
+
+def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Trouble | None:
+    """Whether a table that is read at a field's value is read outside its range, which only a solution can show."""
+    slices = [Slice(piece, backend) for piece in solution.pieces]
+
+    def reader(name: str) -> Callable[..., np.ndarray]:
+        def values(orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
+            along = dict(zip(problem.quantities[name].arguments, point)).get(solution.axis or "", 0.0)
+            return np.sum([np.where(np.searchsorted(solution.joints, along) == i, piece(name, orders, *point), 0) for i, piece in enumerate(slices)], axis=0)
+
+        return values
+
+    def evaluate(roots: Sequence[Node], points: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        known = replace_reads(roots, lambda leaf: given(reader(leaf.data[0]), leaf.data[1], leaf.args))
+        return probe(known, points, problem.domain)
+
+    try:
+        check_tables(problem, evaluate)
+    except ProblemError as error:
+        return Trouble(f"{error.source.label + ': ' if error.source else ''}{error.cause}", error.remedy)
+    return None
