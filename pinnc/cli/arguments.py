@@ -99,9 +99,14 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     plot.add_argument(
         "-o", "--output", metavar="OUT.png", required=True, help="the picture; its extension names the format"
     )
+    plot.add_argument("--at", metavar="POINT", help="fix some coordinates, as in z=0.5,t=1")
+    plot.add_argument("--show", metavar="PARTS", help="any of solution,error,residual,history, or all")
 
     export = command("export", "write a solution in another format")
-    export.add_argument("output", metavar="OUT", help="its extension names the format")
+    export.add_argument("output", metavar="OUT", help="a .csv, .npz or .vtu of values, or a .pt2 or .onnx model")
+    export.add_argument("expressions", nargs="*", metavar="EXPR", help="what to write (default: all fields)")
+    export.add_argument("--at", metavar="POINT", help="fix some coordinates, as in z=0.5,t=1")
+    export.add_argument("--grid", type=int, metavar="N", help="N points along each coordinate")
     return top, dict(commands.choices)
 
 
@@ -110,7 +115,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if not argv or argv[0] not in commands:
         return top.parse_args(argv or ["--help"])
     words = list(argv[1:])
-    if argv[0] in ("eval", "plot"):  # a space keeps argparse from taking `-k*u_x` for an option
+    if argv[0] in ("eval", "plot", "export"):  # a space keeps argparse from taking `-k*u_x` for an option
         flags = ("-", "-h", "-o")
         words = [f" {word}" if re.match(r"-[^-]", word) and word not in flags else word for word in words]
     return commands[argv[0]].parse_intermixed_args(words)

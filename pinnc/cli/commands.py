@@ -10,7 +10,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pinnc.api import load
 from pinnc.errors import OptionError
@@ -21,6 +21,9 @@ from pinnc.settings import options_from
 from pinnc.solving import deliver, partial_path, run
 from pinnc.system import System
 from pinnc.training.options import Options
+
+if TYPE_CHECKING:
+    from pinnc.solution import Solution
 
 NOT_SUCCEEDED = 1
 
@@ -110,15 +113,25 @@ def verify(arguments: Namespace) -> int:
     return 0 if outcome.passed else NOT_SUCCEEDED
 
 
-def plot(arguments: Namespace) -> int:
+def _selection(arguments: Namespace) -> tuple[Solution, list[str], dict[str, Any]]:
+    """The solution, the expressions and the fixed coordinates of `plot` and `export`."""
     _check_outputs(arguments.solution, arguments.output)
-    load(arguments.solution).plot(*(text.strip() for text in arguments.expressions), path=arguments.output)
+    solution = load(arguments.solution)
+    from pinnc.cli.evaluation import point_of
+
+    at = {} if arguments.at is None else point_of(solution, arguments.at)
+    return solution, [text.strip() for text in arguments.expressions], at
+
+
+def plot(arguments: Namespace) -> int:
+    solution, expressions, at = _selection(arguments)
+    solution.plot(*expressions, path=arguments.output, at=at, show=arguments.show)
     return 0
 
 
 def export(arguments: Namespace) -> int:
-    _check_outputs(arguments.solution, arguments.output)
-    load(arguments.solution).export(arguments.output)
+    solution, expressions, at = _selection(arguments)
+    solution.export(arguments.output, *expressions, at=at, grid=arguments.grid)
     return 0
 
 

@@ -30,7 +30,7 @@ def _number(solution: Solution, name: str, text: str) -> float:
     return float(expression())
 
 
-def _point(solution: Solution, text: str) -> Columns:
+def point_of(solution: Solution, text: str) -> Columns:
     try:
         pairs = bindings(text)
     except ArgumentTypeError as error:
@@ -65,7 +65,7 @@ def _points(solution: Solution, needed: list[str], at: str | None, grid: int | N
             raise OptionError("--grid cannot go with a file of points", "Give one or the other.")
         others = [name for name in solution.coordinates if name not in needed]
         return read_points("/dev/stdin" if at == "-" else at, needed, others)
-    fixed = {} if at is None else _point(solution, at)
+    fixed = {} if at is None else point_of(solution, at)
     if grid is not None:
         return _grid(solution, grid, fixed)
     if at is None and needed:

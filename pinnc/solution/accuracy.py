@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,12 +13,6 @@ from pinnc.solution.points import Columns
 
 POINTS = 2048
 _CONSTANT = 1e-12  # a variation below this share of the size is round-off
-
-
-def windowed(domain: Domain, windows: Mapping[str, tuple[float, float]]) -> Domain:
-    """The domain with its infinite intervals cut down to their windows."""
-    cut = {name: replace(domain[name], low=low, high=high) for name, (low, high) in windows.items()}
-    return replace(domain, coordinates=tuple(cut.get(each.name, each) for each in domain.coordinates))
 
 
 def even_points(domain: Domain, count: int = POINTS) -> Columns:

@@ -53,6 +53,14 @@ def checked(given: Mapping[str, Any], needed: Collection[str], domain: Domain) -
     return points
 
 
+def one_point(given: Mapping[str, Any], domain: Domain) -> dict[str, float]:
+    """A value for each of some coordinates."""
+    point = checked(given, (), domain)
+    if any(column.size != 1 for column in point.values()):
+        raise DataError("`at` has more than one value for a coordinate", "Give one number for each.")
+    return {name: column.item() for name, column in point.items()}
+
+
 def _real(name: str, value: Any) -> np.ndarray:
     try:
         return np.asarray(value).astype(float, casting="same_kind", copy=False)

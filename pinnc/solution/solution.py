@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from pinnc.compiler.analysis.spectrum import windowed
 from pinnc.compiler.checks.completeness import without_level
 from pinnc.compiler.lowering import lower_system, lowering_for
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
-from pinnc.solution.accuracy import even_points, relative_error, windowed
+from pinnc.solution.accuracy import even_points, relative_error
 from pinnc.solution.expression import Expression
 from pinnc.solution.fields import Fields
 from pinnc.symbolic.nodes import Held, Total, symbol
@@ -47,7 +48,7 @@ class Solution:
     @cached_property
     def window(self) -> Domain:
         """The finite part of the domain, over which errors are measured."""
-        return windowed(self.domain, self.result.windows)
+        return windowed(self.domain)
 
     @property
     def problem(self) -> Problem:
@@ -91,16 +92,21 @@ class Solution:
         return np.array(self.result.correlations, dtype=float).reshape([len(self.result.correlations)] * 2)
 
     @cached_property
-    def true_errors(self) -> dict[str, float]:
-        """For each `exact` line, the error in the measure of `error_estimate`."""
-        errors, floating = {}, without_level(lower_system(self.system)) if self.system.exact else ()
+    def exact(self) -> dict[str, Expression]:
+        """The `exact` lines. A field that nothing gives a level is taken at zero mean, as training takes it."""
+        lines, floating = {}, without_level(lower_system(self.system)) if self.system.exact else ()
         space = sp.Tuple(*map(symbol, self.domain.space)), Held(Place())
         for name, exact in self.system.exact:
-            if name in floating and self.domain.space:  # training gave it zero mean
+            if name in floating and self.domain.space:
                 exact -= Total(exact, *space) / Total(sp.S.One, *space)
-            points = even_points(self.window)
-            errors[name] = relative_error(self[name](**points), self.compiled(exact)(**points))
-        return errors
+            lines[name] = self.compiled(exact)
+        return lines
+
+    @cached_property
+    def true_errors(self) -> dict[str, float]:
+        """For each `exact` line, the error in the measure of `error_estimate`."""
+        points = even_points(self.window) if self.exact else {}
+        return {name: relative_error(self[name](**points), exact(**points)) for name, exact in self.exact.items()}
 
     @property
     def true_error(self) -> float | None:
@@ -118,7 +124,11 @@ class Solution:
 
     def compiled(self, *components: sp.Expr) -> Expression:
         """The same as indexing, for expressions that are already resolved, such as those in `system`."""
-        return Expression(self._lowered(components), self._fields, self.error_estimate)
+        return self.of_graphs(self._lowered(components))
+
+    def of_graphs(self, components: list[Pair]) -> Expression:
+        """The same for expressions that are already lowered."""
+        return Expression(components, self._fields, self.error_estimate)
 
     def _expression(self, expression: str | sp.Expr, varied: bool) -> Expression:
         if isinstance(expression, str) and (varied, expression) in self._compiled:
@@ -157,11 +167,11 @@ class Solution:
 
         return plot_solution(self, *arguments, **options)
 
-    def export(self, path: str | os.PathLike[str], **options: Any) -> None:
+    def export(self, path: str | os.PathLike[str], *expressions: Any, **options: Any) -> None:
         """Write values or the trained model, in the format that the extension names."""
         from pinnc.export import export
 
-        export(self, path, **options)
+        export(self, path, *expressions, **options)
 
     def __getstate__(self) -> bytes:
         """For `multiprocessing` and `copy`, which would otherwise duplicate nodes that must be one object."""

@@ -1,0 +1,96 @@
+"""Functions of one coordinate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from pinnc.pictures.canvas import plain
+from pinnc.pictures.subjects import Function, Subject, sampled
+from pinnc.pictures.views import View
+from pinnc.system import Measurements
+
+POINTS = 1201
+_FEW = 60  # measurements, beyond which error bars would hide the curve
+
+
+def trace(function: Function, view: View, count: int = POINTS) -> tuple[np.ndarray, np.ndarray]:
+    """The curve has gaps where its line leaves the domain."""
+    [name] = view.axes
+    along = np.linspace(view.domain[name].low, view.domain[name].high, count)
+    inside = view.domain.contains({**{n: np.asarray(v) for n, v in view.fixed.items()}, name: along})
+    found = np.full(count, np.nan)
+    if inside.any():
+        found[inside] = sampled(function, {**view.fixed, name: along[inside]})
+    return along, found
+
+
+def in_view(data: Measurements, view: View) -> np.ndarray:
+    """Which measurements lie in the slice, to within what the eye can tell."""
+    near = np.full(len(data.values), all(name in data.points for name in view.axes))
+    for name in view.fixed.keys() & data.points.keys():
+        near &= np.abs(data.points[name] - view.fixed[name]) <= 1e-3 * view.domain[name].axis.size
+    return near
+
+
+def titled(title: str, view: View, *unsaid: str) -> str:
+    return " at ".join(filter(None, [plain(title, 48), plain(view.caption(*unsaid), 80)]))
+
+
+def _curve(axes: Axes, subject: Subject, view: View, colour: Any, label: str | None, explains: bool) -> None:
+    """With `explains`, what accompanies the curve gets entries in the legend too."""
+
+    def entry(text: str) -> str | None:
+        return text if explains else None
+
+    along, values = trace(subject.value, view)
+    axes.plot(along, values, color=colour, label=label, linewidth=1 if subject.is_deviation else 1.8)
+    if subject.stderr:
+        half = 2 * trace(subject.stderr, view, POINTS // 4 + 1)[1]
+        low, high = values[::4] - half, values[::4] + half
+        axes.fill_between(along[::4], low, high, color=colour, alpha=0.22, lw=0, label=entry("± 2 standard errors"))
+    if subject.exact:
+        axes.plot(*trace(subject.exact, view), "k--", linewidth=0.9, label=entry("exact"))
+    for data in subject.data:
+        if (near := in_view(data, view)).any():
+            few = near.sum() <= _FEW
+            style = {"markersize": 4 if few else 2, "elinewidth": 0.8, "markerfacecolor": "white" if few else colour}
+            x, y, noise = data.points[view.axes[0]][near], data.values[near], data.noise if few else None
+            axes.errorbar(x, y, noise, fmt="o", color=colour, label=entry("data"), rasterized=not few, **style)
+
+
+def _finish(axes: Axes, title: str, view: View) -> None:
+    [name] = view.axes
+    axes.set_title(title, fontsize="medium")
+    axes.set_xlabel(plain(name))
+    axes.margins(x=0.02)
+    axes.grid(alpha=0.25)
+    axes.ticklabel_format(scilimits=(-3, 6), useOffset=True)
+    handles, labels = axes.get_legend_handles_labels()
+    if entries := dict(sorted(zip(labels, handles), key=lambda entry: not entry[0].startswith(" "))):  # names first
+        axes.legend(entries.values(), entries.keys(), fontsize="small", loc="best", framealpha=0.7)
+
+
+def draw_curves(subjects: Sequence[Subject], view: View, axes: Axes) -> None:
+    for i, subject in enumerate(subjects):
+        label = f" {plain(subject.title, 24)}" if len(subjects) > 1 else None  # a leading `_` would hide it
+        _curve(axes, subject, view, f"C{i}", label, explains=i == 0)
+    _finish(axes, titled(", ".join(dict.fromkeys(each.part_of or each.title for each in subjects)), view), view)
+
+
+def draw_family(subject: Subject, view: View, name: str, axes: Axes) -> None:
+    """A curve for each of a few values of the coordinate `name`."""
+    steps = view.steps(name, 5)
+    for value, colour in zip(steps, colormaps["viridis"](np.linspace(0, 0.88, len(steps)))):
+        _curve(axes, subject, view.at(name, value), colour, f" {plain(name)} = {value:.4g}", explains=False)
+    _finish(axes, titled(subject.title, view, name), view.at(name, 0))
+
+
+def comparable(subjects: Sequence[Subject], view: View) -> bool:
+    """Whether each keeps its shape when all share one scale."""
+    curves = np.nan_to_num([trace(subject.value, view, 101)[1] for subject in subjects])
+    return len(subjects) <= 6 and bool(np.ptp(curves, axis=1).min() >= np.ptp(curves) / 8)

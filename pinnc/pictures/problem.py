@@ -1,0 +1,130 @@
+"""The domain of a problem, with each condition marked where it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.tri import Triangulation
+
+from pinnc.compiler.analysis.spectrum import windowed
+from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.probe import sample
+from pinnc.compiler.statements import Statement
+from pinnc.geometry.domain import Domain
+from pinnc.geometry.patches import Patch, outline
+from pinnc.pictures.canvas import Panel, Path, check_format, compose, plain, save
+from pinnc.pictures.maps import POINTS, aspect_of, axes_of
+from pinnc.pictures.views import View, ranked
+from pinnc.reports.reading import by_line, quoted
+from pinnc.solution.mesh import even_counts, mesh
+from pinnc.system import System
+
+if TYPE_CHECKING:
+    from pinnc.problem import Problem
+
+_FILL = "0.92"
+_MOST_ENTRIES = 16  # of the legend
+
+
+def plot_problem(problem: Problem, path: Path | None = None) -> Figure:
+    """Space is drawn in up to three dimensions, or against time if it has one. More are projected on the first three."""
+    if path is not None:
+        check_format(path)
+    system, domain = problem.system, windowed(problem.system.domain)
+    names = ranked(domain, [each.name for each in domain.coordinates if each.role != "parameter"] or domain.names)
+    names = names[: max(2, min(3, len(domain.space)))]
+    names = axes_of(View(domain, tuple(names), {}))
+    aspect = 4.0 if len(names) == 1 else aspect_of(domain, names) if len(names) == 2 else None
+    panel = Panel(partial(_draw, system, domain, names), aspect, "3d" if len(names) == 3 else None)
+    return save(compose([[panel]], path), path)
+
+
+def _draw(system: System, domain: Domain, names: Sequence[str], axes: Any) -> None:
+    _draw_domain(axes, domain, names)
+    entries: list[tuple[Any, str]] = []
+    marked: dict[Patch, int] = {}
+    lines = by_line(lower_system(system).statements)
+    for source, statements in lines.items():
+        colour, label = f"C{sum(bool(handle.get_color() != 'none') for handle, _ in entries)}", quoted(source)[1]
+        places = dict.fromkeys(each.patch for each in statements if _is_marked(each, names))
+        handles = [_mark(axes, domain, names, patch, colour, marked.get(patch, 0)) for patch in places]
+        marked |= {patch: marked.get(patch, 0) + 1 for patch in places}
+        if handles and all(each.role == "interface" for each in statements if each.patch in places):
+            entries += [(Line2D([], [], color="none"), label)]
+            label = "its interface"
+        entries.append((handles[0] if handles else Line2D([], [], color="none"), label))
+    for file, data in {data.file: data for data in system.data if set(names) <= set(data.points)}.items():
+        columns = _placed(domain, names, data.points)
+        size = np.clip(60 / np.sqrt(len(data.values)), 1, 6)
+        entries.append((*axes.plot(*columns, "kx", markersize=size, markeredgewidth=0.8), f"data in {file}"))
+    if len(entries) > _MOST_ENTRIES:
+        entries[_MOST_ENTRIES - 1 :] = [(Line2D([], [], color="none"), f"and {len(entries) - _MOST_ENTRIES + 1} more")]
+    labels = [f" {plain(label, 72)}" for _, label in entries]
+    figure = axes.figure
+    figure.set_figheight(figure.get_figheight() + 0.2 * len(entries))
+    figure.legend([handle for handle, _ in entries], labels, loc="outside lower center", frameon=False, fontsize="small")
+
+
+def _is_marked(statement: Statement, names: Sequence[str]) -> bool:
+    """What covers the whole picture, as an initial value does in a plane, is only listed."""
+    patch = statement.patch
+    return bool(not patch.whole or patch.surface or patch.interface or set(patch.fixed) & set(names))
+
+
+def _placed(domain: Domain, names: Sequence[str], points: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    """Infinity is drawn at the edge of the window."""
+    columns = [np.clip(points[name], domain[name].low, domain[name].high) for name in names]
+    return columns if len(names) > 1 else [*columns, np.zeros_like(columns[0])]
+
+
+def _mark(axes: Axes, domain: Domain, names: Sequence[str], patch: Patch, colour: str, earlier: int) -> Line2D:
+    """Marks on one place get thinner, so that each leaves the earlier ones in sight."""
+    points, scale = sample(patch, 1500), 0.5**earlier
+    columns = _placed(domain, names, points)
+    moving = [i for i, column in enumerate(columns) if np.ptp(column) > 0]
+    line: dict[str, Any] = {"color": colour, "linewidth": 6 * scale, "solid_capstyle": "butt", "zorder": 3}
+    if not moving:
+        size = 13 * 0.62**earlier
+        return axes.plot(*(column[:1] for column in columns), "o", color=colour, markersize=size, zorder=4)[0]
+    if tuple(names) == domain.space and len(names) == 2 and (strands := outline(patch.domain, patch)):
+        return [axes.plot(*_placed(domain, names, dict(zip(names, s.T))), **line)[0] for s in strands][0]
+    if len(moving) == 1:
+        along = np.linspace(domain[names[moving[0]]].low, domain[names[moving[0]]].high, 801)
+        straight = {name: np.full_like(along, points[name][0]) for name in domain.names} | {names[moving[0]]: along}
+        on = patch.contains(straight)
+        return axes.plot(*(np.where(on, column, np.nan) for column in _placed(domain, names, straight)), **line)[0]
+    count = max(200, int(len(columns[0]) * min(1.0, patch.share)))
+    some = (column[earlier::2][:count] for column in columns)
+    axes.plot(*some, ".", color=colour, markersize=2.5, alpha=0.6)
+    return Line2D([], [], color=colour, marker="o", linestyle="none")
+
+
+def _draw_domain(axes: Any, domain: Domain, names: Sequence[str]) -> None:
+    for name, label in zip(names, "xyz"):
+        axes.set(**{f"{label}label": plain(name + " (periodic)" * domain[name].periodic)})
+    if len(names) == 3:
+        axes.set(**{f"{label}lim": (domain[name].low, domain[name].high) for name, label in zip(names, "xyz")})
+        lengths = np.array([domain[name].high - domain[name].low for name in names])
+        axes.set_box_aspect(np.maximum(lengths / lengths.max(), 0.2), zoom=0.92)
+        axes.locator_params(nbins=4)
+        return
+    cells = mesh(domain, even_counts(domain, names, POINTS if len(names) == 2 else 800), {})
+    if len(names) == 1:
+        ends = cells.points[names[0]][cells.cells]
+        axes.hlines(np.zeros(len(ends)), *ends.T, color="0.8", linewidth=8)
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)
+    else:
+        triangles = Triangulation(*cells.points.values(), cells.cells)  # type: ignore[call-arg]
+        axes.tricontourf(triangles, np.zeros(len(triangles.x)), [-1, 1], colors=_FILL)
+        axes.use_sticky_edges = False
+        axes.margins(0.04)
+        if aspect_of(domain, names):
+            axes.set_aspect("equal")
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,121 @@
+"""The choice of panels for a solution."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pinnc.errors import OptionError
+from pinnc.geometry.domain import Domain
+from pinnc.pictures import subjects
+from pinnc.pictures.animation import animate, swept
+from pinnc.pictures.canvas import Panel, Path, check_format, compose, plain, save
+from pinnc.pictures.curves import comparable, draw_curves, draw_family, titled
+from pinnc.pictures.history import history_panels
+from pinnc.pictures.maps import map_panels
+from pinnc.pictures.subjects import Subject
+from pinnc.pictures.views import View, framed, ranked, view_of
+from pinnc.reports.layout import with_error
+from pinnc.solution import Solution
+from pinnc.solution.points import one_point
+
+PARTS = ("solution", "error", "residual", "history")
+_MOST_SERIES = 3  # rows of slices for one subject
+
+
+def plot_solution(
+    solution: Solution,
+    *expressions: Any,
+    path: Path | None = None,
+    at: Mapping[str, float] | None = None,
+    show: str | Iterable[str] | None = None,
+) -> Figure:
+    """Draw expressions, by default the fields and the unknown functions, and write the picture to `path` if given.
+
+    `at` fixes coordinates. `show` is any of "solution", "error", "residual" and "history", or "all".
+    """
+    extension = None if path is None else check_format(path)
+    parts, domain = _parts(solution, show, bool(expressions)), framed(solution)
+    fixed = one_point(at or {}, solution.domain)
+    sources = {
+        "solution": partial(subjects.values, solution, expressions),
+        "error": partial(subjects.errors, solution),
+        "residual": partial(subjects.residuals, solution),
+    }
+    drawn = [subject for part, source in sources.items() if part in parts for subject in source()]
+    title = _title(solution, "history" not in parts)
+    if path is not None and extension == "gif" and (name := swept(domain, drawn, fixed)):
+        return animate(domain, drawn, fixed, name, path, title)
+    groups = [group for group in _groups(domain, drawn, fixed) if group]
+    groups += [[panel] for panel in history_panels(solution)] if "history" in parts else []
+    if not groups:
+        raise OptionError("there is nothing to draw", "Choose a slice that cuts the domain, or show another part.")
+    return save(compose(groups, path, title), path)
+
+
+def _parts(solution: Solution, show: str | Iterable[str] | None, has_expressions: bool) -> Sequence[str]:
+    if show is None:
+        return PARTS[: 1 if has_expressions else 2]
+    parts = [part.strip() for part in show.split(",")] if isinstance(show, str) else list(show)
+    for part in parts:
+        if part not in (*PARTS, "all"):
+            raise OptionError(f"cannot show {part!r}", f"Choose among {', '.join(PARTS)} and all.")
+    if "error" in parts and not solution.system.exact:
+        raise OptionError("the error needs an `exact` line in the problem", "Add one, or show the residual.")
+    return PARTS if "all" in parts else parts
+
+
+def _title(solution: Solution, has_unknowns: bool) -> str:
+    found = [f"{name} = {with_error(each.value, each.stderr)}" for name, each in solution.unknowns.items()]
+    words = [] if solution.converged else [f"not converged: estimated error {solution.error_estimate:.1e}"]
+    return plain(",   ".join(words + found * has_unknowns), 110).replace("+/-", "±")
+
+
+def _groups(domain: Domain, drawn: Sequence[Subject], at: Mapping[str, float]) -> Iterator[list[Panel]]:
+    for _, group in groupby(drawn, lambda each: (each.coordinates, each.is_deviation, each.is_unknown, each.part_of)):
+        alike = list(group)
+        view = view_of(domain, alike[0].coordinates, at)
+        held = ranked(domain, [name for name in view.fixed if name not in at])
+        is_curve = len(view.axes) == 1 and not held and not alike[0].is_deviation
+        if is_curve and (alike[0].part_of or comparable(alike, view)):
+            yield [Panel(partial(draw_curves, alike, view))]
+            continue
+        for subject in alike:
+            yield from _panels(subject, view, held, is_alone=len(alike) == 1)
+
+
+def _panels(subject: Subject, view: View, held: Sequence[str], is_alone: bool) -> Iterator[list[Panel]]:
+    """`held` are the coordinates that are neither axes nor fixed by the user."""
+    if not view.axes:
+        yield [Panel(partial(_draw_number, subject, view))]
+    elif len(view.axes) == 1:
+        families = [Panel(partial(draw_family, subject, view, name)) for name in held[:_MOST_SERIES]]
+        yield families or [Panel(partial(draw_curves, [subject], view))]
+    elif held:
+        # Change in time and with parameters says more than one more slice of space does.
+        names = sorted(held, key=lambda name: name in view.domain.space)
+        spatial = [name for name in names if name in view.domain.space]
+        names = [name for name in names if name not in spatial[1:]]
+        for name in names[: _MOST_SERIES if is_alone and not subject.is_deviation else 1]:
+            yield map_panels(subject, [view.at(name, value) for value in view.steps(name, 3)])
+    else:
+        panels = map_panels(subject, [view])
+        if view.domain[view.axes[1]].role == "time" and not subject.is_deviation:
+            panels.append(Panel(partial(draw_family, subject, view, view.axes[1])))
+        elif subject.is_unknown and subject.stderr:
+            spread = Subject(f"standard error of {subject.title}", subject.coordinates, subject.stderr)
+            panels += map_panels(replace(spread, is_deviation=True), [view])
+        yield panels
+
+
+def _draw_number(subject: Subject, view: View, axes: Axes) -> None:
+    stderr = subject.stderr and float(subject.stderr(**view.fixed))
+    text = with_error(float(subject.value(**view.fixed)), stderr).replace("+/-", "±")
+    axes.text(0.5, 0.5, f"{titled(subject.title, view)}\n{text}", ha="center", va="center", fontsize="x-large")
+    axes.set_axis_off()

@@ -1,0 +1,111 @@
+"""What is drawn: real scalar functions of the coordinates, with what is known about them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.statements import Statement
+from pinnc.graph.pairs import Pair
+from pinnc.reports.reading import by_line, quoted
+from pinnc.solution import Solution
+from pinnc.solution.expression import Expression
+from pinnc.system import Measurements
+
+Function = Callable[..., Any]  # of coordinates by name
+
+
+@dataclass(frozen=True)
+class Subject:
+    title: str
+    coordinates: tuple[str, ...]
+    value: Function
+    stderr: Function | None = None
+    exact: Function | None = None
+    data: tuple[Measurements, ...] = ()
+    is_deviation: bool = False  # it should be zero
+    is_unknown: bool = False
+    part_of: str = ""  # the complex value, if it is the modulus or a part of one
+
+
+def sampled(function: Function, points: Mapping[str, Any]) -> np.ndarray:
+    """One value a point, and NaN, which is left blank, for each that is not finite."""
+    values = np.broadcast_to(function(**points), np.broadcast_shapes(*map(np.shape, points.values())))
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _then(after: Callable[[Any], Any], function: Function | None) -> Any:
+    return function and (lambda **points: after(function(**points)))
+
+
+def _scalars(whole: Subject, expression: Expression) -> Iterator[Subject]:
+    """A vector is drawn by its components, and a complex value by its modulus and its parts."""
+    count = len(expression.components)
+    for index in range(count):
+        subject = whole
+        if count > 1:
+            pick = partial(np.take, indices=index, axis=0)
+            title = f"{whole.title}[{index + 1}]"
+            subject = replace(whole, title=title, value=_then(pick, whole.value), stderr=_then(pick, whole.stderr))
+        if not expression.is_complex:
+            yield subject
+            continue
+        parts: dict[str, Any] = {"abs": np.abs} | ({} if whole.is_deviation else {"re": np.real, "im": np.imag})
+        for name, part in parts.items():
+            value, exact = _then(part, subject.value), _then(part, subject.exact)
+            yield replace(subject, title=f"{name}({subject.title})", value=value, exact=exact, part_of=subject.title)
+
+
+def values(solution: Solution, expressions: Sequence[Any]) -> Iterator[Subject]:
+    """With no expressions: the fields, whatever else was measured, and the unknown functions."""
+    system = solution.system
+    functions = [unknown.name for unknown in system.unknowns if unknown.arguments]
+    measured = [data.name for data in system.data if solution[data.name].coordinates]
+    for text in expressions or dict.fromkeys([*solution.fields, *measured, *functions]):
+        expression, title = solution[text], str(text)
+        whole = Subject(
+            title,
+            expression.coordinates,
+            expression,
+            stderr=solution.stderr(text) if system.data else None,
+            exact=solution.exact.get(title),
+            data=tuple(data for data in system.data if data.name == title),
+            is_unknown=title in functions,
+        )
+        yield from _scalars(whole, expression)
+
+
+def errors(solution: Solution) -> Iterator[Subject]:
+    for name, exact in solution.exact.items():
+        if (found := solution[name]).coordinates:
+            names = tuple(each for each in solution.coordinates if each in {*found.coordinates, *exact.coordinates})
+            whole = Subject(f"{name} - exact", names, partial(_difference, found, exact), is_deviation=True)
+            yield from _scalars(whole, exact if exact.is_complex else found)
+
+
+def _difference(found: Function, exact: Function, /, **points: Any) -> Any:
+    return found(**points) - exact(**points)
+
+
+def residuals(solution: Solution) -> Iterator[Subject]:
+    """Left side less right side of each line that holds inside. Several parts of one line are drawn as their norm."""
+    equations = lower_system(replace(solution.system, domain=solution.domain)).equations
+    for source, statements in by_line(equations).items():
+        parts = [(statement, solution.of_graphs([Pair(statement.residual)])) for statement in statements]
+        title = f"residual of {quoted(source)[1]}" if source else "residual"
+        yield Subject(title, solution.coordinates, partial(_residual, parts), is_deviation=True)
+
+
+def _residual(parts: Sequence[tuple[Statement, Expression]], /, **points: Any) -> np.ndarray:
+    columns = dict(zip(points, np.broadcast_arrays(*points.values())))
+    holds = np.array([statement.patch.contains(columns) for statement, _ in parts])
+    found = np.zeros(holds.shape)
+    for row, where, (_, expression) in zip(found, holds, parts):
+        if where.any():
+            row[where] = expression(**{name: column[where] for name, column in columns.items()})
+    return np.where(holds.any(axis=0), found[0] if len(parts) == 1 else np.linalg.norm(found, axis=0), np.nan)

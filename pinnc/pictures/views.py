@@ -1,0 +1,75 @@
+"""Which coordinates go along the axes of a panel, and where the others are held."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.geometry.domain import Domain
+from pinnc.solution import Solution
+from pinnc.solution.accuracy import even_points
+
+_RANKS = {"space": 0, "time": 1, "parameter": 2}
+_STRAIGHT = 0.005  # the share of all bending that may lie beyond each end of what matters
+
+
+@dataclass(frozen=True)
+class View:
+    domain: Domain  # finite
+    axes: tuple[str, ...]
+    fixed: Mapping[str, float]
+
+    def at(self, name: str, value: float) -> View:
+        return View(self.domain, tuple(axis for axis in self.axes if axis != name), {**self.fixed, name: value})
+
+    def caption(self, *unsaid: str) -> str:
+        names = (name for name in self.domain.names if name in self.fixed and name not in unsaid)
+        return ", ".join(f"{name} = {self.fixed[name] + 0.0:.4g}" for name in names)
+
+    def steps(self, name: str, count: int) -> list[float]:
+        """Slices of space keep off its ends, where a shape may have no extent and a condition often holds."""
+        coordinate = self.domain[name]
+        if coordinate.role == "space":
+            return np.linspace(coordinate.low, coordinate.high, count + 2)[1:-1].tolist()
+        return np.linspace(coordinate.low, coordinate.high, count).tolist()
+
+
+def framed(solution: Solution) -> Domain:
+    """The window, with each infinite interval cut further to the part where a field bends or there are data."""
+    window, coordinates = solution.window, []
+    for whole, cut in zip(solution.domain.coordinates, window.coordinates):
+        if not whole.axis.finite and not window.regions and window.test is None:
+            along = np.linspace(cut.low, cut.high, 401)
+            lines = {name: column[:, None] for name, column in even_points(window, 16).items()} | {cut.name: along}
+            found = [data.points.get(cut.name, along[:0]) for data in solution.system.data]
+            for field in solution.fields:
+                bends = np.nansum(np.abs(np.diff(solution[field](**lines), 2)), axis=0)
+                if bends.any():
+                    found.append(np.interp([_STRAIGHT, 1 - _STRAIGHT], bends.cumsum() / bends.sum(), along[1:-1]))
+            if len(places := np.concatenate([along[:0], *found])) and (margin := np.ptp(places) / 2):
+                low = max(cut.low, places.min() - margin) if np.isinf(whole.low) else cut.low
+                high = min(cut.high, places.max() + margin) if np.isinf(whole.high) else cut.high
+                cut = replace(cut, low=float(low), high=float(high))
+        coordinates.append(cut)
+    return replace(window, coordinates=tuple(coordinates))
+
+
+def ranked(domain: Domain, names: Sequence[str]) -> list[str]:
+    """Space first, then time, then parameters."""
+    return sorted(names, key=lambda name: _RANKS[domain[name].role])
+
+
+def view_of(domain: Domain, names: Sequence[str], at: Mapping[str, float], most: int = 2) -> View:
+    """Of a function of `names`. A parameter is an axis only where nothing else is left."""
+    fixed = {name: value for name, value in at.items() if name in names}
+    free = ranked(domain, [name for name in names if name not in fixed])
+    axes = ([name for name in free if domain[name].role != "parameter"] or free[:1])[:most]
+    middle = {name: (domain[name].low + domain[name].high) / 2 for name in free if name not in axes}
+    if middle:
+        points = even_points(domain)
+        if not domain.contains(points | {n: np.asarray(v) for n, v in (fixed | middle).items()}).any():
+            distances = sum(((points[n] - v) / domain[n].axis.size) ** 2 for n, v in (fixed | middle).items())
+            middle = {name: float(points[name][np.argmin(distances)]) for name in middle}
+    return View(domain, tuple(axes), fixed | middle)
