@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from pinnc.compiler.analysis.peaks import merged, peaks_in_data
 from pinnc.compiler.analysis.reach import with_reaches
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import with_sizes
@@ -23,7 +24,8 @@ from pinnc.system import System
 
 def derive_scales(problem: Lowered) -> Scales:
     # The operator is linearised about the sizes, and the sizes of derivatives follow from its roots: so twice.
-    return with_sizes(problem, with_operator(problem, with_sizes(problem, from_data(problem))))
+    scales = replace(from_data(problem), peaks=merged([*problem.peaks, *peaks_in_data(problem)]))
+    return with_sizes(problem, with_operator(problem, with_sizes(problem, scales)))
 
 
 def plan_problem(problem: Lowered, thorough: bool = False) -> Plan:

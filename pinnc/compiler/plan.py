@@ -5,16 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from pinnc.ansatz import Ansatz, Network
 from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.analysis.stretching import Stretch
 from pinnc.compiler.jumps import on_sides
 from pinnc.compiler.probe import Columns
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.choice import Trial
+from pinnc.compiler.trial.features import stretches
 from pinnc.compiler.trial.terms import Local
 from pinnc.errors import Source
 from pinnc.geometry.domain import Place
@@ -61,6 +64,10 @@ class Plan:
     @property
     def ansatz(self) -> Ansatz:
         return self.trial.ansatz
+
+    @cached_property
+    def stretches(self) -> dict[str, Stretch]:
+        return stretches(self.problem.domain, self.scales, self.local)
 
     def mapped(self, change: Callable[[list[Node]], list[Node]]) -> Plan:
         """With a rewrite applied to the trial functions and the rows."""

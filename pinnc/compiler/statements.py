@@ -103,6 +103,15 @@ class PointSource:
     equation: Equation
 
 
+@dataclass(frozen=True)
+class Peak:
+    """Something narrow along one coordinate."""
+
+    coordinate: str
+    centre: float
+    width: float
+
+
 @dataclass(frozen=True, eq=False)
 class Lowered:
     domain: Domain
@@ -111,6 +120,7 @@ class Lowered:
     observations: tuple[Observation, ...] = ()
     kinks: tuple[Kink, ...] = ()
     sources: tuple[PointSource, ...] = ()
+    peaks: tuple[Peak, ...] = ()  # of the solution, if a rough one has shown them
     notes: tuple[str, ...] = ()  # for the report
 
     @property

@@ -40,6 +40,7 @@ SLOPES: dict[str, Callable[[Node, Node], Node]] = {
     "sinh": lambda f, x: call("cosh", x),
     "cosh": lambda f, x: call("sinh", x),
     "tanh": lambda f, x: 1 - f**2,
+    "asinh": lambda f, x: (1 + x**2) ** -0.5,
     "sech": lambda f, x: -f * call("tanh", x),
     "exp": lambda f, x: f,
     "log": lambda f, x: 1 / x,

@@ -54,7 +54,7 @@ class _Compiled:
         return _Compiled, (self.system, self.physics_weight)
 
     def sampler(self, method: str, rng: np.random.Generator) -> Sampler:
-        return Sampler(self.plan.trial.charts, method, rng)
+        return Sampler(self.plan, method, rng)
 
     def objective(self, backend: Torch) -> Objective:
         if backend not in self._objectives:

@@ -6,11 +6,12 @@ Everything is accumulated over chunks of points, which bounds memory whatever th
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,6 +32,7 @@ class Part:
     formula: Formula
     at: Prepared
     scale: Tensor
+    points: Mapping[str, np.ndarray] | None = None  # kept by a whole part, to evaluate other rows there
 
     def take(self, index: Tensor) -> Part:
         return Part(self.formula, self.at.take(index), self.scale[:, index])

@@ -52,7 +52,7 @@ class Objective:
         formula = self.formulas[block]
         at = formula.prepare(points, rule_columns(formula.rules, self.plan.problem.domain, order or self.order))
         by_row = np.sqrt([row.weight / (self.measurements if block.columns else at.count) for row in block.rows])
-        return Part(formula, at, self.backend.array(np.outer(by_row, points.get(WEIGHT, np.ones(at.count)))))
+        return Part(formula, at, self.backend.array(np.outer(by_row, points.get(WEIGHT, np.ones(at.count)))), points)
 
     def weighted(self, sampled: dict[Block, Part]) -> dict[Block, Part]:
         """All parts under their factors, in the order of the blocks."""

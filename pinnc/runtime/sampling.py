@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Sequence
 
 from functools import lru_cache
 
 import numpy as np
 import torch
 
-from pinnc.compiler.plan import Block
+from pinnc.compiler.plan import Block, Plan
 from pinnc.compiler.probe import Columns, pooled
 from pinnc.compiler.trial.axes import free_axes
-from pinnc.compiler.trial.terms import Chart
 from pinnc.geometry.patches import Patch
 from pinnc.graph.program import Program
 from pinnc.runtime.weights import Weights
@@ -27,8 +27,9 @@ _CELLS = 10  # along each input of a chart
 class Sampler:
     """With `edges` above zero, points crowd towards the ends of each interval, where a Fourier extension is freest."""
 
-    def __init__(self, charts: Mapping[str, Chart], method: str, rng: np.random.Generator, edges: float = 0.0) -> None:
-        self.charts = {name: chart for name, chart in charts.items() if chart.focus}
+    def __init__(self, plan: Plan, method: str, rng: np.random.Generator, edges: float = 0.0) -> None:
+        self.charts = {name: chart for name, chart in plan.trial.charts.items() if chart.focus}
+        self.stretches = plan.stretches
         self.method, self.rng, self.edges = method, rng, edges
         self._features = {name: Program([each.feature for each in chart.inputs]) for name, chart in self.charts.items()}
         self._engines: dict[int, torch.quasirandom.SobolEngine] = {}
@@ -56,23 +57,41 @@ class Sampler:
     def draw(self, block: Block, count: int, weights: Weights | None = None) -> Columns:
         """Each network gets points in proportion to its weights, spread evenly in its own inputs."""
         if not self.charts or not block.dimension:
-            return self._crowded(block, self.even(block.patches, count))
+            return self._weighted(block, count)
         shares = {name: weights.kernels[name].size / len(weights) if weights else 0.4 / len(self.charts) for name in self.charts}
         parts = [self._charted(block, name, math.ceil(count * share)) for name, share in shares.items()]
-        plain = self._crowded(block, self.even(block.patches, math.ceil(count * (1 - sum(shares.values())))))
+        plain = self._weighted(block, math.ceil(count * (1 - sum(shares.values()))))
         return _interleaved([plain, *(part | {WEIGHT: np.ones(len(part[block.patches[0].domain.names[0]]))} for part in parts)])
 
-    def _crowded(self, block: Block, points: Columns) -> Columns:
-        """Each point is weighted by the room that it stands for, so the loss is still a mean over the patch."""
-        domain = block.patches[0].domain
-        room = np.ones(len(points[domain.names[0]]))
-        plain = self.edges and all(patch.whole and not patch.interface for patch in block.patches)
-        for c in (c for c in domain.coordinates if plain and (c.name in free_axes(domain) or c.role == "parameter")):
-            if math.isfinite(c.high - c.low) and not c.periodic and not any(c.name in patch.fixed for patch in block.patches):
-                turn = 2 * np.pi * (points[c.name] - c.low) / (c.high - c.low)
-                points[c.name] = points[c.name] - self.edges * np.sin(turn) * (c.high - c.low) / (2 * np.pi)
-                room *= 1 - self.edges * np.cos(turn)
-        return points | {WEIGHT: np.sqrt(room)}
+    def spread(self, patches: Sequence[Patch], count: int, edges: float) -> tuple[Columns, np.ndarray, np.ndarray]:
+        """Points that are even in the stretched coordinates, but for crowding at the edges.
+
+        With them, the room that each stands for on account of the crowding, and of the stretching.
+        """
+        domain, points = patches[0].domain, self.even(patches, count)
+        crowding, stretching = np.ones((2, len(points[domain.names[0]])))
+        for c in domain.coordinates:
+            is_free = c.name in free_axes(domain) or c.role == "parameter"
+            is_plain = is_free and all(patch.whole and not patch.interface for patch in patches)
+            if math.isinf(c.high - c.low) or any(c.name in patch.fixed for patch in patches):
+                continue
+            shares = (points[c.name] - c.low) / (c.high - c.low)
+            if edges and is_plain and not c.periodic:
+                crowding *= 1 - edges * np.cos(2 * np.pi * shares)
+                shares = shares - edges * np.sin(2 * np.pi * shares) / (2 * np.pi)
+                points[c.name] = c.low + (c.high - c.low) * shares
+            if stretch := self.stretches.get(c.name):
+                positions, room = stretch.at(shares)
+                moved = np.ones(len(room), bool) if is_plain else self._fits(patches, points, {c.name: positions})
+                points[c.name], stretching = np.where(moved, positions, points[c.name]), stretching * np.where(moved, room, 1)
+        return points, crowding, stretching
+
+    def _weighted(self, block: Block, count: int) -> Columns:
+        """The loss is still a mean. Where a coordinate is stretched, though, it is the derivatives by the stretched
+        one that are of order one, and so the rows count for less.
+        """
+        points, crowding, stretching = self.spread(block.patches, count, self.edges * bool(block.dimension))
+        return points | {WEIGHT: np.sqrt(crowding) * stretching ** (float(os.environ.get("SP",1)) if block.kind == "equation" else 0.5)}
 
     def _charted(self, block: Block, name: str, count: int) -> Columns:
         chart = self.charts[name]
@@ -108,17 +127,21 @@ class Sampler:
         return points
 
     def _move(self, block: Block, points: Columns, moved: Columns) -> None:
-        """Moves those points that then still lie on the patch where they were."""
-        domain = block.patches[0].domain
+        kept = self._fits(block.patches, points, moved)
+        points.update({name: np.where(kept, column, points[name]) for name, column in moved.items()})
+
+    def _fits(self, patches: Sequence[Patch], points: Columns, moved: Columns) -> np.ndarray:
+        """Which points would, after a move, still lie on the patch where they were."""
+        domain = patches[0].domain
         before = {name: points[name] for name in domain.names}
         kept = np.zeros(len(before[domain.names[0]]), bool)
-        for patch in block.patches:
+        for patch in patches:
             curved = (surface := patch.surface or patch.interface) and surface.kind != "plane"
             if not curved or set(surface.names).isdisjoint(moved):
-                kept |= patch.contains(before | moved) & (patch.contains(before) if len(block.patches) > 1 else True)
+                kept |= patch.contains(before | moved) & (patch.contains(before) if len(patches) > 1 else True)
         for name, column in moved.items():
             kept &= (column >= domain[name].low) & (column <= domain[name].high)
-        points.update({name: np.where(kept, column, points[name]) for name, column in moved.items()})
+        return kept
 
 
 @lru_cache

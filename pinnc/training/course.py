@@ -27,7 +27,7 @@ class Course:
     def __init__(self, plan: Plan, session: Session, stage: str, edges: float = 0.0) -> None:
         self.plan, self.session, self.stage = plan, session, stage
         self.objective = Objective(plan, session.backend)
-        self.sampler = Sampler(plan.trial.charts, session.options.sampling, session.rng, edges)
+        self.sampler = Sampler(plan, session.options.sampling, session.rng, edges)
         self.yardstick = Yardstick(plan, session.backend)
         self.fit = Fit(self.objective, session.options) if plan.problem.observations else None
 

@@ -26,7 +26,7 @@ def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
     if attempt.plan is None:
         return 0.0, ""
     objective, weights = Objective(attempt.plan, session.backend), attempt.solution.pieces[-1].weights
-    sampler = Sampler({}, "sobol", np.random.default_rng(0))
+    sampler = Sampler(attempt.plan, "sobol", np.random.default_rng(0))
     found: list[tuple[float, float, Source, dict[str, float]]] = []
     for block, count in objective.counts(4000).items():
         points = sampler.draw(block, count)

@@ -29,8 +29,7 @@ _MOST_HIDDEN = 4.0
 class Assessment:
     errors: dict[str, float]
     factor: Factor | None = None  # None if the rows were not finite
-    step: Tensor | None = None
-    explained: Tensor | None = None  # how much of the loss each weight takes away
+    projected: Tensor | None = None  # its squares say how much of the loss each weight takes away
     residual: float = math.inf  # of the equations and conditions
     units: Tensor | None = None  # what the errors are relative to
 
@@ -60,4 +59,4 @@ def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ri
     changes *= min(_MOST_HIDDEN, max(1.0, before / (_bulk(taken) + 1e-300)))
     floor = _UNEXPLAINED * left * (exact_rows == len(batch))
     errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes).items()}
-    return Assessment(errors, factor, linear.expanded(step), projected.square(), float(rows.norm()), yardstick.units(values, changes))
+    return Assessment(errors, factor, projected, float(rows.norm()), yardstick.units(values, changes))

@@ -41,10 +41,8 @@ class LevenbergMarquardt:
         for attempt in range(_ATTEMPTS):
             factor = Factor(linear, self.damping * linear.trace + ridge)
             projected = factor.project(linear.residuals, ridge * linear.restricted(penalised(weights)))
-            first = -factor.over(projected)
-            offered = min(loss, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
+            moved, reached, offered, cut = search(factor, projected, ridge)
             self.promised = offered / loss
-            moved, reached, cut = _search(factor, first, ridge, loss, loss - offered)
             if reached < loss:
                 gain = 0.0 if cut else (loss - reached) / offered
                 change = self.pace**-1.5 if gain > 0.98 else 1 / self.pace if gain > 0.75 else 0.7 if gain > 0.3 else self.pace**0.5
@@ -71,13 +69,16 @@ def _loss(residuals: Tensor, weights: Weights, ridge: float) -> float:
     return loss + (ridge and ridge * float(penalised(weights).square().sum()))
 
 
-def _search(factor: Factor, first: Tensor, ridge: float, loss: float, predicted: float) -> tuple[Weights, float, bool]:
-    """The best point near a step, its loss, and whether the step had to be cut.
+def search(factor: Factor, projected: Tensor, ridge: float) -> tuple[Weights, float, float, bool]:
+    """The best point near a step, its loss, the fall that the linear model offered, and whether the step was cut.
 
-    The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.
+    The same factor bends the step towards what the model promised: a form of geodesic acceleration.
     """
-    linear = factor.linear
+    linear, first = factor.linear, -factor.over(projected)
     batch, start = linear.batch, linear.weights
+    loss = _loss(linear.residuals, start, ridge) + _UNDEFINED * linear.undefined / len(batch)
+    offered = min(loss, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
+    predicted = loss - offered
     step, best, least = first, start, math.inf
     for correction in range(_CORRECTIONS + 1):
         moved = start.moved(linear.expanded(step))
@@ -90,9 +91,9 @@ def _search(factor: Factor, first: Tensor, ridge: float, loss: float, predicted:
         pull = (factor.damping - ridge) * first + ridge * linear.restricted(penalised(moved))
         step = step - factor.over(factor.project(residuals.nan_to_num(0.0, 0.0, 0.0), pull))
     if least < loss or not ridge:
-        return best, least, False
+        return best, least, offered, False
     for fraction in (0.5, 0.2, 0.05):  # a damped Newton method
         moved = start.moved(linear.expanded(fraction * first))
         if (reached := _loss(batch.residuals(moved), moved, ridge)) < loss:
-            return moved, reached, True
-    return start, loss, True
+            return moved, reached, offered, True
+    return start, loss, offered, True

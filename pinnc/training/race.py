@@ -84,7 +84,9 @@ class Race:
                 continue
             attempt = entrant.strategy.advance()
             entrant.spent += session.work - began
-            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, f"{session.history[-1].error_estimate:.0e}", attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(getattr(entrant.strategy, "_readout", None) or entrant.strategy, "lattices", {}).values()], (f := getattr(getattr(entrant.strategy, "course", None), "fit", None)) and (f.weight, f.smoothing, [f"{u.value:.6g}" for u in attempt.statistics.unknowns.values()]))
+            R = entrant.strategy
+            for _ in ("_window", "readout", "_readout"): R = getattr(R, _, None) or R
+            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, f"{session.history[-1].error_estimate:.0e}", attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(R, "lattices", {}).values()], getattr(R, "course", None) and [(p.coordinate, round(p.centre, 3), round(p.width, 4)) for p in R.course.plan.scales.peaks], (f := getattr(getattr(R, "course", None), "fit", None)) and (f.weight, f.smoothing, [f"{u.value:.6g}" for u in attempt.statistics.unknowns.values()]))
             if attempt is None:
                 continue
             entrant.error = min(entrant.error, attempt.error)

@@ -6,7 +6,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from torch import Tensor
 
 from pinnc.ansatz import Ansatz
 from pinnc.compiler.inputs import for_modes
@@ -16,14 +15,16 @@ from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
 from pinnc.training.course import Course, Parts
 from pinnc.training.estimate import Assessment
+from pinnc.training.factors import SQUARING
 from pinnc.training.lattice import Lattice
-from pinnc.training.levenberg import LevenbergMarquardt
+from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
 from pinnc.training.sketch import without_unknowns
 import os
 LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
 _SURPLUS = float(os.environ.get("SUR",2.2))
 EDGES = 0.98
+_LEAST_RIDGE = 1e-31
 _NEWTON_STEPS = 30
 
 
@@ -45,27 +46,28 @@ class Readout:
     error and the start of the next stage.
     """
 
-    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None, start: Weights | None = None) -> None:
+    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None, start: Weights | None = None, shrink: float = 0.65) -> None:
         """`like` solved a similar problem, and shows what size and shape to start with; `start` is gone on from."""
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, EDGES), session, aim
+        self._ridge = min(1e-3 * aim, 1.1 * SQUARING**0.5) ** 2
         self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
         self.lattices = {network.name: Lattice.empty(network) for network in self.course.plan.ansatz.networks}
         counts = {
             name: lattice.network.share * max(first_size(len(lattice.network.inputs)), 1.3 * lattice.needed)
             for name, lattice in self.lattices.items()
         }
-        shrink = min(1.0, LARGEST / 2 / self._size(counts))
         if like and len((main := next(iter(like.lattices.values()))).semi_axes) == len(self.lattices[main.network.name].semi_axes):
-            name, shrink = main.network.name, 1.0
-            self.lattices[name], counts[name] = replace(self.lattices[name], semi_axes=main.semi_axes), like.enough
+            name = main.network.name
+            self.lattices[name], counts[name] = replace(self.lattices[name], semi_axes=main.semi_axes), max(counts[name], shrink * like.enough)
+        room = min(1.0, LARGEST / (1.3 if like else 2) / self._size(counts))
         self.enough, self.work = 0.0, 0.0  # units of the main network that the last stage suggests, and the work so far
-        self.units: Tensor | None = None
+        self.assessment: Assessment | None = None
         self._arguments = plan.ansatz.networks[0].arguments
         if start and (kept := lattices_of(self.course.plan.ansatz, start)):
             self.lattices = kept
             self.weights = self._resumed(start)
         else:
-            self.weights = self._grown(None, {name: max(4, shrink * count) for name, count in counts.items()})
+            self.weights = self._grown(None, {name: max(4, room * count) for name, count in counts.items()})
         self._is_cold = self.course.is_eigenproblem and not (start and kept)
         self._worth = dict.fromkeys(self.lattices, 1.0)
         self.parts: Parts | None = None
@@ -77,7 +79,7 @@ class Readout:
     def ridge(self) -> float:
         """Too small to cost accuracy. In a fit that is judged by the data, whose rows weigh less than the equations'."""
         strictness = max(1.0, self.course.fit.strictness) if self.course.fit else 1.0
-        return max(min(1e-4 * self.aim, 1e-9) / strictness, 3e-16) ** 2
+        return max(self._ridge / strictness**2, _LEAST_RIDGE)
 
     def _size(self, counts: dict[str, float]) -> float:
         return sum(count * len(self.lattices[name].network.outputs) for name, count in counts.items())
@@ -179,7 +181,7 @@ class Readout:
         self.descend()
 
     def advance(self) -> Attempt:
-        began = self.session.work
+        began, self.assessment = self.session.work, None  # its factor is large
         if not self._is_solved:
             with self.session.interruptible():
                 self.solve()
@@ -192,10 +194,10 @@ class Readout:
         attempt = course.attempt(weights, assessment, narrow)
         self.errors.append(attempt.error)
         self.residuals.append(attempt.residual)
-        self.is_spent = len(wide) > LARGEST / 1.15 or assessment.step is None or self._is_at_round_off
+        self.is_spent = len(wide) > LARGEST / 1.15 or assessment.factor is None or self._is_at_round_off
         self._move_on(weights, wide, assessment)
         course.objective.order = min(order, 96)
-        self.units, self.work = assessment.units, self.work + self.session.work - began
+        self.assessment, self.work = assessment, self.work + self.session.work - began
         self.enough = next(iter(weights.kernels.values())).units * (0.8 if attempt.error < self.aim / 30 else 1.0)
         return attempt
 
@@ -205,16 +207,20 @@ class Readout:
 
     def _move_on(self, narrow: Weights, wide: Weights, assessment: Assessment) -> None:
         self.weights = wide
-        if assessment.step is None or assessment.explained is None or self.parts is None:
+        if assessment.factor is None or assessment.projected is None:
             return
         worth = {}
         for name, span in wide.spans.items():
             lattice, old = self.lattices[name], narrow.kernels[name].units
-            explained = assessment.explained[span].view(-1, len(lattice)).sum(0)[old:].cpu().numpy()
+            explained = assessment.factor.linear.expanded(assessment.projected.square())[span].view(-1, len(lattice)).sum(0)[old:].cpu().numpy()
             self.lattices[name] = lattice.steered(explained)
             worth[name] = float(explained.mean()) / len(lattice.network.outputs) + 1e-300
         self._worth = {name: max(0.3, (each / max(worth.values())) ** 0.15) for name, each in worth.items()}
-        batch, moved = self.course.batch(self.parts, wide), wide.moved(assessment.step)
-        self._is_solved = self.course.objective.is_linear and not self.course.fit
-        if self._is_solved or batch.residuals(moved).norm() < batch.residuals(wide).norm():
-            self.weights = moved
+        factor, fit = assessment.factor, self.course.fit
+        ridge = self.ridge * factor.linear.trace
+        self.weights, loss, offered, _ = search(factor, assessment.projected, ridge)
+        predicted = float(factor.linear.residuals.square().sum()) + ridge * float(penalised(wide).square().sum()) - offered
+        self._is_solved = not fit and (self.course.objective.is_linear or (loss < 1.5 * predicted and assessment.error < 0.05))
+        # The ridge must not be what holds the residual up.
+        if (penalty := ridge * float(penalised(self.weights).square().sum())) > 0.3 * loss and not fit:
+            self._ridge *= min(1e-2, max(1e-5, 1e-2 * loss / penalty))

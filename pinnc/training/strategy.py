@@ -19,6 +19,7 @@ from pinnc.training.options import Options
 from pinnc.training.race import Entrant
 from pinnc.training.readout import Readout
 from pinnc.training.recipe import Recipe
+from pinnc.training.refinement import Refining
 from pinnc.training.session import Session
 from pinnc.training.windows import Windows
 import os
@@ -49,12 +50,12 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     behind = 30.0 * was_deep  # the others lost to it before
     yield Entrant(
         "A layer of sines, whose output weights are solved for; it grows until the error is met.",
-        lambda session: Readout(plan, session, options.aim, start=start),
+        lambda session: Refining(plan, session, Readout(plan, session, options.aim, start=start)),
         behind,
     )
     if only == "sines": return
     if march:
-        yield Entrant(f"If that is slow: windows along {march.axis}.", lambda s: Windows(march, s), behind + 0.5)
+        yield Entrant(f"If that is slow: windows along {march.axis}.", lambda s: Windows(march, s), behind + 0.2)
     if corners(problem.domain):
         yield Entrant("If that is slow: more singular terms at the corners.", lambda s: _thorough(plan, s, start), behind + 0.5)
     if not march and not problem.observations and not all(is_affine(s.residual) for s in problem.equations):

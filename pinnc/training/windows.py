@@ -21,15 +21,18 @@ from pinnc.graph.nodes import Node, constant, given
 from pinnc.graph.program import evaluate
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula
+from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.course import Course
 from pinnc.training.readout import Readout
+from pinnc.training.refinement import Refining
 from pinnc.training.result import Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.slices import Slice
 import os
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
+_KEPT = 512  # points of each window, on which the error is measured
 _RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
 
 
@@ -52,6 +55,7 @@ class _Window:
     shadow: Slice
     values: Tensor
     changes: Tensor
+    shares: Tensor
     readout: Readout | None  # kept for the last window only, to size the next
 
 
@@ -65,7 +69,7 @@ class Windows:
         self.length = self.span if self.is_ordinary else self.span / 4
         self.done: list[_Window] = []
         self.is_spent, self.work, self._last_work = False, 0.0, 0.0
-        self._readout: Readout | None = None
+        self._window: Refining | None = None
         self._far = marching.start
 
     @property
@@ -74,7 +78,7 @@ class Windows:
 
     @property
     def next_work(self) -> float:
-        return self._readout.next_work if self._readout else self._last_work
+        return self._window.next_work if self._window else self._last_work
 
     least_work = next_work
 
@@ -89,7 +93,7 @@ class Windows:
             return self.work < 2
         return self._last_work * abs(self.marching.end - self.near) / abs(self.done[-1].length) < 5 * self.work + 30
 
-    def _open(self) -> Readout:
+    def _open(self) -> Refining:
         marching, near = self.marching, self.near
         ahead = [x for x in (*marching.breaks, marching.end) if _SHORTEST < (x - near) / self.span]
         stop = min(ahead, key=lambda x: abs(x - near))
@@ -101,19 +105,23 @@ class Windows:
         plan = plan_problem(marching.window(near, self._far, last and last.solution))
         self.session.work += 0.02  # compiling
         like = last.readout if last and not self.is_ordinary else None
-        return Readout(plan, self.session, self.aim, f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}", like)
+        stage = f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}"
+        return Refining(plan, self.session, Readout(plan, self.session, self.aim, stage, like))
 
     def advance(self) -> Attempt | None:
         began = self.session.work
-        readout = self._readout = self._readout or self._open()
+        window = self._window = self._window or self._open()
+        readout = window.readout
         attempt = readout.advance()
         self.work += self.session.work - began
         if self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble:
             self._accept(readout, attempt)
             if self.near == self.marching.end:
                 return self._finish()
+        elif not self.is_ordinary and window.refine(attempt):
+            pass
         elif self._is_too_long(readout):
-            self.length, self._readout = (self._far - self.near) * (0.5 if readout.residuals[-1] < 1e-3 else 0.3), None
+            self.length, self._window = (self._far - self.near) * (0.5 if readout.residuals[-1] < 1e-3 else 0.3), None
             if abs(self.length) < abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3) or self._growth > 1e9:
                 return self._give_up(attempt)
         elif readout.is_spent:
@@ -123,7 +131,7 @@ class Windows:
     def _error(self, readout: Readout, attempt: Attempt) -> float:
         """Relative to more than the variation within one window, which may be next to nothing."""
         yardstick, weights = readout.course.yardstick, attempt.solution.pieces[0].weights
-        if readout.units is None:
+        if not readout.assessment or (units := readout.assessment.units) is None:
             return math.inf
         values = yardstick.values(weights)
         seen = torch.cat([values, *(window.values for window in self.done[-200:])], 1)
@@ -131,37 +139,46 @@ class Windows:
         if self.is_ordinary:  # relative to the value itself, since what is small now may grow again
             scale = torch.maximum(values.abs().amin(1), 1e-6 * scale).minimum(values.abs().amax(1))
         relative = values.new_tensor([attempt.errors[name] for name in yardstick.wholes])
-        return float((relative * readout.units / torch.maximum(readout.units, scale)).max())
+        return float((relative * units / torch.maximum(units, scale)).max())
 
     def _is_too_long(self, readout: Readout) -> bool:
         if readout.residuals[-1] > (1e-4 if self.is_ordinary else 0.03 if len(readout.errors) > 1 else 1.0):
             return self.is_ordinary or not readout.course.objective.is_linear or readout.rungs(self.marching.axis) > _RUNGS
         if self.is_ordinary:
             return len(readout.errors) > 1
-        return readout.rungs(self.marching.axis) > (3 if readout.is_spent else _RUNGS + 3)
+        # What grows steep within a window is far easier to follow in two.
+        struggles = len(readout.errors) > 2 and readout.errors[-1] > max(readout.errors[-3] / 10, 30 * self.aim)
+        return readout.rungs(self.marching.axis) > (2 if readout.is_spent or struggles else _RUNGS + 3)
 
     def _accept(self, readout: Readout, attempt: Attempt) -> None:
         course, backend = readout.course, self.session.backend
         [piece], shadow = attempt.solution.pieces, readout.weights
         if self.done:
-            earlier = self.done[-1].shadow
-
-            def from_shadow(node: Node) -> Node:
-                return given(partial(earlier, *node.data[0].args), node.data[1], node.args) if node.op == "given" else node
-
-            course = Course(course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), self.session, course.stage, course.sampler.edges)
-            step = course.assess(readout.sample(shadow, course), shadow, 0.0, readout.ridge).step
-            shadow = shadow.moved(torch.full_like(shadow.vector, math.nan) if step is None else step)
+            course, shadow = self._shadow(readout, self.done[-1].shadow)
             self.done[-1] = replace(self.done[-1], readout=None)
         values = readout.course.yardstick.values(piece.weights)
         changes = course.yardstick.values(shadow) - values
         slices = (Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
-        length = self._far - self.near
-        self.done.append(_Window(self._far, length, attempt, *slices, values[:, :256], changes[:, :256], readout))
+        length, shares = self._far - self.near, course.yardstick.shares[:_KEPT]
+        self.done.append(_Window(self._far, length, attempt, *slices, values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum() * length / self.span, readout))
         easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
         self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
         self.length *= 1.6 if easy else 1.0
-        self._readout, self._last_work = None, readout.work
+        self._window, self._last_work = None, readout.work
+
+    def _shadow(self, readout: Readout, earlier: Slice) -> tuple[Course, Weights]:
+        """The step of the last assessment once more, from other initial values."""
+
+        def from_shadow(node: Node) -> Node:
+            return given(partial(earlier, *node.data[0].args), node.data[1], node.args) if node.op == "given" else node
+
+        assert readout.assessment and readout.parts and (factor := readout.assessment.factor)
+        course = Course(readout.course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), self.session, "")
+        order, weights = readout.course.objective.order, readout.weights
+        parts = {b: course.objective.part(b, dict(p.points or {}), order) for b, p in zip(course.plan.blocks, readout.parts.values())}
+        own = factor.linear.batch.residuals(weights)
+        change = factor.project(course.batch(parts, weights).residuals(weights) - own, torch.zeros_like(weights.vector))
+        return course, weights.moved(-factor.over(change))
 
     def _joined(self, pieces: list[Piece], errors: dict[str, float], trouble: Trouble | None = None) -> Attempt:
         joints = [window.far for window in self.done][: len(pieces) - 1]
@@ -173,8 +190,7 @@ class Windows:
 
     def _finish(self) -> Attempt:
         assert self.done[-1].readout is not None
-        values, changes = (torch.cat([getattr(window, part) for window in self.done], 1) for part in ("values", "changes"))
-        shares = torch.cat([values.new_full(w.values.shape[1:], w.length / self.span / w.values.shape[1]) for w in self.done])
+        values, changes, shares = (torch.cat([getattr(w, part) for w in self.done], -1) for part in ("values", "changes", "shares"))
         errors = self.done[-1].readout.course.yardstick.errors(values, changes, shares)
         attempt = self._joined([window.solution.piece for window in self.done], errors)
         # If the errors have grown too much on the way, start again with smaller ones.

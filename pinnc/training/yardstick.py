@@ -10,13 +10,13 @@ from torch import Tensor
 
 from pinnc.compiler.analysis.spectrum import windowed
 from pinnc.compiler.plan import Plan
-from pinnc.compiler.probe import sample
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
 from pinnc.graph.lowering import whole_of
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.formula import Formula
+from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 
 _ROUND_OFF = 1e-16
@@ -28,7 +28,9 @@ class Yardstick:
         self.names = list(problem.quantities)
         self.wholes = [whole_of(name) for name in self.names]
         count = 256 if len(problem.domain.names) == 1 else 2048
-        self.points = sample(patches(windowed(problem.domain), Place())[0], count)
+        sampler = Sampler(plan, "sobol", np.random.default_rng(0))
+        self.points, _, room = sampler.spread(patches(windowed(problem.domain), Place()), count, 0.0)
+        self.shares = backend.array(room / room.sum())  # of the domain, that each point stands for
         formula = Formula([plan.ansatz.functions[name][1] for name in self.names], plan.ansatz, backend)
         self.part = Part(formula, formula.prepare(self.points, {}), backend.array(np.ones((len(self.names), count))))
         constants = [unknown.name for unknown in problem.unknowns if not unknown.arguments]
@@ -67,10 +69,11 @@ class Yardstick:
     def units(self, values: Tensor, changes: Tensor, shares: Tensor | None = None) -> Tensor:
         """What each row of changes is measured against: the variation of the quantity or, if it has none, its size.
 
-        `shares` says how much of the domain each point stands for, if not the same.
+        `shares` says how much of the domain each point stands for, if they are not this yardstick's own.
         """
         quantities, sizes = self.plan.problem.quantities, self.plan.scales.sizes
-        means = _mean(values, shares)
+        shares = self.shares if shares is None else shares
+        means = values @ shares
         variations, errors = self._norms(values - means[:, None], shares), self._norms(changes, shares)
         units = []
         for name, level, variation, error in zip(self.names, means.abs().tolist(), variations, errors):
@@ -83,14 +86,10 @@ class Yardstick:
 
     def _norms(self, rows: Tensor, shares: Tensor | None) -> list[float]:
         """Root mean squares. The two parts of a complex field have one between them."""
-        squares = _mean(rows.square(), shares).tolist()
+        squares = (rows.square() @ (self.shares if shares is None else shares)).tolist()
         return [math.sqrt(sum(s for s, other in zip(squares, self.wholes) if other == whole)) for whole in self.wholes]
 
     def errors(self, values: Tensor, changes: Tensor, shares: Tensor | None = None) -> dict[str, float]:
         rounded = torch.hypot(changes, _ROUND_OFF * values)  # it tells beside a large offset
         relative = self._norms(rounded / self.units(values, changes, shares)[:, None], shares)
         return {name: error if math.isfinite(error) else math.inf for name, error in zip(self.wholes, relative)}
-
-
-def _mean(rows: Tensor, shares: Tensor | None) -> Tensor:
-    return rows.mean(1) if shares is None else rows @ shares

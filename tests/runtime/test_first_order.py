@@ -82,7 +82,7 @@ def test_the_line_search_meets_the_strong_wolfe_conditions(first):
 
 def prepared(text):
     plan, rng = for_perceptrons(plan_system(parse(text))), np.random.default_rng(0)
-    objective, sampler = Objective(plan, Torch()), Sampler(plan.trial.charts, "sobol", rng)
+    objective, sampler = Objective(plan, Torch()), Sampler(plan, "sobol", rng)
     parts = {block: objective.part(block, sampler.draw(block, n)) for block, n in objective.counts(64).items()}
     return parts, perceptrons(plan.ansatz, 10, 2, "sin", rng, Torch())
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pinnc.compiler.probe import pooled, probe, rms, sample
-from pinnc.compiler.statements import Lowered, Statement
+from pinnc.compiler.statements import Lowered, Peak, Statement
 from pinnc.graph.calculus import partials
 from pinnc.graph.nodes import Node, call, constant, product, total, variable
 from pinnc.graph.program import rules_in
@@ -36,6 +36,7 @@ class Scales:
     wavenumbers: dict[str, float]  # each derivative by a coordinate multiplies a size by this
     frequencies: dict[str, float] = field(default_factory=dict)  # the part of that which is oscillation
     layers: tuple[Layer, ...] = ()
+    peaks: tuple[Peak, ...] = ()
     decay: float = 0.0  # the rate at which a transient dies as time increases, if that is all that happens
     offsets: dict[str, float] = field(default_factory=dict)
     sizes: dict[str, float] = field(default_factory=dict)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,7 +21,7 @@ from pinnc.compiler.probe import Columns, probe, rms, sample
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.trial.curved import is_on_shape
-from pinnc.compiler.trial.features import log_time
+from pinnc.compiler.analysis.stretching import logarithmic
 from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
 from pinnc.graph.calculus import Derivatives, Function, derivative, inline, partials, replace_reads, substitute
 from pinnc.graph.lowering import lower, normal
@@ -123,7 +122,7 @@ class _Front:
         crossed = min(self.span, crossing_time)
         self.root = (self.age / (self.age + crossed)) ** 0.5 * math.sqrt(1 + crossed / self.span)
         # A front that reaches another side sets off a second one, with no power series in time; in log time it is mild.
-        self.stretch = start.time, log_time(self.age, crossing_time / float(os.environ.get("EARLY",30)), self.span)
+        self.stretch = logarithmic(domain[start.time], start.direction, crossing_time / 30)
         position = (*([plane] if plane else []), (start.time, start.moment))
         self._focus = Focus(position, 0.02 * math.sqrt(crossed / self.span), start.time, math.sqrt(self.span / crossing_time))
 

@@ -13,7 +13,7 @@ from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.axes import Axis, axis_of, free_axes
 from pinnc.compiler.trial.curved import Curved, is_on_shape
 from pinnc.compiler.trial.distances import round_holes
-from pinnc.compiler.trial.features import inputs_for, outer_chart
+from pinnc.compiler.trial.features import inputs_for, outer_chart, stretches
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Function, inline, partials
@@ -94,7 +94,7 @@ def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditio
     for name in problem.quantities:
         arguments, body = with_local(name, smooth[name][1], None)
         functions[name] = arguments, inline([body], unknowns)[0]
-    stretched = dict(term.stretch for term in local if term.stretch)
+    stretched = stretches(problem.domain, scales, local)
     networks = tuple(
         Network(f"network{i}", arguments, inputs_for(arguments, chart, problem.domain, scales, stretched), tuple(o.name for o in members), chart.share)
         for i, ((_, arguments, chart), members) in enumerate(outputs.networks.items())

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.analysis.stretching import Stretch, around, logarithmic
 from pinnc.compiler.trial.distances import closure
-from pinnc.compiler.trial.terms import Chart, Focus
+from pinnc.compiler.trial.terms import Chart, Focus, Local
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.geometry.patches import Surface
 from pinnc.graph.nodes import Node, call, total, variable
@@ -29,31 +30,34 @@ def compactified(coordinate: Coordinate) -> Node:
     return 2 / math.pi * call("atan", x / coordinate.reach)
 
 
-def log_time(age: Node, early: float, span: float) -> Input:
-    """Linear until `early`, and logarithmic from there to `span`."""
-    return Input(2 * call("log", 1 + age / early) / math.log1p(span / early) - 1)
+def stretches(domain: Domain, scales: Scales, local: Sequence[Local]) -> dict[str, Stretch]:
+    found = {term.stretch.coordinate.name: term.stretch for term in local if term.stretch}
+    if (time := domain.time) and _FADING < abs(scales.decay) * (time.high - time.low) / 2 < math.inf:
+        found.setdefault(time.name, logarithmic(time, 1 if scales.decay > 0 else -1, _FADING / 2 / abs(scales.decay)))
+    for name in dict.fromkeys(peak.coordinate for peak in scales.peaks):
+        found[name] = around(domain[name], [peak for peak in scales.peaks if peak.coordinate == name])
+    return found
 
 
-def _along(coordinate: Coordinate, scales: Scales) -> Input:
-    frequency, decay = scales.frequencies[coordinate.name], scales.decay
+def _along(coordinate: Coordinate, frequency: float, stretch: Stretch | None) -> Input:
     x, low, high = variable(coordinate.name), coordinate.low, coordinate.high
     half = (high - low) / 2
     if math.isinf(half):
         return Input(compactified(coordinate), frequency * coordinate.reach)
+    if stretch:
+        return Input(2 * math.pi * stretch.share, frequency * half / math.pi, True) if coordinate.periodic else Input(2 * stretch.share - 1, frequency * half)
     if coordinate.periodic:
         return Input((x - low) * (math.pi / half), frequency * half / math.pi, is_angle=True)
     if coordinate.role == "parameter" and low * high > 0:  # parameters act by their ratios
         return Input(2 * call("log", x / low) / math.log(high / low) - 1, frequency * half)
-    if coordinate.role == "time" and abs(decay) * half > _FADING:
-        return log_time(x - low if decay > 0 else high - x, _FADING / 2 / abs(decay), high - low)
     return Input((x - (low + half)) / half, frequency * half)
 
 
 def inputs_for(
-    arguments: tuple[str, ...], chart: Chart, domain: Domain, scales: Scales, stretched: Mapping[str, Input]
+    arguments: tuple[str, ...], chart: Chart, domain: Domain, scales: Scales, stretched: Mapping[str, Stretch]
 ) -> tuple[Input, ...]:
     plain = (name for name in arguments if name not in chart.replaces)
-    return (*chart.inputs, *(stretched.get(name) or _along(domain[name], scales) for name in plain))
+    return (*chart.inputs, *(_along(domain[name], scales.frequencies[name], stretched.get(name)) for name in plain))
 
 
 def spanning(feature: Node, domain: Domain) -> Input:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pinnc.ansatz import Input
+from pinnc.compiler.analysis.stretching import Stretch
 from pinnc.compiler.statements import Statement
 from pinnc.graph.calculus import substitute
 from pinnc.graph.nodes import ZERO, Node
@@ -57,4 +58,4 @@ class Local:
     chart: Chart
     absorbs: Statement | None = None  # a condition whose data are smooth once `known` is taken away
     softens: tuple[Statement, ...] = ()  # conditions that cannot be hard beside this term
-    stretch: tuple[str, Input] | None = None  # an input that all networks should take in place of a coordinate
+    stretch: Stretch | None = None  # of a coordinate, for all networks

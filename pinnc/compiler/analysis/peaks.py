@@ -1,0 +1,93 @@
+"""Narrow features: a peak or a front in a known function, or in a first rough solution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from pinnc.compiler.analysis.spectrum import known_functions
+from pinnc.compiler.probe import Columns, sample
+from pinnc.compiler.statements import Lowered, Peak
+from pinnc.geometry.domain import Coordinate
+from pinnc.graph.calculus import derivative
+from pinnc.graph.nodes import Node, walk
+from pinnc.graph.program import evaluate
+
+NARROW = 1 / 16  # of the interval
+_MOST = 4  # along one coordinate; more than that is a texture
+_LINES = 5
+
+
+def _summits(function: Node, points: Columns, coordinates: Sequence[Coordinate]) -> Iterator[Columns]:
+    """Where a peak may hide between any points that one could draw. Its argument is smooth, and shows the way."""
+    for node in walk([function]):
+        if not node.variables or not (node.op in ("exp", "sech", "tanh", "erf", "erfc", "atan") or (node.op == "power" and node.data < 0)):
+            continue
+        depth = -node.args[0] if node.op == "exp" else node.args[0] if node.op == "power" else node.args[0] ** 2
+        best = np.argmin(np.nan_to_num(evaluate(depth, points), nan=np.inf))
+        summit = {name: column[best : best + 1] for name, column in points.items()}
+        jets = [(c, derivative(depth, c.name), derivative(depth, c.name, 2)) for c in coordinates if c.name in depth.variables]
+        for _ in range(4):
+            for c, slope, curvature in jets:
+                if (bend := evaluate(curvature, summit)) > 0:
+                    summit[c.name] = np.clip(summit[c.name] - np.nan_to_num(evaluate(slope, summit) / bend), c.low, c.high)
+        yield summit
+
+
+def peaks_along(function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float = 1e-4) -> list[Peak]:
+    """On the lines through some points, which are looked at closely `around` some positions.
+
+    A peak's width is the ratio of its second derivative to its third. Those lower than `noise` are passed over.
+    """
+    low, high, name = coordinate.low, coordinate.high, coordinate.name
+    offsets = (high - low) * np.geomspace(1e-7, 0.02, 60)
+    grid = np.unique(np.concatenate([np.linspace(low, high, 1201), *(x + side * offsets for x in around for side in (-1, 1))]))
+    grid = grid[(low <= grid) & (grid <= high)]
+    lines = {key: column[:, None] for key, column in through.items()} | {name: grid[None]}
+    values, second, third = (evaluate(derivative(function, name, order), lines) for order in (0, 2, 3))
+    if not all(np.isfinite(part).all() for part in (values, second, third)):  # singular, which is more than narrow
+        return []
+    second, third, spread = np.abs(second).max(0), np.abs(third).max(0), np.ptp(values) + 1e-13 * np.abs(values).max()
+    padded, rooms = np.pad(third, 1), np.gradient(grid)
+    summits = np.flatnonzero((third > padded[:-2]) & (third >= padded[2:]))
+    found: list[tuple[float, Peak]] = []
+    taken = np.zeros(len(grid), bool)
+    for index in summits[np.argsort(-third[summits])][: 10 * _MOST]:
+        gaps = grid - grid[index]
+        gaps = (gaps + (high - low) / 2) % (high - low) - (high - low) / 2 if coordinate.periodic else gaps
+        # The nearest distance within which the second derivative has risen as far as it will.
+        order = np.argsort(np.abs(gaps))
+        reached = np.maximum.accumulate(second[order])
+        bend = reached[np.argmax(np.append(np.abs(gaps[order]) * third[index] > 3 * reached, True)[: len(grid)])]
+        width = 2.5 * bend / third[index]
+        own, height = np.abs(gaps) < 3 * width, bend * width**2 / 4 / spread
+        if not taken[index] and 0 < width < NARROW * (high - low) and height > noise:
+            centre = grid[index] + np.average(gaps[own], weights=(third[own] / third[index]) ** 2 * rooms[own])
+            found.append((height, Peak(name, float(centre), float(width))))
+        taken |= own
+    heights = [*sorted((height for height, _ in found), reverse=True), 0.0]
+    least = max((k for k in range(min(len(found), _MOST)) if heights[k + 1] < 0.2 * heights[k]), default=None)
+    return [] if least is None else [peak for height, peak in found if height >= heights[least]]
+
+
+def merged(peaks: Iterable[Peak]) -> tuple[Peak, ...]:
+    """Of those at one place, the narrowest."""
+    kept: list[Peak] = []
+    for peak in sorted(peaks, key=lambda peak: peak.width):
+        same_axis = [other for other in kept if other.coordinate == peak.coordinate]
+        if len(same_axis) < 2 * _MOST and all(abs(other.centre - peak.centre) > 2 * peak.width for other in same_axis):
+            kept.append(peak)
+    return tuple(kept)
+
+
+def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
+    for statement in problem.statements:
+        free = [c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)]
+        for function in known_functions(statement):
+            if any(node.op in ("positive", "bucket") for node in walk([function])):
+                continue
+            for through in (sample(statement.patch, _LINES), *_summits(function, sample(statement.patch), free)):
+                for c in (c for c in free if c.name in function.variables):
+                    yield from peaks_along(function, c, through, through[c.name] if len(through[c.name]) == 1 else ())

@@ -1,0 +1,88 @@
+"""Stretching the coordinates round a front that only a first, rough solution has shown."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pinnc.compiler.analysis.peaks import merged, peaks_along
+from pinnc.compiler.driver import plan_problem
+from pinnc.compiler.plan import Plan
+from pinnc.compiler.probe import sample
+from pinnc.compiler.trial.axes import free_axes
+from pinnc.graph.nodes import given
+from pinnc.runtime.backend import Torch
+from pinnc.training.attempt import Attempt
+from pinnc.training.readout import Readout
+from pinnc.training.session import Session
+from pinnc.training.slices import Slice
+
+_SHARPER = 2.0  # by this much than the stretching allows for, a front is worth starting again
+
+
+def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
+    """None if the solution has no front that the plan lacks. A singular term is not one."""
+    problem, solution = plan.problem, Slice(attempt.solution.pieces[0], backend)
+    if not problem.equations or not attempt.error < 0.5 or any(term.stretch is None for term in plan.local):
+        return None
+    domain, through = problem.domain, dict(sample(problem.equations[0].patch, 4))
+    if time := domain.time:  # a front is sharpest last
+        through[time.name] = time.low + np.array([0.25, 0.5, 0.75, 1.0]) * (time.high - time.low)
+    axes = [domain[name] for name in free_axes(domain) if domain[name] != time and math.isfinite(domain[name].high - domain[name].low)]
+    found = merged(
+        peak
+        for field in problem.fields
+        for axis in (axis for axis in axes if axis.name in field.arguments)
+        for known in [[p.centre for p in plan.scales.peaks if p.coordinate == axis.name]]
+        for peak in peaks_along(given(partial(solution, field.name), field.read().data[1], field.point), axis, through, known, min(0.05, 30 * attempt.error))
+    )
+
+    def is_covered(centre: float, width: float, name: str) -> bool:
+        return any(p.coordinate == name and math.hypot(p.width, p.centre - centre) < _SHARPER * width for p in plan.scales.peaks)
+
+    if all(is_covered(peak.centre, peak.width, peak.coordinate) for peak in found):
+        return None
+    # A solution that is not yet resolved is smoother than the true one.
+    margin = 0.5 if attempt.error > 1e-2 else 0.8
+    return plan_problem(replace(problem, peaks=tuple(replace(peak, width=margin * peak.width) for peak in found)))
+
+
+class Refining:
+    """A Readout that starts again on stretched coordinates whenever that promises more than growing."""
+
+    draft = None
+
+    def __init__(self, plan: Plan, session: Session, readout: Readout) -> None:
+        self.plan, self.session, self.readout = plan, session, readout
+        self._restarts = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.readout.is_spent
+
+    @property
+    def next_work(self) -> float:
+        return self.readout.next_work
+
+    least_work = next_work
+
+    @property
+    def is_promising(self) -> bool:
+        return self.readout.is_promising
+
+    def refine(self, attempt: Attempt) -> bool:
+        readout = self.readout
+        slow = len(readout.errors) > 1 and readout.errors[-1] > readout.errors[-2] / 5 and attempt.error > 10 * readout.aim
+        if not slow or readout.course.fit or self._restarts >= 4 or not (plan := refined(self.plan, attempt, self.session.backend)):
+            return False
+        self.plan, self._restarts = plan, self._restarts + 1
+        self.readout = Readout(plan, self.session, readout.aim, readout.course.stage, like=readout, shrink=0.4)
+        return True
+
+    def advance(self) -> Attempt:
+        attempt = self.readout.advance()
+        self.refine(attempt)
+        return attempt
