@@ -5,19 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from argparse import ArgumentTypeError
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-
-from pinnc import limits
 from pinnc.cli.arguments import bindings
 from pinnc.errors import DataError, OptionError
 from pinnc.files.points import Points, read_points, write_csv
 from pinnc.solution import Solution
-from pinnc.solution.expression import Expression
+from pinnc.solution.grids import columns_of, grid_axes, grid_points
 from pinnc.solution.points import Columns, PointError, checked
-
-MAX_GRID = 20_000_000  # points
 
 
 def _number(solution: Solution, name: str, text: str) -> float:
@@ -40,24 +35,6 @@ def point_of(solution: Solution, text: str) -> Columns:
     return checked({name: [_number(solution, name, value)] for name, value in pairs}, (), solution.domain)
 
 
-def _grid(solution: Solution, count: int, fixed: Columns) -> Columns:
-    """The last coordinate varies fastest. Points that miss a shape are left out."""
-    if count < 2:
-        raise OptionError(f"--grid cannot be {count}", "Give a whole number from 2 up.")
-    free = [each for each in solution.window.coordinates if each.name not in fixed]
-    limits.require(
-        count ** len(free), MAX_GRID, "the size of this grid", "Use fewer points, or fix coordinates by --at."
-    )
-    axes = fixed | {each.name: np.linspace(each.low, each.high, count) for each in free}
-    points = {name: np.zeros(1) for name in solution.coordinates}
-    for name in solution.coordinates:  # np.meshgrid has a limit on dimensions
-        points = {other: np.repeat(column, len(axes[name])) for other, column in points.items()}
-        points[name] = np.resize(axes[name], len(points[name]))
-    if not (inside := solution.domain.contains(points)).any():
-        raise DataError("no point of this grid lies in the domain", "Use a finer grid.")
-    return {name: column[inside] for name, column in points.items()}
-
-
 def _points(solution: Solution, needed: list[str], at: str | None, grid: int | None) -> Columns:
     is_file = at is not None and ("=" not in at or os.path.exists(at))
     if at is not None and is_file:
@@ -67,19 +44,11 @@ def _points(solution: Solution, needed: list[str], at: str | None, grid: int | N
         return read_points("/dev/stdin" if at == "-" else at, needed, others)
     fixed = {} if at is None else point_of(solution, at)
     if grid is not None:
-        return _grid(solution, grid, fixed)
+        return grid_points(solution.domain, grid_axes(solution.window, grid, fixed))[0]
     if at is None and needed:
         example = ",".join(f"{name}={solution.window[name].high:g}" for name in needed)
         raise OptionError("no points are given", f"Add --at POINTS.csv, --at {example} or --grid 11.")
     return fixed
-
-
-def _columns(text: str, expression: Expression, points: Columns) -> Iterator[tuple[str, np.ndarray]]:
-    values = expression(**points)
-    if len(expression.components) == 1:
-        yield text, values
-    else:
-        yield from ((f"{text}[{i}]", component) for i, component in enumerate(values, 1))
 
 
 def write_values(solution: Solution, texts: Sequence[str], at: str | None, grid: int | None, stderr: bool) -> None:
@@ -91,7 +60,7 @@ def write_values(solution: Solution, texts: Sequence[str], at: str | None, grid:
     points = _points(solution, needed, at, grid)
     columns = {name: points[name] for name in solution.coordinates if name in points}
     try:
-        for name, values in (column for text, each in wanted for column in _columns(text, each, points)):
+        for name, values in (column for text, each in wanted for column in columns_of(text, each, points)):
             while name in columns:
                 name += " "  # a repeated expression still gets a column; the header drops the space
             columns[name] = values

@@ -16,7 +16,7 @@ from pinnc.pictures.canvas import Panel, Path, compose
 from pinnc.pictures.curves import draw_curves, titled, trace
 from pinnc.pictures.maps import Slice, aspect_of, axes_of, colours_for, furnish, paint, slice_of
 from pinnc.pictures.subjects import Subject, sampled
-from pinnc.pictures.views import View, view_of
+from pinnc.solution.views import View, view_of
 
 FRAMES = 41
 _MILLISECONDS = 90

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from pinnc.pictures.canvas import plain
 from pinnc.pictures.subjects import Function, Subject, sampled
-from pinnc.pictures.views import View
+from pinnc.solution.views import View
 from pinnc.system import Measurements
 
 POINTS = 1201

@@ -18,8 +18,8 @@ from pinnc.geometry.domain import Domain
 from pinnc.pictures.canvas import Panel, plain
 from pinnc.pictures.curves import in_view, titled
 from pinnc.pictures.subjects import Subject, sampled
-from pinnc.pictures.views import View
 from pinnc.solution.mesh import Mesh, even_counts, mesh
+from pinnc.solution.views import View
 
 POINTS = 36_000
 _SLENDER = 12  # a shape that is longer than this, for its width, is stretched

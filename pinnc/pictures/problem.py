@@ -20,15 +20,16 @@ from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, outline
 from pinnc.pictures.canvas import Panel, Path, check_format, compose, plain, save
 from pinnc.pictures.maps import POINTS, aspect_of, axes_of
-from pinnc.pictures.views import View, ranked
 from pinnc.reports.reading import by_line, quoted
 from pinnc.solution.mesh import even_counts, mesh
+from pinnc.solution.views import View, ranked
 from pinnc.system import System
 
 if TYPE_CHECKING:
     from pinnc.problem import Problem
 
 _FILL = "0.92"
+_DOTS = 400  # that mark an area
 _MOST_ENTRIES = 16  # of the legend
 
 
@@ -49,8 +50,7 @@ def _draw(system: System, domain: Domain, names: Sequence[str], axes: Any) -> No
     _draw_domain(axes, domain, names)
     entries: list[tuple[Any, str]] = []
     marked: dict[Patch, int] = {}
-    lines = by_line(lower_system(system).statements)
-    for source, statements in lines.items():
+    for source, statements in by_line(lower_system(system).statements).items():
         colour, label = f"C{sum(bool(handle.get_color() != 'none') for handle, _ in entries)}", quoted(source)[1]
         places = dict.fromkeys(each.patch for each in statements if _is_marked(each, names))
         handles = [_mark(axes, domain, names, patch, colour, marked.get(patch, 0)) for patch in places]
@@ -68,7 +68,9 @@ def _draw(system: System, domain: Domain, names: Sequence[str], axes: Any) -> No
     labels = [f" {plain(label, 72)}" for _, label in entries]
     figure = axes.figure
     figure.set_figheight(figure.get_figheight() + 0.2 * len(entries))
-    figure.legend([handle for handle, _ in entries], labels, loc="outside lower center", frameon=False, fontsize="small")
+    figure.legend(
+        [handle for handle, _ in entries], labels, loc="outside lower center", frameon=False, fontsize="small"
+    )
 
 
 def _is_marked(statement: Statement, names: Sequence[str]) -> bool:
@@ -85,7 +87,7 @@ def _placed(domain: Domain, names: Sequence[str], points: Mapping[str, np.ndarra
 
 def _mark(axes: Axes, domain: Domain, names: Sequence[str], patch: Patch, colour: str, earlier: int) -> Line2D:
     """Marks on one place get thinner, so that each leaves the earlier ones in sight."""
-    points, scale = sample(patch, 1500), 0.5**earlier
+    points, scale = sample(patch, 4 * _DOTS), 0.5**earlier
     columns = _placed(domain, names, points)
     moving = [i for i, column in enumerate(columns) if np.ptp(column) > 0]
     line: dict[str, Any] = {"color": colour, "linewidth": 6 * scale, "solid_capstyle": "butt", "zorder": 3}
@@ -99,8 +101,7 @@ def _mark(axes: Axes, domain: Domain, names: Sequence[str], patch: Patch, colour
         straight = {name: np.full_like(along, points[name][0]) for name in domain.names} | {names[moving[0]]: along}
         on = patch.contains(straight)
         return axes.plot(*(np.where(on, column, np.nan) for column in _placed(domain, names, straight)), **line)[0]
-    count = max(200, int(len(columns[0]) * min(1.0, patch.share)))
-    some = (column[earlier::2][:count] for column in columns)
+    some = (np.roll(column, _DOTS * earlier)[:_DOTS] for column in columns)
     axes.plot(*some, ".", color=colour, markersize=2.5, alpha=0.6)
     return Line2D([], [], color=colour, marker="o", linestyle="none")
 

@@ -20,10 +20,10 @@ from pinnc.pictures.curves import comparable, draw_curves, draw_family, titled
 from pinnc.pictures.history import history_panels
 from pinnc.pictures.maps import map_panels
 from pinnc.pictures.subjects import Subject
-from pinnc.pictures.views import View, framed, ranked, view_of
 from pinnc.reports.layout import with_error
 from pinnc.solution import Solution
 from pinnc.solution.points import one_point
+from pinnc.solution.views import View, framed, ranked, view_of
 
 PARTS = ("solution", "error", "residual", "history")
 _MOST_SERIES = 3  # rows of slices for one subject

@@ -65,6 +65,11 @@ class Solution:
         return tuple(field.name for field in self.system.fields)
 
     @property
+    def functions(self) -> tuple[str, ...]:
+        """The fields, then the unknown functions."""
+        return (*self.fields, *(unknown.name for unknown in self.system.unknowns if unknown.arguments))
+
+    @property
     def converged(self) -> bool:
         return self.result.converged
 

@@ -1,4 +1,4 @@
-"""Which coordinates go along the axes of a panel, and where the others are held."""
+"""Which coordinates go along the axes of a picture or a mesh, and where the others are held."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnc.geometry.domain import Domain
-from pinnc.solution import Solution
 from pinnc.solution.accuracy import even_points
+from pinnc.solution.solution import Solution
 
 _RANKS = {"space": 0, "time": 1, "parameter": 2}
 _STRAIGHT = 0.005  # the share of all bending that may lie beyond each end of what matters
@@ -45,7 +45,7 @@ def framed(solution: Solution) -> Domain:
             lines = {name: column[:, None] for name, column in even_points(window, 16).items()} | {cut.name: along}
             found = [data.points.get(cut.name, along[:0]) for data in solution.system.data]
             for field in solution.fields:
-                bends = np.nansum(np.abs(np.diff(solution[field](**lines), 2)), axis=0)
+                bends = np.nansum(np.abs(np.diff(np.atleast_2d(solution[field](**lines)), 2)), axis=0)
                 if bends.any():
                     found.append(np.interp([_STRAIGHT, 1 - _STRAIGHT], bends.cumsum() / bends.sum(), along[1:-1]))
             if len(places := np.concatenate([along[:0], *found])) and (margin := np.ptp(places) / 2):

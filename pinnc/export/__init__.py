@@ -1,0 +1,44 @@
+"""A solution in formats that other programs read: its values on a grid, or the trained model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from pinnc.errors import OptionError
+from pinnc.export.models import write_onnx, write_pt2
+from pinnc.export.values import Request, write_npz, write_table, write_vtu
+from pinnc.files.atomic import atomic_write
+from pinnc.solution import Solution
+from pinnc.solution.points import one_point
+
+_VALUES = {".csv": write_table, ".npz": write_npz, ".vtu": write_vtu}
+_MODELS = {".pt2": write_pt2, ".onnx": write_onnx}
+
+
+def export(
+    solution: Solution,
+    path: str | os.PathLike[str],
+    *expressions: Any,
+    at: Mapping[str, float] | None = None,
+    grid: int | None = None,
+) -> None:
+    """Values are those of `expressions`, by default the fields and unknown functions, at `grid` points along each
+    coordinate that `at` does not fix. The file appears whole or not at all.
+    """
+    extension = PurePath(path).suffix.lower()
+    if extension not in _VALUES.keys() | _MODELS.keys():
+        remedy = f"End the name with one of {', '.join([*_VALUES, *_MODELS])}."
+        raise OptionError(f"{os.fspath(path)} does not name a format for export", remedy)
+    if extension in _MODELS and (expressions or at or grid is not None):
+        remedy = f"Leave them out, or write values to one of {', '.join(_VALUES)}."
+        raise OptionError("a model gives all fields at any points, so it takes no expressions, `at` or `grid`", remedy)
+    wanted = {" ".join(str(text).split()): solution[text] for text in expressions or solution.functions}
+    request = Request(solution, wanted, one_point(at or {}, solution.domain), grid)
+    with atomic_write(path) as stream:
+        if extension in _MODELS:
+            _MODELS[extension](solution, stream)
+        else:
+            _VALUES[extension](request, stream)

@@ -1,0 +1,112 @@
+"""A solution as a module of plain tensor operations, which `torch.export` can trace for any number of points."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+
+from pinnc.compiler.probe import rule_columns
+from pinnc.compiler.statements import FAR
+from pinnc.graph.calculus import inline
+from pinnc.graph.lowering import parts_of
+from pinnc.graph.nodes import read, reads, variable
+from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
+from pinnc.runtime.backend import Torch, guarded
+from pinnc.runtime.channels import Channels
+from pinnc.runtime.jets import Jet
+from pinnc.runtime.kernel import Kernel
+from pinnc.runtime.modes import Modes
+from pinnc.runtime.sites import sites_of
+from pinnc.solution import Solution
+from pinnc.training.result import Piece
+
+
+class _Sines:
+    """`Modes` without its caches and its short cuts through NumPy."""
+
+    def __init__(self, modes: Modes, backend: Torch) -> None:
+        self.frequencies, self.gains = modes.frequencies.cpu().numpy(), modes.gains.cpu().numpy()
+        self.backend = backend
+
+    def forward(
+        self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
+    ) -> tuple[Jet, None]:
+        array, out = self.backend.array, cast(Jet, [None] * len(channels))
+        phases = inputs[0] @ array(self.frequencies)
+        for i in wanted:
+            orders = channels.orders[i]
+            factors = math.prod((row**order for row, order in zip(self.frequencies, orders)), start=self.gains)
+            waves = (phases + array(math.pi / 4 + sum(orders) * math.pi / 2)).sin()
+            out[i] = waves @ (weights.view(-1, len(factors)) * array(factors)).T
+        return out, None
+
+
+class _FrozenPiece(nn.Module):
+    def __init__(self, solution: Solution, piece: Piece, names: Sequence[str], backend: Torch) -> None:
+        super().__init__()
+        functions, weights, self.names = piece.ansatz.functions, piece.weights, tuple(names)
+        leaves = [read(name, [0] * len(functions[name][0]), [*map(variable, functions[name][0])]) for name in names]
+        roots = inline(leaves, functions)
+        self.vector = nn.Parameter(weights.vector.detach().to("cpu", torch.float64, copy=True))
+        self.spans, self.axes = weights.spans, rule_axes(roots)
+        self.kernels = {
+            name: cast(Kernel, _Sines(kernel, backend)) if isinstance(kernel, Modes) else kernel
+            for name, kernel in weights.kernels.items()
+        }
+        self.scalars = {read(name): i for i, name in enumerate(weights.scalars)}
+        rules = rule_columns(rules_in(roots), solution.domain, solution.result.order)
+        self.rules = {name: backend.array(column.copy()) for name, column in rules.items()}
+        self.sites = sites_of(reads(*roots), piece.ansatz)
+        self.features = [*dict.fromkeys(node for site in self.sites for jet in site.inputs for node in jet or ())]
+        self.inputs = Program(guarded(self.features), backend, axes=self.axes)
+        self.outputs = Program(guarded(roots), backend, axes=self.axes)
+
+    def forward(self, points: dict[str, Tensor]) -> list[Tensor]:
+        columns = lay_out(points, self.rules, self.axes)
+        features = dict(zip(self.features, self.inputs.on(columns)))
+        known = {leaf: self.vector[i] for leaf, i in self.scalars.items()}
+        for site in self.sites:
+            nodes = [node for jet in site.inputs for node in jet or ()]
+            spread = dict(zip(nodes, torch.broadcast_tensors(*(features[node] for node in nodes))))
+            jets: Any = [jet and torch.stack([spread[node].reshape(-1) for node in jet], 1) for jet in site.inputs]
+            name, shape = site.network.name, spread[nodes[0]].shape
+            known |= site.read(self.kernels[name], self.vector[self.spans[name]], jets, shape, False)[0]
+        like = next(iter(points.values()))
+        return [value.reshape(-1) + torch.zeros_like(like) for value in self.outputs.on(columns, known.__getitem__)]
+
+
+class Frozen(nn.Module):
+    """Takes a flat tensor for each coordinate, in their order. A complex field h gives re(h) and im(h)."""
+
+    def __init__(self, solution: Solution, backend: Torch) -> None:
+        super().__init__()
+        self.domain, self.backend, whole = solution.domain, backend, solution.result.solution
+        self.axis, self.joints = whole.axis, whole.joints
+        self.titles: dict[str, str] = {}  # of the outputs, by the name of their trial function
+        for name in solution.functions:
+            is_complex = solution[name].is_complex
+            self.titles |= zip(parts_of(name), (f"re({name})", f"im({name})")) if is_complex else {name: name}
+        moving = [name for name in self.titles if self.axis in whole.pieces[-1].ansatz.functions[name][0]]
+        *earlier, last = whole.pieces
+        self.earlier = nn.ModuleList(_FrozenPiece(solution, piece, moving, backend) for piece in earlier)
+        self.last = _FrozenPiece(solution, last, [*self.titles], backend)
+
+    def forward(self, *columns: Tensor) -> dict[str, Tensor]:
+        points, array = dict(zip(self.domain.names, columns)), self.backend.array
+        for each in (each for each in self.domain.coordinates if not each.axis.finite):
+            points[each.name] = points[each.name].minimum(array(FAR * each.reach)).maximum(array(-FAR * each.reach))
+        if self.axis is None or not self.joints:
+            return dict(zip(self.titles.values(), self.last(points)))
+        along, found = points[self.axis], dict[str, Tensor]()
+        pieces = [cast(_FrozenPiece, piece) for piece in (*self.earlier, self.last)]
+        for piece, low, high in reversed([*zip(pieces, (-math.inf, *self.joints), (*self.joints, math.inf))]):
+            owns = (along > array(low)) & (along <= array(high))
+            # A piece is not asked for values beyond its own stretch, where they might overflow.
+            own = points | {self.axis: torch.where(owns, along, array(min(high, self.joints[-1])))}
+            for name, values in zip(piece.names, piece(own)):
+                found[name] = torch.where(owns, values, found[name]) if name in found else values
+        return {title: found[name] for name, title in self.titles.items()}
