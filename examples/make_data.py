@@ -16,7 +16,7 @@ from scipy.integrate import solve_ivp
 from scipy.spatial import Delaunay
 
 FOLDER = Path(__file__).resolve().parent / "data"
-DRUG_RATE = 0.18
+DRUG_RATE, DRUG_NOISE = 0.18, 0.25
 
 Columns = dict[str, np.ndarray]
 
@@ -26,12 +26,25 @@ def integrate(slope: Callable, start: list[float] | np.ndarray, times: np.ndarra
     return solve_ivp(slope, (0, times[-1]), start, "DOP853", times, rtol=1e-13, atol=1e-13).y
 
 
+def concentration(t: np.ndarray, k: float = DRUG_RATE) -> np.ndarray:
+    return 20 * np.exp(-k * t)
+
+
 def flight(times: np.ndarray, vx: float = 24, vy: float = 20) -> np.ndarray:
     def slope(_: float, state: np.ndarray) -> np.ndarray:
         velocity = state[2:]
         return np.r_[velocity, -0.012 * np.linalg.norm(velocity) * velocity - [0, 9.81]]
 
     return integrate(slope, [0, 0, vx, vy], times)[:2]
+
+
+def bending(x: np.ndarray, modulus: float = 200e9) -> np.ndarray:
+    """The deflection and its slope."""
+    return 4e3 / (24 * modulus * 2e-5) * np.array([125 * x - 10 * x**3 + x**4, 125 - 30 * x**2 + 4 * x**3])
+
+
+def level(t: np.ndarray, discharge: float = 0.61) -> np.ndarray:
+    return (np.sqrt(1.5) - discharge * 0.002 * np.sqrt(9.81 / 2) * t) ** 2
 
 
 def epidemic(times: np.ndarray, beta: float = 0.4, gamma: float = 0.125) -> np.ndarray:
@@ -50,7 +63,7 @@ def plate(x: np.ndarray, y: np.ndarray, edge: float = 75) -> np.ndarray:
 
 def drug(rng: Generator) -> Columns:
     t = np.array([1.0, 2, 4, 8, 12, 18, 24])
-    return {"Hours": t, "Concentration (mg/L)": rng.normal(20 * np.exp(-DRUG_RATE * t), 0.25)}
+    return {"Hours": t, "Concentration (mg/L)": rng.normal(concentration(t), DRUG_NOISE)}
 
 
 def projectile(rng: Generator, noise: float = 0.3) -> Columns:
@@ -60,18 +73,16 @@ def projectile(rng: Generator, noise: float = 0.3) -> Columns:
 
 
 def beam(rng: Generator) -> Columns:
-    """E is 200 GPa. Slopes are measured at the supports, and deflections between them."""
-    x, load = np.linspace(0, 5, 9), 4e3 / (24 * 200e9 * 2e-5)
-    w = rng.normal(load * (125 * x - 10 * x**3 + x**4), 1e-4)
-    slope = rng.normal(load * (125 - 30 * x**2 + 4 * x**3), 5e-5)
+    """Slopes are measured at the supports, and deflections between them."""
+    x = np.linspace(0, 5, 9)
+    w, slope = rng.normal(bending(x), [[1e-4], [5e-5]])
     w[[0, -1]] = slope[1:-1] = np.nan
     return {"x": x, "w": w, "slope": slope}
 
 
 def tank(rng: Generator) -> Columns:
-    """Cd is 0.61."""
     t = np.linspace(25, 400, 16)
-    return {"t": t, "h": rng.normal((np.sqrt(1.5) - 0.61 * 0.002 * np.sqrt(9.81 / 2) * t) ** 2, 0.015)}
+    return {"t": t, "h": rng.normal(level(t), 0.015)}
 
 
 def sir(rng: Generator) -> Columns:
@@ -151,9 +162,13 @@ def cylinder(rng: Generator) -> Columns:
     return dict(zip("xyuvp", [*points, *rng.normal(channel_flow(points), 0.005)]))
 
 
-def write(make: Callable[[Generator], Columns]) -> None:
+def seeded(make: Callable[[Generator], Columns]) -> Columns:
     """Each file has a seed of its own, so that it can be made alone."""
-    columns = make(np.random.default_rng(zlib.crc32(make.__name__.encode())))
+    return make(np.random.default_rng(zlib.crc32(make.__name__.encode())))
+
+
+def write(make: Callable[[Generator], Columns]) -> None:
+    columns = seeded(make)
     rows = (["" if np.isnan(value) else f"{value:.6g}" for value in row] for row in zip(*columns.values()))
     (FOLDER / f"{make.__name__}.csv").write_text("".join(",".join(row) + "\n" for row in [columns, *rows]))
 
