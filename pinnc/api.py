@@ -20,6 +20,11 @@ Path = str | os.PathLike[str]
 Given = Problem | str | os.PathLike[str]
 
 
+def is_follower() -> bool:
+    """Under `torchrun`, the processes after the first share the training, and leave all output to the first."""
+    return os.environ.get("RANK", "0") != "0"
+
+
 def solve(
     problem: Given,
     *,
@@ -39,6 +44,8 @@ def solve(
     """
     began = time.perf_counter()
     settings, system = options_from(options), as_problem(problem, let, data).system
+    if is_follower():
+        checkpoint, progress = None, False
     if checkpoint is not None:
         check_writable(checkpoint)
     solution = run(system, settings, _earlier(resume), checkpoint and partial_path(checkpoint), progress, began=began)

@@ -103,3 +103,7 @@ class NotConverged(PinncError):
     def __init__(self, cause: str, remedy: str, solution: Any) -> None:
         super().__init__(cause, remedy)
         self.solution = solution
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An exception is otherwise remade from `args`, which hold only the cause."""
+        return type(self), (self.cause, self.remedy, self.solution), self.__dict__

@@ -53,6 +53,11 @@ class Problem:
 
         return problem_html(self)
 
+    def _repr_latex_(self) -> str:
+        from pinnc.notebook import problem_latex
+
+        return problem_latex(self)
+
     def manufacture(self, solutions: Mapping[Any, Any] | None = None, /, **named: Any) -> Problem:
         """The problem with its sources and the data of its conditions changed so that the given fields are exact."""
         from pinnc.verification.manufacture import manufacture

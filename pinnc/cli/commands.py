@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from pinnc.api import load
+from pinnc.api import is_follower, load
 from pinnc.errors import OptionError
 from pinnc.files.atomic import check_writable
 from pinnc.frontend.text import parse
@@ -61,15 +61,21 @@ def _print_json(value: Any) -> None:
     print(json.dumps(_strict(value), indent=2, allow_nan=False))
 
 
+def _earlier(arguments: Namespace) -> Solution | None:
+    return load(arguments.resume) if arguments.resume else None
+
+
 def solve(arguments: Namespace) -> int:
     options, system, output = _options(arguments), _system(arguments), arguments.output
+    if is_follower():
+        run(system, options, _earlier(arguments), progress=False, began=arguments.began)
+        return 0  # on any other status the launcher would end the first process before it had delivered
     _check_outputs(arguments.file, output, arguments.plot)
     if arguments.plot:
         from pinnc.pictures import check_format
 
         check_format(arguments.plot)
-    earlier = load(arguments.resume) if arguments.resume else None
-    solution = run(system, options, earlier, output and partial_path(output), began=arguments.began)
+    solution = run(system, options, _earlier(arguments), output and partial_path(output), began=arguments.began)
     if output:
         deliver(solution, output)
     if arguments.json:
@@ -106,6 +112,8 @@ def verify(arguments: Namespace) -> int:
     from pinnc.verification.verify import verify as verify_system
 
     outcome = verify_system(system, dict(arguments.solution) or None, train=arguments.train, options=options)
+    if is_follower():
+        return 0
     if arguments.json:
         _print_json(outcome.json())
     else:

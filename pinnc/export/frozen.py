@@ -36,7 +36,7 @@ class _Sines:
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
     ) -> tuple[Jet, None]:
         array, out = self.backend.array, cast(Jet, [None] * len(channels))
-        phases = inputs[0] @ array(self.frequencies)
+        phases = cast(Tensor, inputs[0]) @ array(self.frequencies)
         for i in wanted:
             orders = channels.orders[i]
             factors = math.prod((row**order for row, order in zip(self.frequencies, orders)), start=self.gains)

@@ -108,7 +108,7 @@ def _share(part: Tensor, size: Tensor) -> Tensor:
 def _erfcx_coefficients() -> np.ndarray:
     from scipy.special import erfcx
 
-    def scaled(s: np.ndarray) -> np.ndarray:
+    def scaled(s: Any) -> Any:
         return erfcx(_ERFCX_SCALE * (1 + s) / (1 - s)) / (1 - s)
 
     return np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(scaled, _ERFCX_DEGREE))

@@ -84,7 +84,7 @@ def write_vtu(request: Request, stream: BinaryIO) -> None:
     if held := view.caption(*request.at):
         warnings.warn(f"the mesh spans {', '.join(view.axes)} at {held}; `at` chooses another slice", stacklevel=4)
     points = dict(zip([*cut.points, *view.fixed], np.broadcast_arrays(*cut.points.values(), *view.fixed.values())))
-    arrays = {}
+    arrays: Columns = {}
     for text, expression in request.expressions.items():
         values = expression(**points).T
         if len(expression.components) == 2:  # a vector, to ParaView, has three components

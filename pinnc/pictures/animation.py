@@ -43,7 +43,7 @@ def _moving_curve(subject: Subject, views: Sequence[View], updates: list[Update]
         first = axes.lines[0]
         [line] = axes.plot(*curves[0], color=first.get_color(), linewidth=1.8)
         first.set(color="0.8", linewidth=1)
-        axes.update_datalim(np.column_stack(np.concatenate(curves, axis=1)))
+        axes.update_datalim(np.concatenate(curves, axis=1).T)
         axes.autoscale_view()
 
         def update(frame: int) -> None:

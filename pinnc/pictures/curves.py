@@ -58,9 +58,9 @@ def _curve(axes: Axes, subject: Subject, view: View, colour: Any, label: str | N
     for data in subject.data:
         if (near := in_view(data, view)).any():
             few = near.sum() <= _FEW
-            style = {"markersize": 4 if few else 2, "elinewidth": 0.8, "markerfacecolor": "white" if few else colour}
+            style: Any = {"markersize": 4, "markerfacecolor": "white"} if few else {"markersize": 2, "rasterized": True}
             x, y, noise = data.points[view.axes[0]][near], data.values[near], data.noise if few else None
-            axes.errorbar(x, y, noise, fmt="o", color=colour, label=entry("data"), rasterized=not few, **style)
+            axes.errorbar(x, y, noise, fmt="o", color=colour, label=entry("data"), elinewidth=0.8, **style)
 
 
 def _finish(axes: Axes, title: str, view: View) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,6 +65,10 @@ def colours_for(values: np.ndarray, is_deviation: bool) -> ScalarMappable:
     return ScalarMappable(Normalize(low, high), "Reds" if is_deviation and low >= 0 else "viridis")
 
 
+def _scale(colours: ScalarMappable) -> dict[str, Any]:
+    return {"cmap": colours.cmap, "norm": colours.norm}
+
+
 def _rim(triangles: Triangulation) -> LineCollection:
     cell, side = np.nonzero(triangles.neighbors < 0)
     ends = np.column_stack([triangles.triangles[cell, side], triangles.triangles[cell, (side + 1) % 3]])
@@ -77,7 +82,7 @@ def paint(axes: Axes, part: Slice, colours: ScalarMappable) -> Triangulation:
     axes.add_collection(_rim(triangles), autolim=False)
     triangles.set_mask(np.isnan(part.values)[part.mesh.cells].any(axis=1))
     values = np.nan_to_num(part.values)
-    axes.tripcolor(triangles, values, shading="gouraud", rasterized=True, cmap=colours.cmap, norm=colours.norm)
+    axes.tripcolor(triangles, values, shading="gouraud", rasterized=True, **_scale(colours))
     return triangles
 
 
@@ -111,7 +116,7 @@ def _draw_map(subject: Subject, part: Slice, colours: ScalarMappable, axes: Axes
         if (near := in_view(data, part.view)).any():
             x, y = (data.points[name][near] for name in part.mesh.points)
             size, rim = np.clip(2500 / len(x), 3, 22), {"edgecolor": "k", "linewidth": 0.4, "zorder": 3}
-            axes.scatter(x, y, size, data.values[near], cmap=colours.cmap, norm=colours.norm).set(**rim)
+            axes.scatter(x, y, size, data.values[near], **_scale(colours)).set(**rim)
     furnish(axes, subject.title, part.view, colours, part.values)
 
 

@@ -34,7 +34,7 @@ _MOST_ENTRIES = 16  # of the legend
 
 
 def plot_problem(problem: Problem, path: Path | None = None) -> Figure:
-    """Space is drawn in up to three dimensions, or against time if it has one. More are projected on the first three."""
+    """A line of space is drawn against time. More than three dimensions are projected on the first three."""
     if path is not None:
         check_format(path)
     system, domain = problem.system, windowed(problem.system.domain)
@@ -62,7 +62,7 @@ def _draw(system: System, domain: Domain, names: Sequence[str], axes: Any) -> No
     for file, data in {data.file: data for data in system.data if set(names) <= set(data.points)}.items():
         columns = _placed(domain, names, data.points)
         size = np.clip(60 / np.sqrt(len(data.values)), 1, 6)
-        entries.append((*axes.plot(*columns, "kx", markersize=size, markeredgewidth=0.8), f"data in {file}"))
+        entries.append((axes.plot(*columns, "kx", markersize=size, markeredgewidth=0.8)[0], f"data in {file}"))
     if len(entries) > _MOST_ENTRIES:
         entries[_MOST_ENTRIES - 1 :] = [(Line2D([], [], color="none"), f"and {len(entries) - _MOST_ENTRIES + 1} more")]
     labels = [f" {plain(label, 72)}" for _, label in entries]
@@ -95,7 +95,8 @@ def _mark(axes: Axes, domain: Domain, names: Sequence[str], patch: Patch, colour
         size = 13 * 0.62**earlier
         return axes.plot(*(column[:1] for column in columns), "o", color=colour, markersize=size, zorder=4)[0]
     if tuple(names) == domain.space and len(names) == 2 and (strands := outline(patch.domain, patch)):
-        return [axes.plot(*_placed(domain, names, dict(zip(names, s.T))), **line)[0] for s in strands][0]
+        path = np.vstack([row for strand in strands for row in (strand, [np.nan, np.nan])])
+        return axes.plot(*_placed(domain, names, dict(zip(names, path.T))), **line)[0]
     if len(moving) == 1:
         along = np.linspace(domain[names[moving[0]]].low, domain[names[moving[0]]].high, 801)
         straight = {name: np.full_like(along, points[name][0]) for name in domain.names} | {names[moving[0]]: along}

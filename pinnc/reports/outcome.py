@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 _SURPRISE = 4  # standard deviations of a misfit, beyond which chance does not explain it
 
 
-def _figure(error: float) -> str:
+def error_text(error: float) -> str:
     return f"{error:.1e}" if math.isfinite(error) else "unknown"
 
 
-def _true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
+def true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
     """An `exact` line that cannot be evaluated must not cost the user the rest of the report."""
     try:
         return solution.true_errors, []
@@ -33,16 +33,16 @@ def _true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
 
 
 def _notes(solution: Solution) -> list[str]:
-    return list(dict.fromkeys([*remarks(solution.system), *solution.result.notes, *_true_errors(solution)[1]]))
+    return list(dict.fromkeys([*remarks(solution.system), *solution.result.notes, *true_errors(solution)[1]]))
 
 
 def _errors(solution: Solution) -> list[str]:
-    estimates, (true, _) = solution.result.errors, _true_errors(solution)
+    estimates, (true, _) = solution.result.errors, true_errors(solution)
     return table(
         (
             name,
-            f"estimated {_figure(estimates[name])}" if name in estimates else "",
-            f"true {_figure(true[name])}" if name in true else "",
+            f"estimated {error_text(estimates[name])}" if name in estimates else "",
+            f"true {error_text(true[name])}" if name in true else "",
         )
         for name in {**estimates, **true}
     )
@@ -78,7 +78,7 @@ def report(solution: Solution) -> str:
     verdict = "Converged" if result.converged else "Not converged"
     return joined(
         [
-            f"{verdict}: estimated error {_figure(result.error_estimate)} ({effort})",
+            f"{verdict}: estimated error {error_text(result.error_estimate)} ({effort})",
             *filter(None, [] if result.converged else [result.cause, result.remedy]),
             *section("Error, as a share of the variation", _errors(solution)),
             *section("Unknowns", _unknowns(solution)),
@@ -91,7 +91,7 @@ def report(solution: Solution) -> str:
 
 def summary(solution: Solution) -> dict[str, Any]:
     """The report as plain data."""
-    result, (true, _) = solution.result, _true_errors(solution)
+    result, (true, _) = solution.result, true_errors(solution)
     return {
         "converged": bool(result.converged),
         "error_estimate": result.error_estimate,

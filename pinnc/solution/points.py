@@ -23,6 +23,9 @@ class PointError(DataError):
         super().__init__(cause, remedy)
         self.index = index
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cause, self.remedy, self.index), self.__dict__
+
 
 def spell(points: Mapping[str, np.ndarray], index: int) -> str:
     return ", ".join(f"{name} = {column.flat[index]:.12g}" for name, column in points.items())
