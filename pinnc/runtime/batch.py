@@ -9,19 +9,20 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pinnc.runtime import team
+from pinnc.runtime import team, threads
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.weights import Weights
 
-CHUNK = 4_000_000  # entries of the Jacobian, or of a layer's jets, that are made at once
-KEPT = 50_000_000  # a Jacobian up to this size is kept for later products
+CHUNK = 700_000  # entries of the Jacobian, or of the tapes, that are made at once: few enough to stay in cache
+KEPT = 32_000_000  # a Jacobian up to this size is kept for later products
+_SLAB = 2048  # rows
 _PANEL = 160  # columns of the Gram matrix a product; only its lower triangle is computed
 
 
@@ -34,7 +35,7 @@ class Part:
     scale: Tensor
     points: Mapping[str, np.ndarray] | None = None  # kept by a whole part, to evaluate other rows there
 
-    def take(self, index: Tensor) -> Part:
+    def take(self, index: Tensor | slice) -> Part:
         return Part(self.formula, self.at.take(index), self.scale[:, index])
 
     def chunks(self, weights: Weights, jacobian: bool = True, shards: int = 1) -> list[Part]:
@@ -44,13 +45,11 @@ class Part:
             if shape[0] > 1
         )
         per_point = max(len(self.scale) * len(weights) * jacobian, tapes, 1)
-        # With many sites, chunks that are too small would spend their time in Python.
-        size = max(2, CHUNK // per_point, min(512, 5 * CHUNK // per_point))
-        size = min(size, max(2, math.ceil(self.at.count / shards)))
-        if self.at.count <= size:
-            return [self]
-        everything = torch.arange(self.at.count, device=self.scale.device)
-        return [self.take(index) for index in everything.tensor_split(math.ceil(self.at.count / size))]
+        # Each site costs a chunk the same time in Python, so with many of them a chunk must be larger.
+        size = max(2, CHUNK * math.ceil(len(self.formula.sites) / 2) // per_point, min(256, 8 * CHUNK // per_point))
+        pieces = min(max(math.ceil(self.at.count / size), shards), max(1, self.at.count // 2))
+        ends = [self.at.count * i // pieces for i in range(pieces + 1)]
+        return [self.take(slice(*span)) for span in pairwise(ends)] if pieces > 1 else [self]
 
     def values(self, weights: Weights) -> Tensor:
         chunks = self.chunks(weights, jacobian=False)
@@ -125,10 +124,15 @@ class Linearization:
         if self.matrix is not None:
             yield slice(0, len(self.matrix)), self.matrix
             return
+        # Chunks are too thin for a quick product, so neighbours are gathered in one buffer.
+        buffer = self.batch.backend.empty(max(_SLAB, *self.batch.sizes), self.size)
+        start = end = 0
         for chunk, rows in self.batch.own:
-            slab = self.batch.backend.empty(rows.stop - rows.start, self.size)
-            self._fill(chunk, slab)
-            yield rows, slab
+            if rows.start != end or rows.stop - start > len(buffer):
+                yield slice(start, end), buffer[: end - start]
+                start = rows.start
+            self._fill(chunk, buffer[rows.start - start : (end := rows.stop) - start])
+        yield slice(start, end), buffer[: end - start]
 
     def all_rows(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Slabs of the Jacobian with their residuals, whichever process they belong to."""
@@ -142,14 +146,16 @@ class Linearization:
         """The lower triangle of J^T J; what lies above it is not to be used."""
         gram = self.batch.backend.empty(self.size, self.size).zero_()
         for _, slab in self.slabs():
-            for start in range(0, self.size, _PANEL):
+            with threads.dense(len(slab) * self.size**2):
+              for start in range(0, self.size, _PANEL):
                 panel = slice(start, start + _PANEL)
                 gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
         return team.summed(gram)
 
     @cached_property
     def trace(self) -> float:
-        return float(self.gram.trace() if self.matrix is None else torch.linalg.vector_norm(self.matrix) ** 2)
+        squares = [slab.view(-1) @ slab.view(-1) for _, slab in self.slabs()]
+        return float(team.summed(sum(squares, self.residuals.new_zeros(()))))
 
     def times(self, direction: Tensor) -> Tensor:
         product = torch.zeros_like(self.residuals)

@@ -37,21 +37,18 @@ class Prepared:
     inputs: list[Jet]  # by site
     shapes: list[Shape]  # of each site's points: sample points first, then quadrature nodes
 
-    def take(self, index: Tensor) -> Prepared:
+    def take(self, index: Tensor | slice) -> Prepared:
         """The same at some of the points."""
 
         def some(values: Tensor | None, shape: Shape) -> Tensor | None:
             if values is None or shape[0] == 1 or len(values) == 1:
                 return values
-            return values.unflatten(0, (self.count, -1)).index_select(0, index).flatten(0, 1)
+            return values[index] if len(values) == self.count else values.unflatten(0, (self.count, -1))[index].flatten(0, 1)
 
-        known = {
-            node: values.index_select(0, index) if values.ndim and len(values) > 1 else values
-            for node, values in self.known.items()
-        }
+        known = {node: values[index] if values.ndim and len(values) > 1 else values for node, values in self.known.items()}
         inputs = [[some(channel, shape) for channel in jet] for jet, shape in zip(self.inputs, self.shapes)]
-        shapes = [shape if shape[0] == 1 else (len(index), *shape[1:]) for shape in self.shapes]
-        return Prepared(len(index), known, inputs, shapes)
+        count = len(range(self.count)[index]) if isinstance(index, slice) else len(index)
+        return Prepared(count, known, inputs, [shape if shape[0] == 1 else (count, *shape[1:]) for shape in self.shapes])
 
 
 @dataclass(frozen=True)

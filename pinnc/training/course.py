@@ -83,6 +83,7 @@ class Course:
         if not math.isfinite(assessment.error):
             return attempt
         if self.fit:
+            self.session.work += 4 * self.work(self.rows_for(weights, 2) + self.objective.measurements, len(weights))
             attempt = with_statistics(attempt, self.fit, self.yardstick, parts, weights)
         if min(attempt.error, attempt.residual) < 10 * self.session.options.passing or self.fit:
             attempt = replace(attempt, trouble=freedom(self, assessment))

@@ -43,7 +43,7 @@ class Deep:
 
     @property
     def next_work(self) -> float:
-        return max(min(90 * self._step_work, 10), self._spent / 2)
+        return max(min(40 * self._step_work, 5), self._spent / 2)
 
     @property
     def least_work(self) -> float:

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from pinnc.errors import Source
+from pinnc.graph.calculus import is_affine
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.training.attempt import Attempt, Trouble
@@ -50,6 +51,10 @@ def _is_on_plateau(race: Race) -> bool:
     return least > 1e-9 and max(sizes, default=0) > 3 * min(sizes, default=0)
 
 
+def _is_linear(attempt: Attempt) -> bool:
+    return attempt.plan is not None and all(is_affine(s.residual) for s in attempt.plan.problem.statements)
+
+
 def why_not(race: Race, session: Session) -> Trouble | None:
     best, passing = race.best, session.options.passing
     assert best is not None
@@ -64,7 +69,7 @@ def why_not(race: Race, session: Session) -> Trouble | None:
     if best.trouble:
         return best.trouble
     short = f"the estimated error is {best.error:.1e}, not below {passing:.1e}" if math.isfinite(best.error) else "the error is not known"
-    if _is_on_plateau(race) and session.stopped in ("", "time"):
+    if _is_on_plateau(race) and (not session.stopped or (session.stopped == "time" and _is_linear(best))):
         return Trouble(
             f"the problem may have no solution: however the network grows, a residual stays, largest in {where}; {short}",
             "Check that the conditions and the source fit together, as a flux through the boundary must balance a source. "

@@ -10,6 +10,7 @@ import torch
 from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.driver import plan_system
 from pinnc.compiler.plan import Plan
+from pinnc.runtime import threads
 from pinnc.system import System
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.diagnosis import why_not
@@ -34,7 +35,7 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
     plan = plan_system(system)
     weights = start.pieces[0].weights if start and len(start.pieces) == 1 else None
     race = Race(list(entrants(system, plan, options, weights)), session)
-    with torch.no_grad():
+    with torch.no_grad(), threads.sparingly():
         race.run()
         assert race.best is not None
         trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)

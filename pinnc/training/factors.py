@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Tensor
 
-from pinnc.runtime import team
+from pinnc.runtime import team, threads
 from pinnc.runtime.batch import Linearization
 
 SQUARING = 1e-17  # against the trace of J^T J: below this damping, forming that matrix loses the step to round-off
@@ -34,7 +34,8 @@ class Factor:
         damped = self.linear.gram.clone()
         damped.diagonal().add_(self.damping)
         # As the upper triangle of the transpose it is already in LAPACK's order, which saves a slow copy.
-        self.upper, failed = torch.linalg.cholesky_ex(damped.T, upper=True)
+        with threads.dense(len(damped) ** 3 / 3):
+            self.upper, failed = torch.linalg.cholesky_ex(damped.T, upper=True)
         return not failed
 
     def _householder(self, rows: int, size: int) -> None:
@@ -44,7 +45,8 @@ class Factor:
             stacked[span] = slab
         team.summed(columns)
         stacked[rows:].zero_().diagonal().fill_(math.sqrt(self.damping))
-        self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
+        with threads.dense(2 * rows * size**2):
+            self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
         self.upper = stacked[:size].triu()
 
     def project(self, residuals: Tensor, pull: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pinnc.training.attempt import Attempt, Strategy
 from pinnc.training.session import Session
 import os
-_HANDICAP = 6.0  # a strategy that is neither ahead nor promising gets a share of the work that is smaller by this
+_HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
-@dataclass
+@dataclass(eq=False)
 class Entrant:
     """A strategy is not even built until its turn comes."""
 
@@ -39,10 +39,12 @@ class Race:
         return self.best
 
     def _cost(self, entrant: Entrant) -> float:
-        if (strategy := entrant.strategy) is None:
-            return entrant.spent * (_HANDICAP if any(e.strategy and e.strategy.is_promising and not e.strategy.is_spent for e in self.entrants) else 1)
-        ahead = entrant.error < 0.03 and entrant.error <= min(other.error for other in self.entrants)
-        return (entrant.spent + strategy.next_work) * (1 if ahead or strategy.is_promising else _HANDICAP)
+        running = [other for other in self.entrants if other.strategy and not other.strategy.is_spent]
+        favoured = [other for other in running if other.strategy and other.strategy.is_promising]
+        if not favoured and running and (ahead := min(running, key=lambda other: other.error)).error < 0.3:
+            favoured = [ahead]
+        handicap = 1.0 if entrant in favoured or not favoured else _HANDICAP if favoured[0].strategy and favoured[0].strategy.is_promising else _HANDICAP / 3
+        return handicap * (entrant.spent + (entrant.strategy.next_work if entrant.strategy else 0.0))
 
     def _next(self) -> Entrant | None:
         able = [e for e in self.entrants if not (e.strategy and e.strategy.is_spent)]
@@ -54,7 +56,7 @@ class Race:
     def _has_stalled(self) -> bool:
         """Whether most of the work so far has bought next to nothing."""
         work, options = self.session.work, self.session.options
-        if self.best is None or work < 5:
+        if self.best is None or work < (2 if self.best.error < options.passing else 5):
             return False
         # What is good enough already need not wait long. What is not gets far more time to break through.
         since, gain = (work / 2.5, 2.0) if self.best.error < options.passing else (work / 12, 1.2)
@@ -78,9 +80,9 @@ class Race:
         session = self.session
         while (entrant := self._next()) and not (self.attempts and session.stopped):
             began, self._running = session.work, entrant
-            entrant.strategy = entrant.strategy or entrant.build(session)
-            if entrant.strategy is None:
-                self.entrants.remove(entrant)
+            if entrant.strategy is None:  # only once it is built is its cost known
+                entrant.strategy = entrant.build(session)
+                self.entrants = [other for other in self.entrants if other is not entrant or entrant.strategy]
                 continue
             attempt = entrant.strategy.advance()
             entrant.spent += session.work - began

@@ -25,6 +25,7 @@ LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
 _SURPLUS = float(os.environ.get("SUR",2.2))
 EDGES = 0.98
 _LEAST_RIDGE = 1e-31
+_EFFORT = 2  # of a step that factors the Jacobian itself
 _NEWTON_STEPS = 30
 
 
@@ -116,9 +117,10 @@ class Readout:
 
     @property
     def next_work(self) -> float:
-        steps = 0 if self._is_solved else 1 if self.course.objective.is_linear else 4
-        size = len(self.weights)
-        return 2 * (steps * self.course.work(_SURPLUS * size, size) + self.course.work(_SURPLUS * size * self._growth, size * self._growth))
+        course, size = self.course, len(self.weights)
+        steps = 0 if self._is_solved else 8 if course.fit else 1 if course.objective.is_linear else 4
+        data, wide = course.objective.measurements, size * self._growth
+        return _EFFORT * ((steps + 2 * bool(course.fit)) * course.work(_SURPLUS * size + data, size) + course.work(_SURPLUS * wide + data, wide))
 
     @property
     def least_work(self) -> float:
@@ -132,7 +134,8 @@ class Readout:
         rate = math.sqrt(self.errors[-3] / self.errors[-1])
         if not 1.5 < rate < math.inf:
             return False
-        size = len(self.weights) * 1.5 ** min(20, math.log(max(1.0, self.errors[-1] / self.aim), rate))
+        goal = self.aim if self.session.options.tol else max(self.aim, min(self.session.options.passing, self.errors[-1] / 10))
+        size = len(self.weights) * 1.5 ** min(20, math.log(max(1.0, self.errors[-1] / goal), rate))
         return size < LARGEST and (size / len(self.weights)) ** 3 * self.next_work < 10 + 10 * self.work
 
     draft = None
@@ -152,10 +155,10 @@ class Readout:
         optimizer.ridge = self.ridge
         batch, losses = course.batch(self.parts, self.weights), []
         for _ in range(_NEWTON_STEPS):
-            if self.session.stopped:
+            if self.session.stopped or (self.errors and not self.session.affords(2 * _EFFORT * course.work(len(batch), len(self.weights)))):
                 break
             self.weights = optimizer.step(batch, self.weights, without_unknowns(self.weights) if frozen else None)
-            course.report(optimizer.loss, self.weights, len(batch), effort=2)
+            course.report(optimizer.loss, self.weights, len(batch), effort=_EFFORT)
             losses.append(optimizer.loss)
             free = optimizer.damping <= self.ridge  # else the damping may be what holds the step back
             if course.fit or frozen:
@@ -168,6 +171,13 @@ class Readout:
                 break
 
     def solve(self) -> None:
+        if not self._is_solved:
+            began, self.assessment = self.session.work, None  # its factor is large
+            with self.session.interruptible():
+                self._solve()
+            self._is_solved, self.work = True, self.work + self.session.work - began
+
+    def _solve(self) -> None:
         course = self.course
         self.parts = self.parts or self.sample(self.weights)
         if self._is_cold and not self.errors:
@@ -181,10 +191,8 @@ class Readout:
         self.descend()
 
     def advance(self) -> Attempt:
-        began, self.assessment = self.session.work, None  # its factor is large
-        if not self._is_solved:
-            with self.session.interruptible():
-                self.solve()
+        self.solve()
+        began, self.assessment = self.session.work, None
         course, weights, narrow = self.course, self.weights, self.parts or self.sample(self.weights)
         counts = {name: len(lattice) * self._growth ** self._worth[name] + 1 for name, lattice in self.lattices.items()}
         wide = self._grown(weights, counts)

@@ -55,9 +55,9 @@ class Refining:
 
     draft = None
 
-    def __init__(self, plan: Plan, session: Session, readout: Readout) -> None:
+    def __init__(self, plan: Plan, session: Session, readout: Readout, restarts: int = 4) -> None:
         self.plan, self.session, self.readout = plan, session, readout
-        self._restarts = 0
+        self._restarts = restarts
 
     @property
     def is_spent(self) -> bool:
@@ -76,13 +76,17 @@ class Refining:
     def refine(self, attempt: Attempt) -> bool:
         readout = self.readout
         slow = len(readout.errors) > 1 and readout.errors[-1] > readout.errors[-2] / 5 and attempt.error > 10 * readout.aim
-        if not slow or readout.course.fit or self._restarts >= 4 or not (plan := refined(self.plan, attempt, self.session.backend)):
+        if not slow or readout.course.fit or not self._restarts or not (plan := refined(self.plan, attempt, self.session.backend)):
             return False
-        self.plan, self._restarts = plan, self._restarts + 1
+        self.plan, self._restarts = plan, self._restarts - 1
         self.readout = Readout(plan, self.session, readout.aim, readout.course.stage, like=readout, shrink=0.4)
         return True
 
-    def advance(self) -> Attempt:
+    def advance(self) -> Attempt | None:
+        self.readout.solve()
+        if self.readout.errors and not self.session.affords(self.readout.next_work):
+            self.session.stop("time")  # the last attempt stands
+            return None
         attempt = self.readout.advance()
         self.refine(attempt)
         return attempt

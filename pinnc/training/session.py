@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -31,6 +32,7 @@ class Session:
         team.join(torch.device(self.backend.device))
         self.rng = np.random.default_rng(options.seed)
         self.history: list[Progress] = []
+        self._marks = deque([(0.0, 0.0)])  # seconds and work
         self.steps, self.work = 0, 0.0
         self._began, self._reason = time.perf_counter(), ""
 
@@ -55,7 +57,12 @@ class Session:
     def affords(self, work: float) -> bool:
         """Whether this much more work fits in the time limit, at the pace so far."""
         seconds = self._agreed_seconds()
-        return seconds + work * (seconds + 0.5) / (self.work + 0.5) < self.options.time_limit
+        # Large steps keep another pace than the small ones before them.
+        while len(self._marks) > 1 and self._marks[1][1] < self.work / 2:
+            self._marks.popleft()
+        self._marks.append((seconds, self.work))
+        then, done = self._marks[0]
+        return seconds + work * (seconds - then + 0.3) / (self.work - done + 0.3) < self.options.time_limit
 
     def record(
         self, stage: str, loss: float, size: int, work: float, unknowns: dict[str, float], estimate: float | None = None

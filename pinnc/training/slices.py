@@ -13,6 +13,7 @@ from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Derivatives, replace_reads
 from pinnc.graph.nodes import Node, given
 from pinnc.runtime.backend import Torch
+from pinnc.runtime.batch import Part
 from pinnc.runtime.formula import Formula
 from pinnc.training.attempt import Trouble
 from pinnc.training.result import Piece, Pieces
@@ -40,7 +41,7 @@ class Slice:
             self._formulas[name, orders] = Formula([slope], self.piece.ansatz, self.backend, linear=False)
         formula, columns = self._formulas[name, orders], np.broadcast_arrays(*point)
         at = formula.prepare({x: column.ravel() for x, column in zip(arguments, columns)}, {})
-        return formula.values(self.piece.weights, at).cpu().numpy().reshape(columns[0].shape)
+        return Part(formula, at, self.backend.array(np.ones((1, at.count)))).values(self.piece.weights).cpu().numpy().reshape(columns[0].shape)
 
 
 def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Trouble | None:

@@ -50,7 +50,7 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     behind = 30.0 * was_deep  # the others lost to it before
     yield Entrant(
         "A layer of sines, whose output weights are solved for; it grows until the error is met.",
-        lambda session: Refining(plan, session, Readout(plan, session, options.aim, start=start)),
+        lambda session: Refining(plan, session, Readout(plan, session, options.aim, start=start), restarts=0 if march else 4),
         behind,
     )
     if only == "sines": return

@@ -58,6 +58,13 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
             if len(constants) > 1
             else "Add data or a condition that depends on it, or give it a value with `let`.",
         )
+    if functions := [name for name in names if name in quantities and not quantities[name].is_field]:
+        return Trouble(f"{_listed(functions)} not determined: there are no data to find it from", "Add a `data` line, or give it with `let`.")
+    if yardstick.constant_names and not course.fit:
+        return Trouble(
+            f"the solution is not unique: {_listed(names)} not determined, as when an eigenvalue is repeated",
+            "Add a condition that picks one mode, such as a symmetry, or a normalisation if there is none.",
+        )
     return Trouble(
         f"the solution is not unique: {_listed(names)} not determined, and can change while every line stays satisfied",
         "Add a condition that picks one solution, such as a value at a point or `integral(...) = ...`.",
