@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 
 from functools import lru_cache
@@ -91,7 +90,7 @@ class Sampler:
         one that are of order one, and so the rows count for less.
         """
         points, crowding, stretching = self.spread(block.patches, count, self.edges * bool(block.dimension))
-        return points | {WEIGHT: np.sqrt(crowding) * stretching ** (float(os.environ.get("SP",1)) if block.kind == "equation" else 0.5)}
+        return points | {WEIGHT: np.sqrt(crowding) * stretching ** (1 if block.kind == "equation" else 0.5)}
 
     def _charted(self, block: Block, name: str, count: int) -> Columns:
         chart = self.charts[name]

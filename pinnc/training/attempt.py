@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -35,6 +36,7 @@ class Attempt:
     trouble: Trouble | None = None  # something that no further training would mend
     order: int = 32  # of the quadratures with which it was assessed
     plan: Plan | None = None  # of its last piece
+    statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last attempt needs
 
     @property
     def error(self) -> float:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from pinnc.compiler.plan import Block, Plan
 from pinnc.runtime.batch import Batch, Part
@@ -83,8 +85,7 @@ class Course:
         if not math.isfinite(assessment.error):
             return attempt
         if self.fit:
-            self.session.work += 4 * self.work(self.rows_for(weights, 2) + self.objective.measurements, len(weights))
-            attempt = with_statistics(attempt, self.fit, self.yardstick, parts, weights)
+            attempt = replace(attempt, statistician=partial(with_statistics, fit=copy(self.fit), yardstick=self.yardstick, parts=parts, weights=weights))
         if min(attempt.error, attempt.residual) < 10 * self.session.options.passing or self.fit:
             attempt = replace(attempt, trouble=freedom(self, assessment))
         return attempt

@@ -13,12 +13,11 @@ from pinnc.training.pool import Pool
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import sketch, without_unknowns
-import os
 LARGEST = 25_000  # weights; a subspace of a larger network is too small a part of it
-_WIDTH, DEPTH = int(os.environ.get("W",12)), int(os.environ.get("DEPTH",3))
-_SURPLUS = float(os.environ.get("DSUR",2.0))
+_WIDTH, DEPTH = 14, 3
+_SURPLUS = 2.6
 _REFRESH = 3  # steps between pools
-_PATIENCE = int(os.environ.get("PAT",20))  # pools in which the loss must fall fourfold, or the network grows
+_PATIENCE = 20  # pools in which the loss must fall fourfold, or the network grows
 
 
 class Deep:
@@ -64,7 +63,7 @@ class Deep:
         elif fit and not fit.is_settled and self._is_stalled(3, 1.5):
             fit.adjust(pool.sampled(), course.weights)
             self.losses = []
-        elif self._is_stalled(_PATIENCE, float(os.environ.get("FALL",4))):
+        elif self._is_stalled(_PATIENCE, 4):
             if not self.session.options.width and len(wider := course.wider(course.weights)) <= LARGEST:
                 course.weights, self.losses = wider, []
                 if fit:

@@ -45,7 +45,7 @@ def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
 
 def _is_on_plateau(race: Race) -> bool:
     """Whether a residual stays where it is while the networks grow severalfold."""
-    seen = [(len(a.solution.pieces[-1].weights), a.residual) for _, a in race.attempts if len(a.solution.pieces) == 1]
+    seen = [(mark.size, mark.residual) for mark in race.marks if mark.size]
     least = min((residual for _, residual in seen), default=0.0)
     sizes = [size for size, residual in seen if residual < 1.5 * least]
     return least > 1e-9 and max(sizes, default=0) > 3 * min(sizes, default=0)

@@ -39,7 +39,8 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
         race.run()
         assert race.best is not None
         trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
-    return _result(plan, race.best, session, trouble)
+        best = race.best.statistician(race.best) if race.best.statistician else race.best
+    return _result(plan, best, session, trouble)
 
 
 def _result(plan: Plan, best: Attempt, session: Session, trouble: Trouble | None) -> Result:

@@ -6,6 +6,7 @@ It starts low, where the fields simply follow the data; that keeps a poor first 
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -19,8 +20,7 @@ from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
 from pinnc.training.options import Options
 from pinnc.training.sketch import sketch
-import os
-_FIRST, _RISE, _LAST = float(os.environ.get("W0",0.01)), 10.0, 1e5  # the factor on the rows of the equations
+_FIRST, _RISE, _LAST = 0.01, 10.0, 1e5  # the factor on the rows of the equations
 _STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
 _RIDGE = 1e-28
 
@@ -41,6 +41,13 @@ class Fit:
         self._physics = self._outgrown = math.inf  # their unweighted loss, and what it was before the network grew
         self._is_settled, self._enough = False, 0.03 * self.aim
         self._apply()
+
+    def __copy__(self) -> Fit:
+        """One that keeps the present weights while this one moves on."""
+        kept = object.__new__(Fit)
+        kept.__dict__.update(self.__dict__, noise=dict(self.noise), objective=copy(self.objective))
+        kept.objective.factors = dict(self.objective.factors)
+        return kept
 
     @property
     def strictness(self) -> float:
@@ -84,14 +91,14 @@ class Fit:
         """Move the weights on, given a minimum for the present ones. False once they have settled."""
         exact = (part for block, part in parts.items() if block.kind != "smoothness")
         self._physics = sum(float(part.values(weights).square().sum()) for part in exact)
-        changed = self.is_constrained and self._tighten()
+        changed = self.is_constrained and self._tighten(weights)
         if self.weight >= 1 or not changed:
             changed |= self._reweigh(parts, weights)
         self._apply()
         self._is_settled = not changed
         return changed
 
-    def _tighten(self) -> bool:
+    def _tighten(self, weights: Weights) -> bool:
         """While it is the data that pull the equations off zero, their weighted residual falls as the weight rises.
         After that it is the network's own error, and more weight would bend the fit to what the network finds easy.
         """
@@ -99,11 +106,12 @@ class Fit:
             self._least *= _RISE  # growing did not help, so the data still have their way
         self._outgrown = math.inf
         weighted, before = self.weight**2 * self._physics, self._before
+        misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
         if self.weight < self._least:
             self.weight = min(self._least, self.weight * _RISE)
         elif before and weighted > before:
             self.weight, self._before = self.weight / _RISE, 0.0
-        elif before and self.weight < _LAST and math.sqrt(self._physics) > self._enough:
+        elif before and self.weight < _LAST and math.sqrt(self._physics) > self._enough and weighted < misfit:
             self.weight, self._before = self.weight * _RISE, weighted
         else:
             self._before = 0.0
@@ -122,7 +130,7 @@ class Fit:
         if self.smoothing:
             self._apply()
             # To the fit, the network's own error is noise too.
-            least = max(1e-3 * self.aim, float(os.environ.get("SF",1)) * self.weight * math.sqrt(self._physics))
+            least = max(1e-3 * self.aim, self.weight * math.sqrt(self._physics))
             self.smoothing = min(max(self.smoothing * self._likeliest(parts, weights, bool(unstated)), least), 10.0)
         new = [*self.noise.values(), self.smoothing or 1.0]
         ratios = np.log(np.divide(new, old))

@@ -12,10 +12,9 @@ from torch import Tensor
 from pinnc.ansatz import Network
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.modes import Modes
-import os
 # Close frequencies act like polynomials, which suit what is smooth. Further out they are spaced more widely, to reach
 # far with few units, yet stay well under the pi at which the network could only be periodic.
-_NEAR, _FAR, _TURN = float(os.environ.get("NEAR",0.6)), float(os.environ.get("FAR",2.2)), float(os.environ.get("TURN",10))
+_NEAR, _FAR, _TURN = 0.6, 2.2, 10
 _LADDER = np.cumsum([0, *(_FAR - (_FAR - _NEAR) * np.exp(-np.arange(20_000) / _TURN))])
 _MARGIN = 3.0  # rungs beyond the known frequency, to begin with
 
@@ -64,7 +63,7 @@ class Lattice:
     @property
     def _exponents(self) -> np.ndarray:
         """In many dimensions a ball has too many mixed terms. Up to a known frequency, though, all are wanted."""
-        return (2.0 if len(self.semi_axes) <= 2 else 1.5) * (1 + _known(self.network) / float(os.environ.get("PL",10)))
+        return (2.0 if len(self.semi_axes) <= 2 else 1.5) * (1 + _known(self.network) / _TURN)
 
     @property
     def needed(self) -> float:
@@ -89,7 +88,7 @@ class Lattice:
         leaning = (np.abs(self.rungs[-len(explained) :]) / self.semi_axes) ** (2 * self._exponents)
         leaning /= leaning.sum(1, keepdims=True) + 1e-300
         worth = np.log((explained @ leaning + explained.mean()) / (leaning.sum(0) + 1))
-        return replace(self, semi_axes=self.semi_axes * np.exp(np.clip(float(os.environ.get("STEER",0.25)) * (worth - worth.mean()), -0.4, 0.4) * self._exponents.min() / self._exponents))
+        return replace(self, semi_axes=self.semi_axes * np.exp(np.clip(0.25 * (worth - worth.mean()), -0.4, 0.4) * self._exponents.min() / self._exponents))
 
     @cached_property
     def frequencies(self) -> np.ndarray:

@@ -10,8 +10,7 @@ from torch import Tensor
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
-import os
-_CORRECTIONS = int(os.environ.get("COR",3))
+_CORRECTIONS = 3
 _ATTEMPTS = 6
 # The loss of a point at which an equation is undefined, as under the root of a negative first guess. The others steer.
 _UNDEFINED = 100.0

@@ -15,7 +15,6 @@ from pinnc.training.pool import Pool
 from pinnc.training.result import Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import MOST
-import os
 LEAST_DAMPING = 1e-17
 _OSCILLATING = 8  # an input's frequency, from which sines serve better than tanh
 
@@ -27,7 +26,7 @@ class PerceptronCourse(Course):
         super().__init__(for_perceptrons(plan), session, stage)
         options, ansatz = session.options, self.plan.ansatz
         oscillates = any(each.frequency > _OSCILLATING for network in ansatz.networks for each in network.inputs)
-        activation = options.activation or ("sin" if oscillates else os.environ.get("ACT", "tanh"))
+        activation = options.activation or ("sin" if oscillates else "tanh")
         drawn = perceptrons(ansatz, options.width or width, options.depth or depth, activation, session.rng, session.backend)
         self.is_warm = start is not None and _outline(start) == _outline(drawn) and not (options.width or options.depth or options.activation) or start is not None and start.kernels == drawn.kernels
         if start and self.is_warm:

@@ -14,8 +14,7 @@ from pinnc.runtime.batch import Batch, Part
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
-import os
-EVEN = float(os.environ.get("EVEN",0.6))  # of a batch is spread evenly; the rest goes where the residual is large
+EVEN = 0.6  # of a batch is spread evenly; the rest goes where the residual is large
 SPARE = 2  # even points in the pool for each point of a batch
 
 
@@ -61,9 +60,9 @@ class Pool:
         return {name: float(column[index]) for name, column in candidates.points.items()}
 
     def _hot(self, block: Block, count: int) -> np.ndarray:
-        """Distinct points, each as likely as its residual is large."""
+        """Distinct points, each as likely as the square of its residual is large."""
         squares = np.nan_to_num(self._candidates[block].squares, nan=0, posinf=0)
-        keys = (squares + 1e-300) ** float(os.environ.get("HP",.5)) / self.sampler.rng.exponential(size=len(squares))
+        keys = (squares + 1e-300) / self.sampler.rng.exponential(size=len(squares))
         return np.argpartition(-keys, count)[:count]
 
     def sampled(self) -> dict[Block, Part]:

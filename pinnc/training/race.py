@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pinnc.training.attempt import Attempt, Strategy
 from pinnc.training.session import Session
@@ -23,12 +24,21 @@ class Entrant:
     error: float = math.inf
 
 
+class Mark(NamedTuple):
+    """What is remembered of an attempt."""
+
+    work: float  # done by then
+    error: float
+    residual: float
+    size: int  # of its weights; 0 for windows
+
+
 class Race:
     def __init__(self, entrants: Sequence[Entrant], session: Session) -> None:
         self.entrants, self.session = list(entrants), session
         self.best: Attempt | None = None
         self._running: Entrant | None = None
-        self.attempts: list[tuple[float, Attempt]] = []  # with the work done by then
+        self.marks: list[Mark] = []
 
     @property
     def so_far(self) -> Attempt | None:
@@ -51,7 +61,7 @@ class Race:
         timely = [e for e in able if not e.strategy or self.session.affords(e.strategy.least_work)]
         if able and not timely:
             self.session.stop("time")
-        return min(timely or ([] if self.attempts else able), key=self._cost, default=None)
+        return min(timely or ([] if self.marks else able), key=self._cost, default=None)
 
     def _has_stalled(self) -> bool:
         """Whether most of the work so far has bought next to nothing."""
@@ -59,12 +69,13 @@ class Race:
         if self.best is None or work < (2 if self.best.error < options.passing else 5):
             return False
         # What is good enough already need not wait long. What is not gets far more time to break through.
-        since, gain = (work / 2.5, 2.0) if self.best.error < options.passing else (work / 12, 1.2)
-        earlier = [attempt for done, attempt in self.attempts if done <= since]
-        return bool(earlier) and all(
-            min(map(measure, earlier)) < gain * min(measure(attempt) for _, attempt in self.attempts)
-            for measure in (lambda a: a.error, lambda a: a.residual)[self.best.error >= options.passing :]
-        )
+        passes = self.best.error < options.passing
+        since, gain = (work / 2.5, 2.0) if passes else (work / 12, 1.2)
+        earlier = [mark for mark in self.marks if mark.work <= since]
+        if not earlier or min(mark.error for mark in earlier) > gain * self.best.error:
+            return False
+        waiting = any(e.strategy is None or e.strategy.is_promising and not e.strategy.is_spent for e in self.entrants)
+        return passes or (not waiting and min(m.residual for m in earlier) < gain * min(m.residual for m in self.marks))
 
     def run(self) -> None:
         """A second Ctrl-C ends even the last assessment."""
@@ -78,7 +89,7 @@ class Race:
 
     def _run(self) -> None:
         session = self.session
-        while (entrant := self._next()) and not (self.attempts and session.stopped):
+        while (entrant := self._next()) and not (self.marks and session.stopped):
             began, self._running = session.work, entrant
             if entrant.strategy is None:  # only once it is built is its cost known
                 entrant.strategy = entrant.build(session)
@@ -92,7 +103,8 @@ class Race:
             if attempt is None:
                 continue
             entrant.error = min(entrant.error, attempt.error)
-            self.attempts.append((session.work, attempt))
+            first, *others = attempt.solution.pieces
+            self.marks.append(Mark(session.work, attempt.error, attempt.residual, 0 if others else len(first.weights)))
             if self.best is None or attempt.trouble or (attempt.error, attempt.residual) < (self.best.error, self.best.residual):
                 self.best = attempt
             if attempt.trouble or attempt.error < session.options.aim or self._has_stalled():

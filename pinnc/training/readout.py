@@ -20,9 +20,8 @@ from pinnc.training.lattice import Lattice
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
 from pinnc.training.sketch import without_unknowns
-import os
 LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
-_SURPLUS = float(os.environ.get("SUR",2.2))
+_SURPLUS = 2.2
 EDGES = 0.98
 _LEAST_RIDGE = 1e-31
 _EFFORT = 2  # of a step that factors the Jacobian itself
@@ -50,7 +49,7 @@ class Readout:
     def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None, start: Weights | None = None, shrink: float = 0.65) -> None:
         """`like` solved a similar problem, and shows what size and shape to start with; `start` is gone on from."""
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, EDGES), session, aim
-        self._ridge = min(1e-3 * aim, 1.1 * SQUARING**0.5) ** 2
+        self._ridge = (1e-3 * aim) ** 2
         self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
         self.lattices = {network.name: Lattice.empty(network) for network in self.course.plan.ansatz.networks}
         counts = {
@@ -80,7 +79,7 @@ class Readout:
     def ridge(self) -> float:
         """Too small to cost accuracy. In a fit that is judged by the data, whose rows weigh less than the equations'."""
         strictness = max(1.0, self.course.fit.strictness) if self.course.fit else 1.0
-        return max(self._ridge / strictness**2, _LEAST_RIDGE)
+        return max(min(self._ridge / strictness**2, 1.2 * SQUARING), _LEAST_RIDGE)
 
     def _size(self, counts: dict[str, float]) -> float:
         return sum(count * len(self.lattices[name].network.outputs) for name, count in counts.items())
@@ -130,7 +129,7 @@ class Readout:
     def is_promising(self) -> bool:
         """Whether, at the present rate, the error gets to the aim within a few times the work so far."""
         if len(self.errors) < 3:
-            return self.next_work < 2
+            return self.next_work < 2 or len(self.errors) < 2 or self.errors[1] < self.errors[0] / 3
         rate = math.sqrt(self.errors[-3] / self.errors[-1])
         if not 1.5 < rate < math.inf:
             return False
@@ -149,6 +148,13 @@ class Readout:
         line = max(block.dimension for block in course.objective.sampled) <= 1  # there points cost little
         return course.sample(weights, 2 * _SURPLUS if line else _SURPLUS, order)
 
+    @property
+    def _is_settled(self) -> bool:
+        """At a minimum that is not zero: whether the last step was too small to matter beside the error."""
+        optimizer, accuracy = self.optimizer, max(self.aim, 0.03 * min(self.errors, default=0.0))
+        is_free = optimizer.damping <= max(self.ridge, 1e-6 * accuracy**2)
+        return is_free and (optimizer.promised < 1e-7 or optimizer.promised * optimizer.loss < (0.3 * accuracy) ** 2)
+
     def descend(self, frozen: bool = False, roughly: bool = False) -> None:
         course, optimizer = self.course, self.optimizer
         assert self.parts is not None
@@ -162,10 +168,9 @@ class Readout:
             losses.append(optimizer.loss)
             free = optimizer.damping <= self.ridge  # else the damping may be what holds the step back
             if course.fit or frozen:
-                small = optimizer.promised < (1e-2 if roughly else 1e-7) or optimizer.promised * optimizer.loss < (0.1 * self.aim) ** 2
-                settled = small and (free or roughly)
+                settled = self._is_settled if not roughly else optimizer.promised < 1e-2 or self._is_settled
             else:
-                settled = free and optimizer.promised < 0.5 or optimizer.loss < (1e-3 * self.aim) ** 2
+                settled = (free and optimizer.promised < 0.5) or optimizer.loss < (1e-3 * self.aim) ** 2
             stuck = not optimizer.gained or (len(losses) > 8 and losses[-1] > 0.9 * losses[-9])
             if settled or stuck or (course.objective.is_linear and free):
                 break
@@ -188,7 +193,8 @@ class Readout:
                 self.descend(roughly=True)
                 if self.session.stopped or not course.fit.adjust(self.parts, self.weights):
                     break
-        self.descend()
+        if not (course.fit and self._is_settled):
+            self.descend()
 
     def advance(self) -> Attempt:
         self.solve()
@@ -231,4 +237,4 @@ class Readout:
         self._is_solved = not fit and (self.course.objective.is_linear or (loss < 1.5 * predicted and assessment.error < 0.05))
         # The ridge must not be what holds the residual up.
         if (penalty := ridge * float(penalised(self.weights).square().sum())) > 0.3 * loss and not fit:
-            self._ridge *= min(1e-2, max(1e-5, 1e-2 * loss / penalty))
+            self._ridge = self.ridge * min(1e-2, max(1e-5, 1e-2 * loss / penalty))

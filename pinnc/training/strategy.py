@@ -23,6 +23,8 @@ from pinnc.training.refinement import Refining
 from pinnc.training.session import Session
 from pinnc.training.windows import Windows
 import os
+_LATTICE_DIMENSIONS = 4
+
 
 def _fixes_network(options: Options) -> bool:
     return bool(options.width or options.depth or options.activation)
@@ -47,7 +49,8 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
         yield Entrant(f"Windows along {march.axis}, as many as it takes, each a layer of sines.", lambda s: Windows(march, s))
         return
     was_deep = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
-    behind = 30.0 * was_deep  # the others lost to it before
+    # The others may have lost to a perceptron before; and a lattice of frequencies is too sparse in many dimensions.
+    behind = 30.0 if was_deep else 3.0 if len(problem.domain.names) > _LATTICE_DIMENSIONS else 0.0
     yield Entrant(
         "A layer of sines, whose output weights are solved for; it grows until the error is met.",
         lambda session: Refining(plan, session, Readout(plan, session, options.aim, start=start), restarts=0 if march else 4),
@@ -63,7 +66,7 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     yield Entrant(
         "If that is slow: a growing perceptron, all of whose weights are trained by Levenberg-Marquardt.",
         lambda session: Deep(plan, session, start),
-        0.0 if was_deep else 0.7,
+        0.0 if behind else 0.7,
     )
 
 

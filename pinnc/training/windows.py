@@ -29,7 +29,6 @@ from pinnc.training.refinement import Refining
 from pinnc.training.result import Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.slices import Slice
-import os
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
 _KEPT = 512  # points of each window, on which the error is measured

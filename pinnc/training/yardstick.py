@@ -75,12 +75,16 @@ class Yardstick:
         shares = self.shares if shares is None else shares
         means = values @ shares
         variations, errors = self._norms(values - means[:, None], shares), self._norms(changes, shares)
+        corrected = values + changes
+        remaining = self._norms(corrected - (corrected @ shares)[:, None], shares)
         units = []
-        for name, level, variation, error in zip(self.names, means.abs().tolist(), variations, errors):
+        for name, level, variation, error, left in zip(self.names, means.abs().tolist(), variations, errors, remaining):
             if not quantities[name].arguments:
                 units.append(level if level > 10 * error else max(level, sizes[name]))
             else:
-                is_constant = variation <= max(1e-13 * level, min(10 * error, 1e-3 * sizes[name]))
+                # What variation a constant field shows is its error, and so correcting that takes it away.
+                ceiling = sizes[name] * (1e-3 if left < 0.5 * variation else 1e-9)
+                is_constant = variation <= max(1e-13 * level, min(10 * error, ceiling))
                 units.append(sizes[name] if is_constant else variation)
         return values.new_tensor(units)
 

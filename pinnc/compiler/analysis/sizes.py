@@ -10,7 +10,7 @@ import numpy as np
 
 from pinnc.compiler.analysis.scales import Scales, wobble
 from pinnc.compiler.probe import probe, sample
-from pinnc.compiler.statements import Lowered, Quantity
+from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.graph.calculus import is_affine, known_part, partials
 from pinnc.graph.nodes import Node, reads, variable
 
@@ -29,10 +29,18 @@ def prescribed(problem: Lowered, residual: Node) -> tuple[Node, Node] | None:
     return leaves[0], -known_part(residual) / slopes[leaves[0]]
 
 
-def _relations(problem: Lowered) -> Iterator[Relation]:
+def _points(statement: Statement, scales: Scales) -> dict[str, np.ndarray]:
+    """The first is on the peaks, which the others may all miss."""
+    points = dict(sample(statement.patch))
+    for peak in (peak for peak in scales.peaks if peak.coordinate not in statement.fixed and not statement.patch.surface):
+        points[peak.coordinate] = np.append(peak.centre + peak.width / 2, points[peak.coordinate][1:])
+    return points
+
+
+def _relations(problem: Lowered, scales: Scales) -> Iterator[Relation]:
     """Conditions and data: each says something about size that no other term can take over."""
     for statement in problem.conditions:
-        yield statement.placed, sample(statement.patch)
+        yield statement.placed, _points(statement, scales)
     for observation in problem.observations:
         data = observation.measurements
         some = np.unique(np.linspace(0, len(data.values) - 1, 256).astype(int))
@@ -40,9 +48,9 @@ def _relations(problem: Lowered) -> Iterator[Relation]:
         yield observation.value - variable("measured:"), columns
 
 
-def _given_values(problem: Lowered) -> dict[str, np.ndarray]:
+def _given_values(problem: Lowered, scales: Scales) -> dict[str, np.ndarray]:
     values: dict[str, np.ndarray] = {}
-    for residual, points in _relations(problem):
+    for residual, points in _relations(problem, scales):
         if (found := prescribed(problem, residual)) and not any(found[0].data[1]):
             [given], name = probe([found[1]], points, problem.domain), found[0].data[0]
             values[name] = np.append(values.get(name, []), given[np.isfinite(given)])
@@ -94,7 +102,7 @@ def _first_guess(problem: Lowered, unknown: Quantity) -> float | None:
 def with_sizes(problem: Lowered, scales: Scales) -> Scales:
     offsets: dict[str, float] = {}
     spreads: dict[str, float] = {}
-    for name, given in _given_values(problem).items():
+    for name, given in _given_values(problem, scales).items():
         offsets[name], spread = (given.max() + given.min()) / 2, np.ptp(given) / 2
         if spread > 1e-13 * abs(offsets[name]):
             spreads[name] = float(spread)
@@ -104,8 +112,8 @@ def with_sizes(problem: Lowered, scales: Scales) -> Scales:
             if size := abs(guess) or (unknown.high - unknown.low) % math.inf:
                 spreads[unknown.name] = size if math.isfinite(size) else 1.0
     scales = replace(scales, offsets=offsets, sizes=dict(spreads))
-    equations = [(statement.residual, sample(statement.patch)) for statement in problem.equations]
-    conditions = list(_relations(problem))
+    equations = [(statement.residual, _points(statement, scales)) for statement in problem.equations]
+    conditions = list(_relations(problem, scales))
     observed = {leaf.data[0] for o in problem.observations for leaf in reads(o.value) if o.value is leaf}
 
     def estimate(quantity: Quantity, state: Scales) -> float | None:

@@ -14,8 +14,7 @@ from pinnc.geometry.domain import Coordinate
 from pinnc.graph.calculus import derivative, substitute
 from pinnc.graph.nodes import Node, call, total, variable
 from pinnc.graph.program import Program, evaluate
-import os
-_PLAIN = float(os.environ.get("PLAIN",0.35))  # the share of a stretched coordinate that is still spread evenly
+_PLAIN = 0.35  # the share of a stretched coordinate that is still spread evenly
 
 
 @dataclass(frozen=True)

@@ -159,6 +159,9 @@ class _Wedge:
             power = first + second + 1  # so that it leaves alone the derivatives in which the sides agree
         else:
             power = self.order - 2 + min(math.pi / self.polar.opening / 2, 1)
+        pinned = (s for s in self.problem.conditions if self.position.items() <= s.patch.fixed.items())
+        if any(leaf.data[0] == self.field.name for s in pinned for leaf in self.problem.field_reads(s.residual)):
+            power = max(power, 2)  # a value given at the vertex itself says that the field is tame there
         return self.polar.radius ** (power - len(self.built_in.keys() & self.corner.surfaces)) * self._distances(own=True)
 
     def term(self, shapes: list[Node], chart: Chart, with_jump: bool) -> Local:
