@@ -7,6 +7,7 @@ from os import PathLike, fspath
 from typing import TextIO
 
 import numpy as np
+import orjson
 
 from pinnc.files.headers import open_columns
 from pinnc.files.sheet import Sheet
@@ -45,10 +46,11 @@ def write_csv(stream: TextIO, columns: Mapping[str, np.ndarray]) -> None:
         parts += [(f"re({name})", values.real), (f"im({name})", values.imag)] if split else [(name, values)]
     stream.write(",".join(_header(name) for name, _ in parts) + "\n")
     arrays = [values.ravel() for _, values in parts]
-    line = ",".join(["%r"] * len(arrays)) + "\n"
     for start in range(0, len(arrays[0]), _CHUNK):
         block = np.stack([values[start : start + _CHUNK] for values in arrays], axis=1, dtype=float)
-        stream.write(line * len(block) % tuple(block.ravel().tolist()))
+        # orjson writes floats ten times as fast as `repr`, but has only `null` for those that are not finite.
+        rows = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].decode().replace("],[", "\n")
+        stream.write(rows.replace("null", "%r") % tuple(block[~np.isfinite(block)].tolist()) + "\n")
 
 
 def _header(expression: str) -> str:

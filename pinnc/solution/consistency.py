@@ -31,6 +31,7 @@ def check(system: System, result: Result) -> None:
     _require(solution.axis in domain.names or (solution.axis is None and not joints), "the pieces")
     _require(1 <= result.order <= MAX_ORDER, "the quadratures")
     _require(all(0 < reach < math.inf for reach in result.reaches.values()), "the scales")
+    _require(all(0 < high - low < math.inf for low, high in result.windows.values()), "the windows")
     constants = {unknown.name for unknown in system.unknowns if not unknown.arguments}
     square = {len(result.correlations), *map(len, result.correlations)} <= {len(result.unknowns)}
     _require(result.unknowns.keys() <= constants and (square or not result.correlations), "the unknowns")

@@ -13,6 +13,7 @@ from pinnc.geometry.domain import Domain
 from pinnc.solution.points import Columns
 
 _BISECTIONS = 30
+_FLAT = 1e-13  # of the largest volume
 _SNAP = 1e-4  # a crossing within this share of an edge from its inner end is that end
 
 
@@ -76,10 +77,9 @@ def _clipped(crossings: np.ndarray, inside: np.ndarray) -> Iterator[np.ndarray]:
 
 def _oriented(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Without the cells that snapping has flattened."""
-    cells = cells[np.diff(np.sort(cells, axis=1), axis=1).all(axis=1)]
-    flipped = np.linalg.det(points[cells[:, 1:]] - points[cells[:, :1]]) < 0
-    cells[flipped, :2] = cells[flipped, 1::-1]
-    return cells
+    volumes = np.linalg.det(points[cells[:, 1:]] - points[cells[:, :1]])
+    cells[volumes < 0, :2] = cells[volumes < 0, 1::-1]
+    return cells[np.abs(volumes) > _FLAT * np.abs(volumes).max(initial=0)]
 
 
 def even_counts(domain: Domain, names: Sequence[str], total: int) -> dict[str, int]:

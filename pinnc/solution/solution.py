@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from pinnc.compiler.analysis.spectrum import windowed
 from pinnc.compiler.checks.completeness import without_level
 from pinnc.compiler.lowering import lower_system, lowering_for
 from pinnc.frontend.text import parse_expression
@@ -48,7 +47,9 @@ class Solution:
     @cached_property
     def window(self) -> Domain:
         """The finite part of the domain, over which errors are measured."""
-        return windowed(self.domain)
+        stored = self.result.windows  # as training chose them, whatever the compiler would choose today
+        ends = ((each, *stored.get(each.name, (each.low, each.high))) for each in self.domain.coordinates)
+        return replace(self.domain, coordinates=tuple(replace(each, low=a, high=b) for each, a, b in ends))
 
     @property
     def problem(self) -> Problem:

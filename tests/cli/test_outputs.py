@@ -1,0 +1,39 @@
+import pickle
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import pinnc
+
+
+def test_plot_and_export(command, folder, heat):
+    assert command("plot", heat, "-u_x", "--at", "t=1/2", "--show", "all", "-o", "u.png") == (0, "", "")
+    with Image.open(folder / "u.png") as picture:
+        assert picture.format == "PNG"
+    assert command("export", heat, "u.csv", "-u", "--at", "t=0", "--grid", 3) == (0, "", "")
+    rows = np.loadtxt(folder / "u.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(rows, [[0, 0, 0], [0.5, 0, -1], [1, 0, 0]], atol=1e-12)
+
+
+def test_a_bad_format_is_found_before_training(command, folder):
+    status, out, err = command("solve", "decay.pde", "-o", "y.pinn", "--plot", "y.doc")
+    assert (status, out, ".png" in err, list(folder.glob("y.*"))) == (2, "", True, [])
+
+
+def test_values_that_are_not_finite_are_spelled_out(command, heat):
+    out = command("eval", heat, "1/x", "sqrt(x - 1)", "--at", "t=0", "--grid", 2).out
+    assert out.splitlines()[1:] == ["0.0,0.0,inf,nan", "1.0,0.0,1.0,0.0"]
+
+
+def test_only_the_first_process_prints_and_writes(command, folder, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    assert command("solve", "decay.pde", "-o", "y.pinn", "--plot", "y.png", "--json") == (0, "", "")
+    assert pinnc.solve(folder / "decay.pde", checkpoint="y.pinn").converged
+    assert not list(folder.glob("y.*"))
+
+
+def test_a_failure_survives_pickling(heat):
+    error = pickle.loads(pickle.dumps(pinnc.NotConverged("it stalled", "Wait.", pinnc.load(heat))))
+    assert (type(error), str(error)) == (pinnc.NotConverged, "it stalled\nWait.")
+    assert error.solution["u"](x=0.5, t=0) == pytest.approx(1)

@@ -1,0 +1,71 @@
+import meshio
+import numpy as np
+import pytest
+
+import pinnc
+
+RING = "domain (x, y) in disk([0, 0], 1) - disk([0, 0], 0.5); field file; complex field h; lap(file) = 0; lap(h) = 0"
+
+
+@pytest.fixture(scope="module")
+def ring(known):
+    return known(RING, {"file": "x*y", "h": "x + 1j*y"})
+
+
+def test_a_table_has_the_points_inside(ring, tmp_path):
+    ring.export(tmp_path / "u.csv", grid=5)
+    assert (tmp_path / "u.csv").read_text().startswith("x,y,file,re(h),im(h)\n")
+    x, y, *values = np.loadtxt(tmp_path / "u.csv", delimiter=",", skiprows=1).T
+    assert len(x) == 12
+    np.testing.assert_allclose(values, [x * y, x, y], atol=1e-15)
+
+
+def test_arrays_are_blank_outside(ring, tmp_path):
+    ring.export(tmp_path / "u.npz", grid=11)
+    with np.load(tmp_path / "u.npz") as arrays:
+        z = arrays["x"][:, None] + 1j * arrays["y"]
+        np.testing.assert_allclose(arrays["h"], np.where(abs(abs(z) - 0.75) < 0.25 + 1e-9, z, np.nan))
+        assert arrays["file"].shape == (11, 11)
+    ring.export(tmp_path / "u.npz", "file/2", at={"y": 0.5}, grid=5)
+    with np.load(tmp_path / "u.npz") as arrays:
+        np.testing.assert_allclose(arrays["file/2"], [np.nan, -0.125, 0, 0.125, np.nan])
+
+
+def test_a_mesh_has_the_true_shape_and_any_names(ring, tmp_path):
+    ring.export(tmp_path / "u.vtu", "h", "grad(file)", "π if x < 0 else 0", grid=20)
+    mesh = meshio.read(tmp_path / "u.vtu")
+    x, y, z = mesh.points.T
+    assert [cells.type for cells in mesh.cells] == ["triangle"]
+    assert [np.hypot(x, y).min(), np.hypot(x, y).max()] == pytest.approx([0.5, 1])
+    np.testing.assert_allclose(mesh.point_data["im(h)"], y)
+    np.testing.assert_allclose(mesh.point_data["grad(file)"].T, [y, x, z])
+    np.testing.assert_allclose(mesh.point_data["π if x < 0 else 0"], np.pi * (x < 0))
+
+
+def test_a_mesh_says_where_a_fourth_coordinate_is_held(known, tmp_path):
+    solution = known("domain t in [0, 2], x in [0, 1], y in [0, 1], z in [0, 1]; u_t = lap(u)", {"u": "z*t"})
+    with pytest.warns(UserWarning, match="spans x, y, z at t = 1"):
+        solution.export(tmp_path / "u.vtu", grid=3)
+    solution.export(tmp_path / "u.vtu", at={"t": 2}, grid=3)
+    mesh = meshio.read(tmp_path / "u.vtu")
+    assert mesh.cells_dict["tetra"].shape == (48, 4)
+    np.testing.assert_allclose(mesh.point_data["u"], 2 * mesh.points[:, 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("u.xlsx", {}, "format"),
+        ("u.csv", {"grid": 1}, "cannot have"),
+        ("u.npz", {"grid": 10**6}, "size of this grid"),
+        ("u.vtu", {"grid": 10**4}, "size of this grid"),
+        ("u.vtu", {"grid": 2}, "no cell"),
+        ("u.vtu", {"at": {"x": 1, "y": 0}}, "every coordinate"),
+        ("u.pt2", {"grid": 5}, "takes no"),
+    ],
+)
+def test_a_refusal_leaves_the_old_file(ring, tmp_path, name, options, cause):
+    (tmp_path / name).write_text("old")
+    with pytest.raises(pinnc.PinncError, match=cause):
+        ring.export(tmp_path / name, **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

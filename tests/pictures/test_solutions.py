@@ -1,0 +1,120 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from PIL import Image
+
+import pinnc
+from pinnc.training.options import Progress
+from pinnc.training.result import Estimate
+
+HEAT = "domain x in [0, 1], t in [0, 1]; u_t = u_xx; u(x, 0) = sin(pi*x); u = 0 on boundary"
+DECAY = 'domain t in [0, 2]; unknown k; y\' = -k*y; y(0) = 1; data "d.csv" noise 0.1'
+MODE = "exp(-pi^2*t)*sin(pi*x)"
+
+
+@pytest.fixture(autouse=True)
+def small_and_closed(monkeypatch):
+    monkeypatch.setattr("pinnc.pictures.maps.POINTS", 1600)
+    yield
+    pyplot.close("all")
+
+
+def titles(figure):
+    return [axes.get_title() for axes in figure.axes]
+
+
+def test_a_fit_has_its_data_its_band_and_its_history(known):
+    history = tuple(Progress(i, 0.0, 10.0**-i, 1, "", None, {"k": 1 + 0.5**i}) for i in range(4))
+    data = {"d.csv": {"t": [0.5, 1.0], "y": [0.6, 0.4]}}
+    result = {"history": history, "unknowns": {"k": Estimate(1.0, 0.1)}}
+    solution = known(DECAY, {"y": "exp(-k*t)"}, data=data, scalars={"k": 1.0}, spread=[[0.1]], **result)
+    curve, training, unknown = solution.plot(show="solution,history").axes
+    t, y = curve.lines[0].get_data()
+    np.testing.assert_allclose(y, np.exp(-t))
+    t, edge = curve.collections[0].get_paths()[0].vertices.T
+    np.testing.assert_allclose(np.abs(edge - np.exp(-t)), 2 * 0.1 * t * np.exp(-t), atol=1e-8)
+    assert curve.containers[0].lines[0].get_ydata().tolist() == [0.6, 0.4]
+    assert training.get_yscale() == "log"
+    assert unknown.lines[0].get_ydata().tolist() == [2, 1.5, 1.25, 1.125]
+
+
+def test_space_and_time_with_the_error_and_the_residual(known):
+    solution = known(f"{HEAT}; exact u = {MODE}", {"u": f"{MODE} + 0.01*x*t"})
+    assert titles(solution.plot()) == ["u", "u", "u - exact"]
+    error, residual = solution.plot(show=["error", "residual"], at={"t": 0.5}).axes
+    assert residual.get_title() == "residual of u_t = u_xx at t = 0.5"
+    for axes, slope in ((error, 0.005), (residual, 0.01)):
+        x, values = axes.lines[0].get_data()
+        np.testing.assert_allclose(values, slope * x, atol=1e-12)
+
+
+def test_a_hole_is_left_blank(known):
+    solution = known(
+        "domain (x, y) in disk([0, 0], 1) - disk([0, 0], 0.5); lap(u) = 0; u = x on boundary", {"u": "2 + x"}
+    )
+    figure = solution.plot()
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1]
+    hole, ring, outside = figure.axes[0].transData.transform([(0.3, 0.3), (0.5, 0.5), (0.8, 0.8)]).astype(int)
+    assert [pixels[y, x].min() == 255 for x, y in (hole, ring, outside)] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "formula", "expected"),
+    [
+        ("domain (x, y, z) in ball([0, 0, 0], 1); lap(u) = 0", "x*z", [f"u at z = {z}" for z in (-0.5, 0, 0.5)]),
+        ("domain x in [0, 1], y in [0, 1], t in [0, 2]; u_t = lap(u)", "x*t", [f"u at t = {t}" for t in (0, 1, 2)]),
+        ("domain t in [0, 1]; vary k in [1, 2]; u_t = -k*u", "exp(-k*t)", ["u"]),
+        ("domain x in [0, 1]; complex field u; u' = 1j*u", "exp(1j*x)", ["u"]),
+        ("domain x in [0, 1], y in [0, 1]; complex field u; lap(u) = 0", "x + 1j*y", ["abs(u)", "re(u)", "im(u)"]),
+        ("domain x in [0, 1], y in [0, 1]; lap(u) = 0", "1", ["u"]),
+    ],
+)
+def test_the_choice_of_panels(known, text, formula, expected):
+    assert titles(known(text, {"u": formula}).plot()) == expected
+
+
+def test_a_half_line_is_cut_to_where_something_happens(known):
+    solution = known("domain x in [0, inf]; u'' = u; u(0) = 1; u(inf) = 0", {"u": "exp(-x)"}, reaches={"x": 20.0})
+    assert 5 < solution.plot().axes[0].lines[0].get_xdata().max() < 12
+
+
+def test_vectors_and_numbers(known):
+    figure = known(HEAT, {"u": "x*t"}).plot("[u, u_x]", "u(1, 1)", at={"t": 1})
+    assert figure.axes[-1].texts[0].get_text() == "u(1, 1)\n1"
+    assert titles(figure)[:2] == ["[u, u_x][1] at t = 1", "[u, u_x][2] at t = 1"]
+
+
+@pytest.mark.parametrize("domain", ["x in [0, 1], t in [0, 1]", "(x, y, z) in ball([0, 0, 0], 1)"])
+def test_an_animation_moves(known, tmp_path, monkeypatch, domain):
+    monkeypatch.setattr("pinnc.pictures.animation.FRAMES", 3)
+    known(f"domain {domain}; lap(u) = 0", {"u": "x*t" if "t in" in domain else "x*z"}).plot(path=tmp_path / "u.gif")
+    with Image.open(tmp_path / "u.gif") as film:
+        assert film.n_frames == 3  # equal frames would have been merged
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"path": "u.doc"}, "format"),
+        ({"path": "missing/u.png"}, "cannot write"),
+        ({"show": "loss"}, "cannot show"),
+        ({"show": "error"}, "exact"),
+        ({"at": {"t": 3}}, "outside"),
+        ({"at": {"t": [0, 1]}}, "more than one"),
+    ],
+)
+def test_refusals(known, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(pinnc.PinncError, match=cause):
+        known(HEAT, {"u": MODE}).plot(**options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_needs_no_pyplot(tmp_path):
+    code = f"import pinnc, sys; pinnc.parse({HEAT!r}).plot(path='p.svg'); print('matplotlib.pyplot' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "False\n"
+    assert "<svg" in (tmp_path / "p.svg").read_text()
