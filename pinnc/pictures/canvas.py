@@ -61,6 +61,8 @@ def check_format(path: Path) -> str:
 def compose(groups: Sequence[Sequence[Panel]], path: Path | None, title: str = "") -> Figure:
     """A group of several panels starts a row. A figure for no file is pyplot's, so that `pyplot.show()` shows it."""
     panels = [panel for group in groups for panel in group]
+    if not panels:
+        raise OptionError("there is nothing to draw", "Choose a slice that cuts the domain, or show another part.")
     limits.require(len(panels), MAX_PANELS, "the number of panels in this picture", "Name what to draw.")
     widest = max(panel.aspect or 0 for panel in panels)
     columns = min(3, max(map(len, groups)))

@@ -115,7 +115,7 @@ def _draw_map(subject: Subject, part: Slice, colours: ScalarMappable, axes: Axes
     for data in subject.data:
         if (near := in_view(data, part.view)).any():
             x, y = (data.points[name][near] for name in part.mesh.points)
-            size, rim = np.clip(2500 / len(x), 3, 22), {"edgecolor": "k", "linewidth": 0.4, "zorder": 3}
+            size, rim = np.clip(2500 / len(x), 3, 22), {"edgecolor": "0.9", "linewidth": 0.6, "zorder": 3}
             axes.scatter(x, y, size, data.values[near], **_scale(colours)).set(**rim)
     furnish(axes, subject.title, part.view, colours, part.values)
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.tri import Triangulation
@@ -85,7 +84,7 @@ def _placed(domain: Domain, names: Sequence[str], points: Mapping[str, np.ndarra
     return columns if len(names) > 1 else [*columns, np.zeros_like(columns[0])]
 
 
-def _mark(axes: Axes, domain: Domain, names: Sequence[str], patch: Patch, colour: str, earlier: int) -> Line2D:
+def _mark(axes: Any, domain: Domain, names: Sequence[str], patch: Patch, colour: str, earlier: int) -> Line2D:
     """Marks on one place get thinner, so that each leaves the earlier ones in sight."""
     points, scale = sample(patch, 4 * _DOTS), 0.5**earlier
     columns = _placed(domain, names, points)
@@ -102,6 +101,11 @@ def _mark(axes: Axes, domain: Domain, names: Sequence[str], patch: Patch, colour
         straight = {name: np.full_like(along, points[name][0]) for name in domain.names} | {names[moving[0]]: along}
         on = patch.contains(straight)
         return axes.plot(*(np.where(on, column, np.nan) for column in _placed(domain, names, straight)), **line)[0]
+    if len(moving) == 2 < len(names) and patch.whole and not domain.regions and domain.test is None:  # a box's face
+        ends = [[domain[n].low, domain[n].high] if i in moving else columns[i][:1] for i, n in enumerate(names)]
+        corners = (grid.squeeze() for grid in np.meshgrid(*ends))
+        axes.plot_surface(*corners, color=colour, edgecolor=colour, alpha=0.25, shade=False)
+        return Line2D([], [], **line)
     some = (np.roll(column, _DOTS * earlier)[:_DOTS] for column in columns)
     axes.plot(*some, ".", color=colour, markersize=2.5, alpha=0.6)
     return Line2D([], [], color=colour, marker="o", linestyle="none")

@@ -54,8 +54,6 @@ def plot_solution(
         return animate(domain, drawn, fixed, name, path, title)
     groups = [group for group in _groups(domain, drawn, fixed) if group]
     groups += [[panel] for panel in history_panels(solution)] if "history" in parts else []
-    if not groups:
-        raise OptionError("there is nothing to draw", "Choose a slice that cuts the domain, or show another part.")
     return save(compose(groups, path, title), path)
 
 

@@ -102,10 +102,12 @@ def residuals(solution: Solution) -> Iterator[Subject]:
 
 
 def _residual(parts: Sequence[tuple[Statement, Expression]], /, **points: Any) -> np.ndarray:
-    columns = dict(zip(points, np.broadcast_arrays(*points.values())))
+    arrays = np.broadcast_arrays(*points.values())
+    columns = {name: array.ravel() for name, array in zip(points, arrays)}
     holds = np.array([statement.patch.contains(columns) for statement, _ in parts])
     found = np.zeros(holds.shape)
     for row, where, (_, expression) in zip(found, holds, parts):
         if where.any():
             row[where] = expression(**{name: column[where] for name, column in columns.items()})
-    return np.where(holds.any(axis=0), found[0] if len(parts) == 1 else np.linalg.norm(found, axis=0), np.nan)
+    combined = found[0] if len(parts) == 1 else np.linalg.norm(found, axis=0)
+    return np.where(holds.any(axis=0), combined, np.nan).reshape(arrays[0].shape)

@@ -49,6 +49,7 @@ def test_space_and_time_with_the_error_and_the_residual(known):
     for axes, slope in ((error, 0.005), (residual, 0.01)):
         x, values = axes.lines[0].get_data()
         np.testing.assert_allclose(values, slope * x, atol=1e-12)
+    assert solution.plot(show="residual", at={"x": 0.5, "t": 0.5}).axes[0].texts[0].get_text().endswith("\n0.005")
 
 
 def test_a_hole_is_left_blank(known):
