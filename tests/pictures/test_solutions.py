@@ -79,7 +79,7 @@ def test_the_choice_of_panels(known, text, formula, expected):
 
 
 def test_a_half_line_is_cut_to_where_something_happens(known):
-    solution = known("domain x in [0, inf]; u'' = u; u(0) = 1; u(inf) = 0", {"u": "exp(-x)"}, reaches={"x": 20.0})
+    solution = known("domain x in [0, inf]; u'' = u; u(0) = 1; u(inf) = 0", {"u": "exp(-x)"}, windows={"x": (0, 99)})
     assert 5 < solution.plot().axes[0].lines[0].get_xdata().max() < 12
 
 
