@@ -16,10 +16,15 @@ def for_perceptrons(plan: Plan) -> Plan:
 
     def embedded(network: Network) -> Iterator[Input]:
         for each in network.inputs:
-            yield from (Input(call(f, each.feature), each.frequency) for f in ("cos", "sin")) if each.is_angle else [each]
+            yield from (
+                (Input(call(f, each.feature), each.frequency) for f in ("cos", "sin")) if each.is_angle else [each]
+            )
 
     outputs = {
-        name: (network.arguments, envelope * read(name, [0] * len(network.arguments), [*map(variable, network.arguments)]))
+        name: (
+            network.arguments,
+            envelope * read(name, [0] * len(network.arguments), [*map(variable, network.arguments)]),
+        )
         for network in plan.ansatz.networks
         for name in network.outputs
         if (envelope := plan.trial.envelopes.get(name, ONE)) is not ONE
@@ -36,6 +41,8 @@ def for_modes(plan: Plan) -> Plan:
         slots = tuple(f"#{i}" for i in range(len(network.inputs)))
         inputs = tuple(replace(each, feature=variable(slot)) for each, slot in zip(network.inputs, slots))
         networks.append(replace(network, arguments=slots, inputs=inputs))
-        outputs |= {name: (network.arguments, read(name, [0] * len(slots), network.features)) for name in network.outputs}
+        outputs |= {
+            name: (network.arguments, read(name, [0] * len(slots), network.features)) for name in network.outputs
+        }
     derivatives = Derivatives()
     return plan.mapped(lambda roots: inline(roots, outputs, derivatives)).on_networks(networks)

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.scales import wobble
@@ -89,7 +88,11 @@ class Deltas:
     def point_sources(self, equation: Equation) -> Iterator[tuple[int, PointSource]]:
         """With the part of the equation, real or imaginary, that each acts in. Other products are refused."""
         domain = self.system.domain
-        mine = {name: level for level, name in self.names.items() if any(oriented(d.args[0]) == level for d in equation.residual.atoms(sp.DiracDelta))}
+        mine = {
+            name: level
+            for level, name in self.names.items()
+            if any(oriented(d.args[0]) == level for d in equation.residual.atoms(sp.DiracDelta))
+        }
         for index, part in enumerate(self.marked(equation.residual)):
             if any(derivative(part, name, 2) is not ZERO for name in mine):
                 raise Unsupported("a function of a delta, or its square, has no meaning")
@@ -139,7 +142,9 @@ class _Surface:
         for coefficient, normals, inner in terms:
             outer = self.deltas.marked(coefficient).map(lambda part: self.side(part, 1))
             change = self.deltas.marked(inner).map(lambda part: self.side(part, 1) - self.side(part, -1))
-            result = pairs.plus(result, pairs.times(outer, change).map(lambda part: math.prod(map(normal, normals), start=part)))  # noqa: B023
+            result = pairs.plus(
+                result, pairs.times(outer, change).map(lambda part: math.prod(map(normal, normals), start=part))
+            )
         return result
 
     def load(self, terms: Sequence[Term]) -> Pair:
@@ -174,10 +179,16 @@ class _Surface:
             ]
             if not terms:
                 if load != Pair(ZERO):
-                    raise Unsupported("this delta is not balanced by a derivative across it, so the solution is no function")
+                    raise Unsupported(
+                        "this delta is not balanced by a derivative across it, so the solution is no function"
+                    )
                 return
             inners = [part for _, _, inner in terms for part in self.deltas.marked(inner)]
-            yield pairs.plus(self.jump(terms), load), reads(*inners), load != Pair(ZERO) or any(map(self.differs, inners))
+            yield (
+                pairs.plus(self.jump(terms), load),
+                reads(*inners),
+                load != Pair(ZERO) or any(map(self.differs, inners)),
+            )
 
 
 def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[Statement], list[Kink]]:
@@ -191,12 +202,20 @@ def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[St
         patch = interface(domain, level) if inside else None
         if patch is None and level in deltas.names:
             source = next(e.source for e in equations if e.residual.has(sp.DiracDelta))
-            raise Unsupported(f"delta({level}) does not lie strictly inside the domain", "State a load on the boundary, or at the start, as a condition.", source)
+            raise Unsupported(
+                f"delta({level}) does not lie strictly inside the domain",
+                "State a load on the boundary, or at the start, as a condition.",
+                source,
+            )
         key = (plane[0], round(plane[1] / domain[plane[0]].axis.size, 12)) if plane else level
         if patch is None or (key in seen and level not in deltas.names):
             continue
         if key in seen:
-            raise Unsupported(f"delta({level}) lies where another delta does", "Write both with the same argument.", equations[0].source)
+            raise Unsupported(
+                f"delta({level}) lies where another delta does",
+                "Write both with the same argument.",
+                equations[0].source,
+            )
         seen.add(key)
         if found := _kink(_Surface(level, patch, deltas), equations, quantities):
             statements += found[0]
@@ -205,7 +224,9 @@ def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[St
     return statements, [kink for kink in kinks if kink.has_conditions or len(optional) <= MOST_KINKS]
 
 
-def _kink(surface: _Surface, equations: list[Equation], quantities: dict[str, Quantity]) -> tuple[list[Statement], Kink] | None:
+def _kink(
+    surface: _Surface, equations: list[Equation], quantities: dict[str, Quantity]
+) -> tuple[list[Statement], Kink] | None:
     def orders(leaves: list[Node]) -> dict[str, int]:
         """The highest derivative of each field across the surface."""
         found: dict[str, int] = {}

@@ -73,7 +73,11 @@ def lower_system(system: System) -> Lowered:
     for equation in system.equations:
         with blamed_on(equation.source):
             statements += _statements(equation, deltas)
-            sources += [source for _, source in deltas.point_sources(equation)] if deltas.names and holds_inside(equation) else []
+            sources += (
+                [source for _, source in deltas.point_sources(equation)]
+                if deltas.names and holds_inside(equation)
+                else []
+            )
     for measurements in system.data:
         with blamed_on(measurements.source):
             observations.append(Observation(lowering.real(measurements.expression), measurements))

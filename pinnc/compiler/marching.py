@@ -36,7 +36,10 @@ class Marching:
     def window(self, near: float, far: float, earlier: Earlier | None) -> Lowered:
         whole = self.system.domain
         low, high = sorted((near, far))
-        domain = replace(whole, coordinates=tuple(replace(c, low=low, high=high) if c.name == self.axis else c for c in whole.coordinates))
+        domain = replace(
+            whole,
+            coordinates=tuple(replace(c, low=low, high=high) if c.name == self.axis else c for c in whole.coordinates),
+        )
         equations = tuple(self._equations(domain, earlier is None))
         problem = lower_system(replace(self.system, domain=domain, equations=equations))
         if earlier is None:
@@ -47,7 +50,11 @@ class Marching:
             for order in range(self.orders[field.name]):
                 leaf = field.read(**{self.axis: order})
                 residual = leaf - given(partial(earlier, field.name), leaf.data[1], leaf.args)
-                handed.append(Statement(residual, patch, "initial" if domain.time else "boundary", Equation(sp.S.Zero, place), domain))
+                handed.append(
+                    Statement(
+                        residual, patch, "initial" if domain.time else "boundary", Equation(sp.S.Zero, place), domain
+                    )
+                )
         return replace(problem, statements=(*problem.statements, *handed))
 
     def _equations(self, domain: Domain, is_first: bool) -> Iterator[Equation]:
@@ -63,7 +70,11 @@ class Marching:
                 patches(domain, place)
             except ProblemError:  # its `where` lies in another window
                 continue
-            elsewhere = {d: 0 for d in equation.residual.atoms(sp.DiracDelta) if not all(span.low < x < span.high for x in _zeros([d.args[0]], self.axis))}
+            elsewhere = {
+                d: 0
+                for d in equation.residual.atoms(sp.DiracDelta)
+                if not all(span.low < x < span.high for x in _zeros([d.args[0]], self.axis))
+            }
             yield replace(equation, residual=equation.residual.xreplace(elsewhere), place=place)
 
 
@@ -77,8 +88,13 @@ def marching(system: System, problem: Lowered) -> Marching | None:
     axis = domain.time or (domain[domain.space[0]] if len(domain.space) == 1 else None)
     if axis is None or axis.periodic or math.isinf(axis.high - axis.low) or problem.unknowns or problem.observations:
         return None
-    ends = {s.patch.fixed[axis.name] for s in problem.conditions if axis.name in s.patch.fixed and s.role != "interface"}
-    slots = {problem.slot(leaf, axis.name) for leaf in reads(*(statement.residual for statement in problem.statements if statement.role != "interface"))}
+    ends = {
+        s.patch.fixed[axis.name] for s in problem.conditions if axis.name in s.patch.fixed and s.role != "interface"
+    }
+    slots = {
+        problem.slot(leaf, axis.name)
+        for leaf in reads(*(statement.residual for statement in problem.statements if statement.role != "interface"))
+    }
     if len(ends) != 1 or not ends <= {axis.low, axis.high} or slots != {variable(axis.name)}:
         return None
     orders = {field.name: problem.highest_order(field.name, axis.name) for field in problem.fields}
@@ -88,7 +104,18 @@ def marching(system: System, problem: Lowered) -> Marching | None:
     system = replace(system, domain=domain)
     deltas = [delta.args[0] for equation in system.equations for delta in equation.residual.atoms(sp.DiracDelta)]
     # A jump condition is a row inside a window, and would be lost between two.
-    impulses = {*_zeros(deltas, axis.name), *(k.patch.fixed[axis.name] for k in problem.kinks if k.has_conditions and axis.name in k.patch.fixed)}
+    impulses = {
+        *_zeros(deltas, axis.name),
+        *(k.patch.fixed[axis.name] for k in problem.kinks if k.has_conditions and axis.name in k.patch.fixed),
+    }
     breaks = {x for equation in system.equations for x in _zeros(levels_in(equation, system), axis.name)} - impulses
     [start] = ends
-    return Marching(system, axis.name, start, axis.high if start == axis.low else axis.low, orders, tuple(sorted(breaks)), tuple(sorted(impulses)))
+    return Marching(
+        system,
+        axis.name,
+        start,
+        axis.high if start == axis.low else axis.low,
+        orders,
+        tuple(sorted(breaks)),
+        tuple(sorted(impulses)),
+    )

@@ -73,9 +73,17 @@ class Plan:
         """With a rewrite applied to the trial functions and the rows."""
         functions = self.ansatz.functions
         bodies = change([body for _, body in functions.values()])
-        ansatz = replace(self.ansatz, functions={name: (f[0], body) for (name, f), body in zip(functions.items(), bodies)})
+        ansatz = replace(
+            self.ansatz, functions={name: (f[0], body) for (name, f), body in zip(functions.items(), bodies)}
+        )
         blocks = tuple(
-            replace(block, rows=tuple(replace(row, formula=new) for row, new in zip(block.rows, change([row.formula for row in block.rows]))))
+            replace(
+                block,
+                rows=tuple(
+                    replace(row, formula=new)
+                    for row, new in zip(block.rows, change([row.formula for row in block.rows]))
+                ),
+            )
             for block in self.blocks
         )
         return replace(self, trial=replace(self.trial, ansatz=ansatz), blocks=blocks)
@@ -93,7 +101,9 @@ def _sampled(problem: Lowered, scales: Scales, trial: Trial, statements: Sequenc
     lines: dict[tuple[int, Node, int], list[Statement]] = {}
     for statement in statements:
         alone = any(map(math.isinf, statement.patch.fixed.values())) or not statement.dimension
-        lines.setdefault((id(statement if alone else statement.equation), statement.residual, statement.dimension), []).append(statement)
+        lines.setdefault(
+            (id(statement if alone else statement.equation), statement.residual, statement.dimension), []
+        ).append(statement)
     # Near a singular point a residual is large, yet acts on little of the domain.
     distances = [chart.focus.distance for chart in trial.charts.values() if chart.focus and chart.focus.distance]
     relief = product(distance / (distance + 0.2) for distance in distances)
@@ -108,7 +118,9 @@ def _sampled(problem: Lowered, scales: Scales, trial: Trial, statements: Sequenc
         elif kind == "equation":
             row = Row(formula * relief, first.source)
         else:
-            row = Row(formula * relief**0.5 if first.role in ("boundary", "initial") else formula, first.source, SOFT_WEIGHT)
+            row = Row(
+                formula * relief**0.5 if first.role in ("boundary", "initial") else formula, first.source, SOFT_WEIGHT
+            )
         blocks.setdefault((kind, tuple(s.patch for s in (first, *others)), first.dimension), []).append(row)
     for (kind, where, dimension), rows in blocks.items():
         yield Block(kind, tuple(rows), where, dimension)
@@ -122,19 +134,23 @@ def _measured(problem: Lowered, ansatz: Ansatz) -> Iterator[Block]:
         spread = float(np.std(data.values)) or float(np.abs(data.values).max()) or 1.0
         unit = data.noise or spread
         row = Row((value - variable("measured:")) / unit, data.source)
-        yield Block("data", (row,), columns={**data.points, "measured:": data.values}, unit=unit, spread=max(1.0, spread / unit))
+        yield Block(
+            "data", (row,), columns={**data.points, "measured:": data.values}, unit=unit, spread=max(1.0, spread / unit)
+        )
 
 
 def _smoothness(problem: Lowered, scales: Scales, ansatz: Ansatz) -> Iterator[Block]:
-    """Of the functions that fit the data, the one with the least third derivatives is wanted.
-
-    A little of the first derivatives settles what those leave free.
-    """
+    """Of the functions that fit the data, the one with the least third derivatives is wanted."""
     [inside] = patches(problem.domain, Place())
     for quantity in left_to_data(problem):
-        leaves = {quantity.read(**{name: order}): share for name in quantity.arguments for order, share in ((3, 1), (1, 1e-3))}
-        formulas = inline([leaf * (share / scales.size(problem, leaf)) for leaf, share in leaves.items()], ansatz.functions)
-        yield Block("smoothness", tuple(Row(formula, quantity.source) for formula in formulas), (inside,), len(quantity.arguments))
+        leaves = [quantity.read(**{name: 3}) for name in quantity.arguments]
+        formulas = inline([leaf / scales.size(problem, leaf) for leaf in leaves], ansatz.functions)
+        yield Block(
+            "smoothness",
+            tuple(Row(formula, quantity.source) for formula in formulas),
+            (inside,),
+            len(quantity.arguments),
+        )
 
 
 def left_to_data(problem: Lowered) -> list[Quantity]:
@@ -164,7 +180,9 @@ def relaxed(plan: Plan, share: float) -> Plan:
         return replace_reads([residual], value)[0]
 
     statements = tuple(
-        replace(s, residual=shrunk(s.residual, 0) + (shrunk(s.residual, share) - shrunk(s.residual, 0)) / share) if s.role == "equation" else s
+        replace(s, residual=shrunk(s.residual, 0) + (shrunk(s.residual, share) - shrunk(s.residual, 0)) / share)
+        if s.role == "equation"
+        else s
         for s in problem.statements
     )
     return plan_rows(replace(problem, statements=statements), plan.scales, plan.local, plan.trial)
@@ -172,5 +190,9 @@ def relaxed(plan: Plan, share: float) -> Plan:
 
 def plan_rows(problem: Lowered, scales: Scales, local: Sequence[Local], trial: Trial) -> Plan:
     penalties = [s for s in problem.statements if s.role == "equation" or s in trial.soft]
-    blocks = (*_sampled(problem, scales, trial, penalties), *_measured(problem, trial.ansatz), *_smoothness(problem, scales, trial.ansatz))
+    blocks = (
+        *_sampled(problem, scales, trial, penalties),
+        *_measured(problem, trial.ansatz),
+        *_smoothness(problem, scales, trial.ansatz),
+    )
     return Plan(problem, scales, tuple(local), trial, blocks)

@@ -56,7 +56,9 @@ def crossing(level: Node) -> tuple[str, float, float] | None:
         return None
     [name] = level.variables
     slope, start = derivative(level, name), substitute(level, {name: 0.0})
-    return (name, -start.data / slope.data, slope.data) if slope.is_constant and slope.data and start.is_constant else None
+    return (
+        (name, -start.data / slope.data, slope.data) if slope.is_constant and slope.data and start.is_constant else None
+    )
 
 
 def settled(residual: Node, domain: Domain) -> Node:

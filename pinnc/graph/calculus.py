@@ -75,7 +75,9 @@ def _chain(node: Node, slopes: Sequence[Node]) -> Node:
         case "read" | "given":
             what, orders = node.data
             raised = ([order + (i == k) for i, order in enumerate(orders)] for k in range(len(orders)))
-            return total(slope * build(node.op, args, (what, up)) for slope, up in zip(slopes, raised) if slope is not ZERO)
+            return total(
+                slope * build(node.op, args, (what, up)) for slope, up in zip(slopes, raised) if slope is not ZERO
+            )
     return SLOPES[node.op](node, args[0]) * slopes[0] if node.op in SLOPES else ZERO
 
 

@@ -34,7 +34,11 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "besselk": _special("kv"),
 }
 
-VALUES: dict[str, Callable[..., Any]] = {**{name: getattr(np, name) for name in ELEMENTARY}, "sech": lambda x: 1 / np.cosh(x), **SPECIAL}
+VALUES: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ELEMENTARY},
+    "sech": lambda x: 1 / np.cosh(x),
+    **SPECIAL,
+}
 
 
 def fold(name: str, *arguments: float) -> float:

@@ -147,9 +147,9 @@ class Linearization:
         gram = self.batch.backend.empty(self.size, self.size).zero_()
         for _, slab in self.slabs():
             with threads.dense(len(slab) * self.size**2):
-              for start in range(0, self.size, _PANEL):
-                panel = slice(start, start + _PANEL)
-                gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
+                for start in range(0, self.size, _PANEL):
+                    panel = slice(start, start + _PANEL)
+                    gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
         return team.summed(gram)
 
     @cached_property

@@ -43,12 +43,20 @@ class Prepared:
         def some(values: Tensor | None, shape: Shape) -> Tensor | None:
             if values is None or shape[0] == 1 or len(values) == 1:
                 return values
-            return values[index] if len(values) == self.count else values.unflatten(0, (self.count, -1))[index].flatten(0, 1)
+            return (
+                values[index]
+                if len(values) == self.count
+                else values.unflatten(0, (self.count, -1))[index].flatten(0, 1)
+            )
 
-        known = {node: values[index] if values.ndim and len(values) > 1 else values for node, values in self.known.items()}
+        known = {
+            node: values[index] if values.ndim and len(values) > 1 else values for node, values in self.known.items()
+        }
         inputs = [[some(channel, shape) for channel in jet] for jet, shape in zip(self.inputs, self.shapes)]
         count = len(range(self.count)[index]) if isinstance(index, slice) else len(index)
-        return Prepared(count, known, inputs, [shape if shape[0] == 1 else (count, *shape[1:]) for shape in self.shapes])
+        return Prepared(
+            count, known, inputs, [shape if shape[0] == 1 else (count, *shape[1:]) for shape in self.shapes]
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,10 @@ class Formula:
     def is_always_finite(self) -> bool:
         """Whether the rows are polynomials in the reads, as most are."""
         steps = (node for node in walk(self.rows, lambda node: node.trained) if node.trained)
-        return all(n.op in ("read", "add", "subtract", "multiply", "sum") or (n.op == "power" and n.data > 0 == n.data % 1) for n in steps)
+        return all(
+            n.op in ("read", "add", "subtract", "multiply", "sum") or (n.op == "power" and n.data > 0 == n.data % 1)
+            for n in steps
+        )
 
     @cached_property
     def _linear(self) -> Program:

@@ -54,7 +54,9 @@ class Modes:
             self._factors[orders] = powers * (-1) ** (sum(orders) // 2)
         return self._factors[orders].to(like)
 
-    def _by_parity(self, channels: Channels, used: Collection[int], like: Tensor) -> list[tuple[int, list[int], Tensor]]:
+    def _by_parity(
+        self, channels: Channels, used: Collection[int], like: Tensor
+    ) -> list[tuple[int, list[int], Tensor]]:
         groups = [(odd, [i for i in used if sum(channels.orders[i]) % 2 == odd]) for odd in (0, 1)]
         return [
             (odd, group, torch.stack([self._factor(channels.orders[i], like) for i in group]))

@@ -22,7 +22,9 @@ QUADRATURE_ORDER = 16  # nodes a direction, to begin with
 class Objective:
     def __init__(self, plan: Plan, backend: Torch) -> None:
         self.plan, self.backend = plan, backend
-        self.formulas = {block: Formula([row.formula for row in block.rows], plan.ansatz, backend) for block in plan.blocks}
+        self.formulas = {
+            block: Formula([row.formula for row in block.rows], plan.ansatz, backend) for block in plan.blocks
+        }
         self.order = QUADRATURE_ORDER
         # What the trainer multiplies a block's rows by, beyond their own weights.
         self.factors = dict.fromkeys(plan.blocks, 1.0)
@@ -36,14 +38,20 @@ class Objective:
     def counts(self, rows: float) -> dict[Block, int]:
         """Points for each sampled block, so that the blocks of the highest dimension have about `rows` rows."""
         top = max(block.dimension for block in self.sampled)
-        main = [block for block in self.sampled if block.dimension == top and block.kind != "smoothness"] or self.sampled
+        main = [
+            block for block in self.sampled if block.dimension == top and block.kind != "smoothness"
+        ] or self.sampled
         share = sum(len(block.rows) * sum(patch.share for patch in block.patches) for block in main)
         counts = {}
         for block in self.sampled:
             part = sum(patch.share for patch in block.patches) / share
             lower = 2 * len(block.patches) ** 0.7 * (rows / len(main[0].rows)) ** (block.dimension / max(top, 1))
             wanted = rows * max(part, 0.05) if block in main else min(max(lower, rows / 40), rows / 3)
-            wanted = min(wanted, rows / 2 / len(block.rows)) if block.kind == "smoothness" and block.dimension > 1 else wanted
+            wanted = (
+                min(wanted, rows / 2 / len(block.rows))
+                if block.kind == "smoothness" and block.dimension > 1
+                else wanted
+            )
             counts[block] = max(8, math.ceil(wanted)) if block.dimension else 1
         return counts
 
@@ -57,7 +65,9 @@ class Objective:
     def weighted(self, sampled: dict[Block, Part]) -> dict[Block, Part]:
         """All parts under their factors, in the order of the blocks."""
         parts = sampled | self.data
-        return {block: replace(parts[block], scale=parts[block].scale * self.factors[block]) for block in self.plan.blocks}
+        return {
+            block: replace(parts[block], scale=parts[block].scale * self.factors[block]) for block in self.plan.blocks
+        }
 
     @cached_property
     def is_linear(self) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-
 from functools import lru_cache
 
 import numpy as np
@@ -41,7 +40,9 @@ class Sampler:
             cells = self.rng.permuted(np.tile(np.arange(count), (dimension, 1)), axis=1).T
             return (cells + self.rng.random((count, dimension))) / count
         if self.edges and dimension <= 2:
-            return (np.outer(np.arange(count), [1, _generator(count)][:dimension]) / count + self.rng.random(dimension)) % 1
+            return (
+                np.outer(np.arange(count), [1, _generator(count)][:dimension]) / count + self.rng.random(dimension)
+            ) % 1
         if dimension not in self._engines:
             self._engines[dimension] = torch.quasirandom.SobolEngine(dimension)
         points = self._engines[dimension].reset().draw(count, dtype=torch.float64).numpy()
@@ -57,10 +58,15 @@ class Sampler:
         """Each network gets points in proportion to its weights, spread evenly in its own inputs."""
         if not self.charts or not block.dimension:
             return self._weighted(block, count)
-        shares = {name: weights.kernels[name].size / len(weights) if weights else 0.4 / len(self.charts) for name in self.charts}
+        shares = {
+            name: weights.kernels[name].size / len(weights) if weights else 0.4 / len(self.charts)
+            for name in self.charts
+        }
         parts = [self._charted(block, name, math.ceil(count * share)) for name, share in shares.items()]
         plain = self._weighted(block, math.ceil(count * (1 - sum(shares.values()))))
-        return _interleaved([plain, *(part | {WEIGHT: np.ones(len(part[block.patches[0].domain.names[0]]))} for part in parts)])
+        return _interleaved(
+            [plain, *(part | {WEIGHT: np.ones(len(part[block.patches[0].domain.names[0]]))} for part in parts)]
+        )
 
     def spread(self, patches: Sequence[Patch], count: int, edges: float) -> tuple[Columns, np.ndarray, np.ndarray]:
         """Points that are even in the stretched coordinates, but for crowding at the edges.
@@ -82,7 +88,10 @@ class Sampler:
             if stretch := self.stretches.get(c.name):
                 positions, room = stretch.at(shares)
                 moved = np.ones(len(room), bool) if is_plain else self._fits(patches, points, {c.name: positions})
-                points[c.name], stretching = np.where(moved, positions, points[c.name]), stretching * np.where(moved, room, 1)
+                points[c.name], stretching = (
+                    np.where(moved, positions, points[c.name]),
+                    stretching * np.where(moved, room, 1),
+                )
         return points, crowding, stretching
 
     def _weighted(self, block: Block, count: int) -> Columns:
@@ -100,7 +109,9 @@ class Sampler:
         shrink = chart.focus.depth ** (1.2 * self.rng.random(total) - 0.2).clip(0)
         scales = {axis: shrink for axis, _ in chart.focus.position}
         if time := chart.focus.parabolic:
-            scales = {axis: shrink * chart.focus.width * 20 ** self.rng.uniform(-0.5, 1, total) for axis in scales} | {time: shrink**2}
+            scales = {axis: shrink * chart.focus.width * 20 ** self.rng.uniform(-0.5, 1, total) for axis in scales} | {
+                time: shrink**2
+            }
         self._move(block, points, {axis: at + (points[axis] - at) * scales[axis] for axis, at in chart.focus.position})
         cells = np.zeros(total, int)
         for each, values in zip(chart.inputs, self._features[name].on(points)):

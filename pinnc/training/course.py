@@ -52,12 +52,17 @@ class Course:
 
     def sample(self, weights: Weights, surplus: float, order: int | None = None) -> Parts:
         counts = self.objective.counts(self.rows_for(weights, surplus))
-        return {block: self.objective.part(block, self.sampler.draw(block, n, weights), order) for block, n in counts.items()}
+        return {
+            block: self.objective.part(block, self.sampler.draw(block, n, weights), order)
+            for block, n in counts.items()
+        }
 
     def batch(self, parts: Parts, weights: Weights) -> Batch:
         return Batch(list(self.objective.weighted(parts).values()), weights)
 
-    def report(self, loss: float, weights: Weights, rows: int, estimate: float | None = None, effort: float = 1.0) -> None:
+    def report(
+        self, loss: float, weights: Weights, rows: int, estimate: float | None = None, effort: float = 1.0
+    ) -> None:
         work = effort * self.work(rows, len(weights))
         self.session.record(self.stage, loss, len(weights), work, self.yardstick.constants(weights), estimate)
 
@@ -85,7 +90,12 @@ class Course:
         if not math.isfinite(assessment.error):
             return attempt
         if self.fit:
-            attempt = replace(attempt, statistician=partial(with_statistics, fit=copy(self.fit), yardstick=self.yardstick, parts=parts, weights=weights))
+            attempt = replace(
+                attempt,
+                statistician=partial(
+                    with_statistics, fit=copy(self.fit), yardstick=self.yardstick, parts=parts, weights=weights
+                ),
+            )
         if min(attempt.error, attempt.residual) < 10 * self.session.options.passing or self.fit:
             attempt = replace(attempt, trouble=freedom(self, assessment))
         return attempt

@@ -13,9 +13,11 @@ from pinnc.training.pool import Pool
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import sketch, without_unknowns
+
 LARGEST = 25_000  # weights; a subspace of a larger network is too small a part of it
 _WIDTH, DEPTH = 14, 3
 _SURPLUS = 2.6
+_EFFORT = 1.5  # of a step with its corrections and its share of a pool
 _REFRESH = 3  # steps between pools
 _PATIENCE = 20  # pools in which the loss must fall fourfold, or the network grows
 
@@ -38,7 +40,7 @@ class Deep:
 
     @property
     def _step_work(self) -> float:
-        return self.course.work(self._rows, len(self.course.weights))
+        return _EFFORT * self.course.work(self._rows, len(self.course.weights))
 
     @property
     def next_work(self) -> float:
@@ -64,7 +66,10 @@ class Deep:
             fit.adjust(pool.sampled(), course.weights)
             self.losses = []
         elif self._is_stalled(_PATIENCE, 4):
-            if not self.session.options.width and len(wider := course.wider(course.weights)) <= LARGEST:
+            if (
+                not (self.session.options.width or course.ignores_equations)
+                and len(wider := course.wider(course.weights)) <= LARGEST
+            ):
                 course.weights, self.losses = wider, []
                 if fit:
                     fit.reopen()
@@ -86,7 +91,7 @@ class Deep:
                         weights, batch = course.weights, pool.batch(course.weights)
                         active = without_unknowns(weights) if self._is_frozen else sketch(weights, session.rng)
                         course.weights = self.optimizer.step(batch, weights, active)
-                        course.report(pool.loss, course.weights, len(batch))
+                        course.report(pool.loss, course.weights, len(batch), effort=_EFFORT)
                 self._change_course(pool)
             course.refresh(self._rows)
         self._spent += session.work - began

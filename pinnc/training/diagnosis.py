@@ -68,7 +68,11 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         )
     if best.trouble:
         return best.trouble
-    short = f"the estimated error is {best.error:.1e}, not below {passing:.1e}" if math.isfinite(best.error) else "the error is not known"
+    short = (
+        f"the estimated error is {best.error:.1e}, not below {passing:.1e}"
+        if math.isfinite(best.error)
+        else "the error is not known"
+    )
     if _is_on_plateau(race) and (not session.stopped or (session.stopped == "time" and _is_linear(best))):
         return Trouble(
             f"the problem may have no solution: however the network grows, a residual stays, largest in {where}; {short}",

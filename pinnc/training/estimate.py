@@ -43,7 +43,15 @@ def _bulk(rows: Tensor) -> float:
     return float(rows.abs().sum()) / math.sqrt(max(len(rows), 1))
 
 
-def assess(batch: Batch, wide: Weights, yardstick: Yardstick, damping: float, ridge: float, exact_rows: int, active: Tensor | None) -> Assessment:
+def assess(
+    batch: Batch,
+    wide: Weights,
+    yardstick: Yardstick,
+    damping: float,
+    ridge: float,
+    exact_rows: int,
+    active: Tensor | None,
+) -> Assessment:
     """The first `exact_rows` of the batch should vanish; those after them are data, which need not."""
     linear, values = Linearization(batch, wide, active), yardstick.values(wide)
     if linear.undefined or not math.isfinite(linear.trace + float(linear.residuals.square().sum())):

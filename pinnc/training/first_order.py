@@ -6,7 +6,7 @@ Both work on the flat vector of weights, since importing `torch.optim` takes lon
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor

@@ -20,8 +20,10 @@ from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
 from pinnc.training.options import Options
 from pinnc.training.sketch import sketch
+
 _FIRST, _RISE, _LAST = 0.01, 10.0, 1e5  # the factor on the rows of the equations
 _STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
+_ASTRAY = 0.03  # a loss of the data at which most of their shape is not yet caught
 _RIDGE = 1e-28
 
 
@@ -36,6 +38,7 @@ class Fit:
         self.noise = dict.fromkeys(self.measured, 1.0)
         self._spread = {block: block.spread for block in self.measured}
         self.smoothing = 0.01 if any(block.kind == "smoothness" for block in objective.plan.blocks) else 0.0
+        self._misfit = 0.0  # the loss of the data
         self._least = 1.0  # weight at which the fit may end
         self._before = math.inf  # the weighted loss of the equations at the weight before this one; 0 ends the rise
         self._physics = self._outgrown = math.inf  # their unweighted loss, and what it was before the network grew
@@ -56,7 +59,9 @@ class Fit:
     @property
     def unit(self) -> float:
         """Of a weighted data row, in standard deviations. The data's loss is of order one before they are fitted."""
-        squares = sum(len(data.values) * (self._spread[block] / self.noise[block]) ** 2 for block, data in self.measured.items())
+        squares = sum(
+            len(data.values) * (self._spread[block] / self.noise[block]) ** 2 for block, data in self.measured.items()
+        )
         return math.sqrt(squares)
 
     def _apply(self) -> None:
@@ -69,11 +74,17 @@ class Fit:
 
     def stricter(self, parts: dict[Block, Part]) -> dict[Block, Part]:
         factor = _STRICTER if self.is_constrained else 1.0
-        return {b: replace(p, scale=p.scale * factor) if b.kind in ("equation", "condition") else p for b, p in parts.items()}
+        return {
+            b: replace(p, scale=p.scale * factor) if b.kind in ("equation", "condition") else p
+            for b, p in parts.items()
+        }
 
     def misfits(self, weights: Weights) -> dict[Block, float]:
         """Sums of squares, in the units of the rows."""
-        return {b: float(p.values(weights).square().sum()) * self.objective.measurements for b, p in self.objective.data.items()}
+        return {
+            b: float(p.values(weights).square().sum()) * self.objective.measurements
+            for b, p in self.objective.data.items()
+        }
 
     @property
     def is_settled(self) -> bool:
@@ -83,7 +94,9 @@ class Fit:
         """After the network has grown, the best weight is found anew."""
         self._before, self._is_settled, self._enough = math.inf, False, self._enough / 3
         self._outgrown, self._physics = self._physics, math.inf
-        if self.is_constrained and self.weight > self._least:
+        if self.is_constrained and self._misfit > _ASTRAY:  # it may only have been too small to follow the data
+            self.weight, self._outgrown = _FIRST, math.inf
+        elif self.is_constrained and self.weight > self._least:
             self.weight = max(self._least, self.weight / _RISE)
         self._apply()
 
@@ -92,7 +105,7 @@ class Fit:
         exact = (part for block, part in parts.items() if block.kind != "smoothness")
         self._physics = sum(float(part.values(weights).square().sum()) for part in exact)
         changed = self.is_constrained and self._tighten(weights)
-        if self.weight >= 1 or not changed:
+        if self.weight and (self.weight >= 1 or not changed):
             changed |= self._reweigh(parts, weights)
         self._apply()
         self._is_settled = not changed
@@ -106,12 +119,17 @@ class Fit:
             self._least *= _RISE  # growing did not help, so the data still have their way
         self._outgrown = math.inf
         weighted, before = self.weight**2 * self._physics, self._before
-        misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
+        self._misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
         if self.weight < self._least:
             self.weight = min(self._least, self.weight * _RISE)
         elif before and weighted > before:
             self.weight, self._before = self.weight / _RISE, 0.0
-        elif before and self.weight < _LAST and math.sqrt(self._physics) > self._enough and weighted < misfit:
+        elif (
+            before
+            and self.weight < _LAST
+            and math.sqrt(self._physics) > self._enough
+            and weighted < min(self._misfit, before / 10)
+        ):
             self.weight, self._before = self.weight * _RISE, weighted
         else:
             self._before = 0.0
@@ -152,11 +170,12 @@ class Fit:
         energy = beyond + ((along / (1 - kept)) ** 2 * lost).sum(1)
         count = self.objective.measurements - np.count_nonzero(~penalised)
         cost = (count * np.log(energy + 1e-300) if estimates_noise else energy) - np.log(lost).sum(1)
-        # Of those that are as good as the best, the nearest to the present one.
-        good = factors[cost <= cost.min() + 0.05, 0]
-        return float(good[np.argmin(np.abs(np.log(good)))])
+        # The weakest that the data cannot tell from the best: a band from too strong a one would be too narrow.
+        return float(factors[np.argmax(cost <= cost.min() + 1), 0])
 
-    def influence(self, parts: dict[Block, Part], weights: Weights, kinds: tuple[str, ...]) -> tuple[Factor, Tensor, Tensor]:
+    def influence(
+        self, parts: dict[Block, Part], weights: Weights, kinds: tuple[str, ...]
+    ) -> tuple[Factor, Tensor, Tensor]:
         """The factor R of the whole fit, and J/R and the residuals of the rows of some kinds, rotated to be few.
 
         The squares of the latter add up to the degrees of freedom that those rows settle.
@@ -164,7 +183,9 @@ class Fit:
         weighted, active = self.stricter(self.objective.weighted(parts)), sketch(weights, np.random.default_rng(0))
         linear = Linearization(Batch(list(weighted.values()), weights), weights, active)
         factor = Factor(linear, _RIDGE * linear.trace)
-        chosen = Linearization(Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights, active)
+        chosen = Linearization(
+            Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights, active
+        )
         rows = weights.vector.new_zeros(0, linear.size + 1)
         for slab, residuals in chosen.all_rows():
             rows = torch.cat([rows, torch.cat([slab, residuals[:, None]], 1)])

@@ -12,6 +12,7 @@ from torch import Tensor
 from pinnc.ansatz import Network
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.modes import Modes
+
 # Close frequencies act like polynomials, which suit what is smooth. Further out they are spaced more widely, to reach
 # far with few units, yet stay well under the pi at which the network could only be periodic.
 _NEAR, _FAR, _TURN = 0.6, 2.2, 10
@@ -34,7 +35,9 @@ def _within(semi_axes: np.ndarray, exponents: np.ndarray, bound: float) -> tuple
 
 def _known(network: Network) -> np.ndarray:
     """The rung of the frequency that is known to occur along each input."""
-    return np.array([i.frequency if i.is_angle else np.searchsorted(_LADDER, i.frequency) for i in network.inputs], float)
+    return np.array(
+        [i.frequency if i.is_angle else np.searchsorted(_LADDER, i.frequency) for i in network.inputs], float
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,9 @@ class Lattice:
         frequencies, angles = kernel.frequencies.T.cpu().numpy(), [each.is_angle for each in network.inputs]
         if frequencies.shape[1] != len(angles) or kernel.outputs != len(network.outputs):
             return None
-        rungs = np.where(angles, frequencies, np.sign(frequencies) * np.searchsorted(_LADDER, np.abs(frequencies))).astype(int)
+        rungs = np.where(
+            angles, frequencies, np.sign(frequencies) * np.searchsorted(_LADDER, np.abs(frequencies))
+        ).astype(int)
         lattice = cls(network, np.abs(rungs).max(0) + 0.5, rungs.clip(1 - len(_LADDER), len(_LADDER) - 1))
         return lattice if np.array_equal(lattice.frequencies, frequencies) else None
 
@@ -69,7 +74,7 @@ class Lattice:
     def needed(self) -> float:
         """Roughly how many units reach the frequencies that are known to occur."""
         dimension = len(self.semi_axes)
-        return float(np.prod(2 * (self.semi_axes - _MARGIN + 1))) * 0.8 ** (dimension - 1) / max(1, dimension - 2)**2
+        return float(np.prod(2 * (self.semi_axes - _MARGIN + 1))) * 0.8 ** (dimension - 1) / max(1, dimension - 2) ** 2
 
     def grown(self, count: int) -> Lattice:
         """The old units, then the nearest new ones."""
@@ -88,7 +93,11 @@ class Lattice:
         leaning = (np.abs(self.rungs[-len(explained) :]) / self.semi_axes) ** (2 * self._exponents)
         leaning /= leaning.sum(1, keepdims=True) + 1e-300
         worth = np.log((explained @ leaning + explained.mean()) / (leaning.sum(0) + 1))
-        return replace(self, semi_axes=self.semi_axes * np.exp(np.clip(0.25 * (worth - worth.mean()), -0.4, 0.4) * self._exponents.min() / self._exponents))
+        return replace(
+            self,
+            semi_axes=self.semi_axes
+            * np.exp(np.clip(0.25 * (worth - worth.mean()), -0.4, 0.4) * self._exponents.min() / self._exponents),
+        )
 
     @cached_property
     def frequencies(self) -> np.ndarray:

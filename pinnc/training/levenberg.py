@@ -10,6 +10,7 @@ from torch import Tensor
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
+
 _CORRECTIONS = 3
 _ATTEMPTS = 6
 # The loss of a point at which an equation is undefined, as under the root of a negative first guess. The others steer.
@@ -44,7 +45,15 @@ class LevenbergMarquardt:
             self.promised = offered / loss
             if reached < loss:
                 gain = 0.0 if cut else (loss - reached) / offered
-                change = self.pace**-1.5 if gain > 0.98 else 1 / self.pace if gain > 0.75 else 0.7 if gain > 0.3 else self.pace**0.5
+                change = (
+                    self.pace**-1.5
+                    if gain > 0.98
+                    else 1 / self.pace
+                    if gain > 0.75
+                    else 0.7
+                    if gain > 0.3
+                    else self.pace**0.5
+                )
                 self.damping = max(self.least, self.damping * change)
                 self.loss, self.gained = reached, 1 - reached / loss
                 return moved

@@ -56,7 +56,9 @@ class Options:
                 raise OptionError(f"{name} cannot be {value!r}", f"Choose one of {', '.join(choices)}.")
         for name, (least, most) in _WHOLE.items():
             value = getattr(self, name)
-            if (value is not None or name == "seed") and not (isinstance(value, Integral) and least <= int(value) <= most):
+            if (value is not None or name == "seed") and not (
+                isinstance(value, Integral) and least <= int(value) <= most
+            ):
                 raise OptionError(f"{name} cannot be {value!r}", f"Give a whole number from {least} to {most}.")
         for name in ("tol", "time_limit", "lr", "physics_weight"):
             value, may_vanish = getattr(self, name), name == "physics_weight"
@@ -66,7 +68,9 @@ class Options:
             if not (finite and (value > 0 or (may_vanish and value == 0))):
                 raise OptionError(f"{name} cannot be {value!r}", f"Give a positive number{', or 0' * may_vanish}.")
         if self.lr is not None and "adam" not in self.optimizer:
-            raise OptionError("only Adam has a learning rate", "Choose the optimizer adam or adam+lbfgs, or leave lr out.")
+            raise OptionError(
+                "only Adam has a learning rate", "Choose the optimizer adam or adam+lbfgs, or leave lr out."
+            )
 
     @property
     def aim(self) -> float:

@@ -6,15 +6,19 @@ import math
 
 from pinnc.compiler.inputs import for_perceptrons
 from pinnc.compiler.plan import Plan
+from pinnc.graph.nodes import reads
+from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.initial import perceptrons, widened
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt
+from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.course import Course
+from pinnc.training.factors import Factor
 from pinnc.training.pool import Pool
-from pinnc.training.result import Piece, Pieces
+from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
-from pinnc.training.sketch import MOST
+from pinnc.training.sketch import MOST, sketch
+
 LEAST_DAMPING = 1e-17
 _OSCILLATING = 8  # an input's frequency, from which sines serve better than tanh
 
@@ -27,8 +31,13 @@ class PerceptronCourse(Course):
         options, ansatz = session.options, self.plan.ansatz
         oscillates = any(each.frequency > _OSCILLATING for network in ansatz.networks for each in network.inputs)
         activation = options.activation or ("sin" if oscillates else "tanh")
-        drawn = perceptrons(ansatz, options.width or width, options.depth or depth, activation, session.rng, session.backend)
-        self.is_warm = start is not None and _outline(start) == _outline(drawn) and not (options.width or options.depth or options.activation) or start is not None and start.kernels == drawn.kernels
+        drawn = perceptrons(
+            ansatz, options.width or width, options.depth or depth, activation, session.rng, session.backend
+        )
+        is_fixed = options.width or options.depth or options.activation
+        self.is_warm = start is not None and (
+            start.kernels == drawn.kernels if is_fixed else _outline(start) == _outline(drawn)
+        )
         if start and self.is_warm:
             self.weights = start.at(start.vector.to(drawn.vector))
         else:  # not quite zero, where many equations have no slope
@@ -63,10 +72,47 @@ class PerceptronCourse(Course):
         size = 1.6 * len(self.best)
         return 1.5 * self.work(2.5 * min(size, MOST), size)
 
+    @property
+    def ignores_equations(self) -> bool:
+        return self.fit is not None and not self.fit.weight
+
+    def _judge_on_data(self) -> Attempt:
+        """Data alone do not determine a function. All that can be said is whether this network has finished fitting."""
+        linear = Linearization(
+            Batch(list(self.objective.weighted(self.pool.sampled() if self.pool else {}).values()), self.best),
+            self.best,
+            sketch(self.best, self.session.rng),
+        )
+        left = float(
+            Factor(linear, 1e-10 * linear.trace)
+            .project(linear.residuals, linear.residuals.new_zeros(linear.size))
+            .norm()
+        )
+        self.report(self.least, self.best, len(linear.batch), left)
+        seen = {leaf.data[0] for block in self.objective.data for leaf in reads(block.rows[0].formula)}
+        functions, values = self.plan.ansatz.functions, self.yardstick.constants(self.best)
+        fitted = {name for name in values if any(leaf.data[0] in seen for leaf in reads(functions[name][1]))}
+        notes = (
+            "The equations were ignored. The error estimate holds at the data alone, and there are no standard errors.",
+            *(f"{name} was not fitted: only the equations depend on it." for name in values if name not in fitted),
+        )
+        unknowns = {name: Estimate(value if name in fitted else math.nan) for name, value in values.items()}
+        errors = {name: left for name in self.yardstick.wholes if name not in values}
+        return Attempt(self.draft, errors, 0.0, Statistics(unknowns, notes=notes))
+
     def judge(self) -> Attempt:
+        if self.ignores_equations:
+            return self._judge_on_data()
         wide = self.wider(self.best)
         # Even points alone might miss the shock that training has found.
-        pool = Pool(self.objective, self.sampler, self.best, 2.5 * min(len(wide), MOST) + 256, self.pool, 2 * self.objective.order)
+        pool = Pool(
+            self.objective,
+            self.sampler,
+            self.best,
+            2.5 * min(len(wide), MOST) + 256,
+            self.pool,
+            2 * self.objective.order,
+        )
         parts = pool.sampled()
         attempt = self.attempt(self.best, self.assess(parts, wide, 3 * LEAST_DAMPING, 0.0), parts)
         self.ratio = attempt.error / math.sqrt(self.least + 1e-300)

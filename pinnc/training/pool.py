@@ -14,6 +14,7 @@ from pinnc.runtime.batch import Batch, Part
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
+
 EVEN = 0.6  # of a batch is spread evenly; the rest goes where the residual is large
 SPARE = 2  # even points in the pool for each point of a batch
 
@@ -28,7 +29,13 @@ class _Candidates:
 
 class Pool:
     def __init__(
-        self, objective: Objective, sampler: Sampler, weights: Weights, rows: float, last: Pool | None = None, order: int | None = None
+        self,
+        objective: Objective,
+        sampler: Sampler,
+        weights: Weights,
+        rows: float,
+        last: Pool | None = None,
+        order: int | None = None,
     ) -> None:
         self.objective, self.sampler, self.weights = objective, sampler, weights
         self.counts = objective.counts(rows)
@@ -63,7 +70,7 @@ class Pool:
         """Distinct points, each as likely as the square of its residual is large."""
         squares = np.nan_to_num(self._candidates[block].squares, nan=0, posinf=0)
         keys = (squares + 1e-300) / self.sampler.rng.exponential(size=len(squares))
-        return np.argpartition(-keys, count)[:count]
+        return np.argsort(-keys)[:count]
 
     def sampled(self) -> dict[Block, Part]:
         """Another draw from the pool, each time."""

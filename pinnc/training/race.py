@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pinnc.training.attempt import Attempt, Strategy
 from pinnc.training.session import Session
-import os
+
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
@@ -53,7 +53,13 @@ class Race:
         favoured = [other for other in running if other.strategy and other.strategy.is_promising]
         if not favoured and running and (ahead := min(running, key=lambda other: other.error)).error < 0.3:
             favoured = [ahead]
-        handicap = 1.0 if entrant in favoured or not favoured else _HANDICAP if favoured[0].strategy and favoured[0].strategy.is_promising else _HANDICAP / 3
+        handicap = (
+            1.0
+            if entrant in favoured or not favoured
+            else _HANDICAP
+            if favoured[0].strategy and favoured[0].strategy.is_promising
+            else _HANDICAP / 2
+        )
         return handicap * (entrant.spent + (entrant.strategy.next_work if entrant.strategy else 0.0))
 
     def _next(self) -> Entrant | None:
@@ -74,7 +80,7 @@ class Race:
         earlier = [mark for mark in self.marks if mark.work <= since]
         if not earlier or min(mark.error for mark in earlier) > gain * self.best.error:
             return False
-        waiting = any(e.strategy is None or e.strategy.is_promising and not e.strategy.is_spent for e in self.entrants)
+        waiting = any(e.strategy is None or (e.strategy.is_promising and not e.strategy.is_spent) for e in self.entrants)
         return passes or (not waiting and min(m.residual for m in earlier) < gain * min(m.residual for m in self.marks))
 
     def run(self) -> None:
@@ -97,15 +103,16 @@ class Race:
                 continue
             attempt = entrant.strategy.advance()
             entrant.spent += session.work - began
-            R = entrant.strategy
-            for _ in ("_window", "readout", "_readout"): R = getattr(R, _, None) or R
-            if os.environ.get("DBG"): print(f"{session.seconds:6.2f} w{session.work:6.2f} s{session.steps}", type(entrant.strategy).__name__, session.history[-1].stage, session.history[-1].weights, f"{session.history[-1].error_estimate:.0e}", attempt and f"{attempt.error:.1e} res {attempt.residual:.1e}", [(len(l), l.semi_axes.round(1).tolist()) for l in getattr(R, "lattices", {}).values()], getattr(R, "course", None) and [(p.coordinate, round(p.centre, 3), round(p.width, 4)) for p in R.course.plan.scales.peaks], (f := getattr(getattr(R, "course", None), "fit", None)) and (f.weight, f.smoothing, [f"{u.value:.6g}" for u in attempt.statistics.unknowns.values()]))
             if attempt is None:
                 continue
             entrant.error = min(entrant.error, attempt.error)
             first, *others = attempt.solution.pieces
             self.marks.append(Mark(session.work, attempt.error, attempt.residual, 0 if others else len(first.weights)))
-            if self.best is None or attempt.trouble or (attempt.error, attempt.residual) < (self.best.error, self.best.residual):
+            if (
+                self.best is None
+                or attempt.trouble
+                or (attempt.error, attempt.residual) < (self.best.error, self.best.residual)
+            ):
                 self.best = attempt
             if attempt.trouble or attempt.error < session.options.aim or self._has_stalled():
                 return

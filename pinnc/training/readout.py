@@ -20,6 +20,7 @@ from pinnc.training.lattice import Lattice
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
 from pinnc.training.sketch import without_unknowns
+
 LARGEST = 4600  # weights: beyond this the Jacobian no longer fits in a gigabyte
 _SURPLUS = 2.2
 EDGES = 0.98
@@ -37,7 +38,9 @@ def lattices_of(ansatz: Ansatz, weights: Weights) -> dict[str, Lattice] | None:
     if weights.scalars != ansatz.scalars or list(weights.kernels) != [network.name for network in ansatz.networks]:
         return None
     kernels = ((network, weights.kernels[network.name]) for network in ansatz.networks)
-    found = {n.name: lattice for n, kernel in kernels if isinstance(kernel, Modes) and (lattice := Lattice.of(n, kernel))}
+    found = {
+        n.name: lattice for n, kernel in kernels if isinstance(kernel, Modes) and (lattice := Lattice.of(n, kernel))
+    }
     return found if len(found) == len(ansatz.networks) else None
 
 
@@ -46,7 +49,16 @@ class Readout:
     error and the start of the next stage.
     """
 
-    def __init__(self, plan: Plan, session: Session, aim: float, stage: str = "sines", like: Readout | None = None, start: Weights | None = None, shrink: float = 0.65) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        session: Session,
+        aim: float,
+        stage: str = "sines",
+        like: Readout | None = None,
+        start: Weights | None = None,
+        shrink: float = 0.65,
+    ) -> None:
         """`like` solved a similar problem, and shows what size and shape to start with; `start` is gone on from."""
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, EDGES), session, aim
         self._ridge = (1e-3 * aim) ** 2
@@ -56,9 +68,14 @@ class Readout:
             name: lattice.network.share * max(first_size(len(lattice.network.inputs)), 1.3 * lattice.needed)
             for name, lattice in self.lattices.items()
         }
-        if like and len((main := next(iter(like.lattices.values()))).semi_axes) == len(self.lattices[main.network.name].semi_axes):
+        if like and len((main := next(iter(like.lattices.values()))).semi_axes) == len(
+            self.lattices[main.network.name].semi_axes
+        ):
             name = main.network.name
-            self.lattices[name], counts[name] = replace(self.lattices[name], semi_axes=main.semi_axes), max(counts[name], shrink * like.enough)
+            self.lattices[name], counts[name] = (
+                replace(self.lattices[name], semi_axes=main.semi_axes),
+                max(counts[name], shrink * like.enough),
+            )
         room = min(1.0, LARGEST / (1.3 if like else 2) / self._size(counts))
         self.enough, self.work = 0.0, 0.0  # units of the main network that the last stage suggests, and the work so far
         self.assessment: Assessment | None = None
@@ -119,7 +136,10 @@ class Readout:
         course, size = self.course, len(self.weights)
         steps = 0 if self._is_solved else 8 if course.fit else 1 if course.objective.is_linear else 4
         data, wide = course.objective.measurements, size * self._growth
-        return _EFFORT * ((steps + 2 * bool(course.fit)) * course.work(_SURPLUS * size + data, size) + course.work(_SURPLUS * wide + data, wide))
+        return _EFFORT * (
+            (steps + 2 * bool(course.fit)) * course.work(_SURPLUS * size + data, size)
+            + course.work(_SURPLUS * wide + data, wide)
+        )
 
     @property
     def least_work(self) -> float:
@@ -133,7 +153,11 @@ class Readout:
         rate = math.sqrt(self.errors[-3] / self.errors[-1])
         if not 1.5 < rate < math.inf:
             return False
-        goal = self.aim if self.session.options.tol else max(self.aim, min(self.session.options.passing, self.errors[-1] / 10))
+        goal = (
+            self.aim
+            if self.session.options.tol
+            else max(self.aim, min(self.session.options.passing, self.errors[-1] / 10))
+        )
         size = len(self.weights) * 1.5 ** min(20, math.log(max(1.0, self.errors[-1] / goal), rate))
         return size < LARGEST and (size / len(self.weights)) ** 3 * self.next_work < 10 + 10 * self.work
 
@@ -161,7 +185,9 @@ class Readout:
         optimizer.ridge = self.ridge
         batch, losses = course.batch(self.parts, self.weights), []
         for _ in range(_NEWTON_STEPS):
-            if self.session.stopped or (self.errors and not self.session.affords(2 * _EFFORT * course.work(len(batch), len(self.weights)))):
+            if self.session.stopped or (
+                self.errors and not self.session.affords(2 * _EFFORT * course.work(len(batch), len(self.weights)))
+            ):
                 break
             self.weights = optimizer.step(batch, self.weights, without_unknowns(self.weights) if frozen else None)
             course.report(optimizer.loss, self.weights, len(batch), effort=_EFFORT)
@@ -217,7 +243,9 @@ class Readout:
 
     @property
     def _is_at_round_off(self) -> bool:
-        return len(self.errors) > 3 and min(self.errors[-3:]) > min(self.errors[:-3]) / 2 and min(self.residuals) < 1e-10
+        return (
+            len(self.errors) > 3 and min(self.errors[-3:]) > min(self.errors[:-3]) / 2 and min(self.residuals) < 1e-10
+        )
 
     def _move_on(self, narrow: Weights, wide: Weights, assessment: Assessment) -> None:
         self.weights = wide
@@ -226,15 +254,25 @@ class Readout:
         worth = {}
         for name, span in wide.spans.items():
             lattice, old = self.lattices[name], narrow.kernels[name].units
-            explained = assessment.factor.linear.expanded(assessment.projected.square())[span].view(-1, len(lattice)).sum(0)[old:].cpu().numpy()
+            explained = (
+                assessment.factor.linear.expanded(assessment.projected.square())[span]
+                .view(-1, len(lattice))
+                .sum(0)[old:]
+                .cpu()
+                .numpy()
+            )
             self.lattices[name] = lattice.steered(explained)
             worth[name] = float(explained.mean()) / len(lattice.network.outputs) + 1e-300
         self._worth = {name: max(0.3, (each / max(worth.values())) ** 0.15) for name, each in worth.items()}
         factor, fit = assessment.factor, self.course.fit
         ridge = self.ridge * factor.linear.trace
         self.weights, loss, offered, _ = search(factor, assessment.projected, ridge)
-        predicted = float(factor.linear.residuals.square().sum()) + ridge * float(penalised(wide).square().sum()) - offered
-        self._is_solved = not fit and (self.course.objective.is_linear or (loss < 1.5 * predicted and assessment.error < 0.05))
+        predicted = (
+            float(factor.linear.residuals.square().sum()) + ridge * float(penalised(wide).square().sum()) - offered
+        )
+        self._is_solved = not fit and (
+            self.course.objective.is_linear or (loss < 1.5 * predicted and assessment.error < 0.05)
+        )
         # The ridge must not be what holds the residual up.
         if (penalty := ridge * float(penalised(self.weights).square().sum())) > 0.3 * loss and not fit:
             self._ridge = self.ridge * min(1e-2, max(1e-5, 1e-2 * loss / penalty))

@@ -56,7 +56,9 @@ class Recipe:
 
     def _report(self, loss: float, batch: Batch) -> None:
         course, size = self.course, len(self.course.weights)
-        course.report(loss, course.weights, len(batch), effort=(1e-3 + 1.5e-9 * len(batch) * size) / course.work(len(batch), size))
+        course.report(
+            loss, course.weights, len(batch), effort=(1e-3 + 1.5e-9 * len(batch) * size) / course.work(len(batch), size)
+        )
 
     def _adam_round(self) -> None:
         course, pool = self.course, self.course.refresh(self._rows(1))
@@ -68,7 +70,11 @@ class Recipe:
                 course.weights = self.adam.step(batch := self._batch(pool.sampled()), course.weights)
                 self._adam_steps += 1
                 self._report(self.adam.loss, batch)
-        if course.fit and course.fit.weight < 1 and self._adam_steps % (self.adam.steps // 4 + _ADAM_ROUND) < _ADAM_ROUND:
+        if (
+            course.fit
+            and course.fit.weight < 1
+            and self._adam_steps % (self.adam.steps // 4 + _ADAM_ROUND) < _ADAM_ROUND
+        ):
             course.fit.adjust(pool.sampled(), course.weights)
 
     def _lbfgs_round(self, lbfgs: LBFGS) -> None:
@@ -86,13 +92,17 @@ class Recipe:
         if course.fit and not course.fit.is_settled and slow and course.fit.adjust(parts, course.weights):
             lbfgs.reset()
             self._losses = []
-        self.is_spent = len(self._losses) > _PATIENCE and not min(self._losses[-_PATIENCE:]) < min(self._losses[:-_PATIENCE])
+        self.is_spent = len(self._losses) > _PATIENCE and not min(self._losses[-_PATIENCE:]) < min(
+            self._losses[:-_PATIENCE]
+        )
 
     def advance(self) -> Attempt:
         session, course = self.session, self.course
         began, until = session.work, session.work + self.next_work
         with session.interruptible():
-            while session.work < until and not (session.stopped or self.is_spent or (course.may_pass and session.work > began)):
+            while session.work < until and not (
+                session.stopped or self.is_spent or (course.may_pass and session.work > began)
+            ):
                 if not session.affords(1.5 * course.assessment_work):
                     session.stop("time")
                 elif self._adam_steps < self.adam.steps:

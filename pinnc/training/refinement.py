@@ -31,17 +31,30 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
     domain, through = problem.domain, dict(sample(problem.equations[0].patch, 4))
     if time := domain.time:  # a front is sharpest last
         through[time.name] = time.low + np.array([0.25, 0.5, 0.75, 1.0]) * (time.high - time.low)
-    axes = [domain[name] for name in free_axes(domain) if domain[name] != time and math.isfinite(domain[name].high - domain[name].low)]
+    axes = [
+        domain[name]
+        for name in free_axes(domain)
+        if domain[name] != time and math.isfinite(domain[name].high - domain[name].low)
+    ]
     found = merged(
         peak
         for field in problem.fields
         for axis in (axis for axis in axes if axis.name in field.arguments)
         for known in [[p.centre for p in plan.scales.peaks if p.coordinate == axis.name]]
-        for peak in peaks_along(given(partial(solution, field.name), field.read().data[1], field.point), axis, through, known, min(0.05, 30 * attempt.error))
+        for peak in peaks_along(
+            given(partial(solution, field.name), field.read().data[1], field.point),
+            axis,
+            through,
+            known,
+            min(0.05, 30 * attempt.error),
+        )
     )
 
     def is_covered(centre: float, width: float, name: str) -> bool:
-        return any(p.coordinate == name and math.hypot(p.width, p.centre - centre) < _SHARPER * width for p in plan.scales.peaks)
+        return any(
+            p.coordinate == name and math.hypot(p.width, p.centre - centre) < _SHARPER * width
+            for p in plan.scales.peaks
+        )
 
     if all(is_covered(peak.centre, peak.width, peak.coordinate) for peak in found):
         return None
@@ -75,8 +88,15 @@ class Refining:
 
     def refine(self, attempt: Attempt) -> bool:
         readout = self.readout
-        slow = len(readout.errors) > 1 and readout.errors[-1] > readout.errors[-2] / 5 and attempt.error > 10 * readout.aim
-        if not slow or readout.course.fit or not self._restarts or not (plan := refined(self.plan, attempt, self.session.backend)):
+        slow = (
+            len(readout.errors) > 1 and readout.errors[-1] > readout.errors[-2] / 5 and attempt.error > 10 * readout.aim
+        )
+        if (
+            not slow
+            or readout.course.fit
+            or not self._restarts
+            or not (plan := refined(self.plan, attempt, self.session.backend))
+        ):
             return False
         self.plan, self._restarts = plan, self._restarts - 1
         self.readout = Readout(plan, self.session, readout.aim, readout.course.stage, like=readout, shrink=0.4)

@@ -41,7 +41,13 @@ class Slice:
             self._formulas[name, orders] = Formula([slope], self.piece.ansatz, self.backend, linear=False)
         formula, columns = self._formulas[name, orders], np.broadcast_arrays(*point)
         at = formula.prepare({x: column.ravel() for x, column in zip(arguments, columns)}, {})
-        return Part(formula, at, self.backend.array(np.ones((1, at.count)))).values(self.piece.weights).cpu().numpy().reshape(columns[0].shape)
+        return (
+            Part(formula, at, self.backend.array(np.ones((1, at.count))))
+            .values(self.piece.weights)
+            .cpu()
+            .numpy()
+            .reshape(columns[0].shape)
+        )
 
 
 def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Trouble | None:
@@ -51,7 +57,13 @@ def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Troubl
     def reader(name: str) -> Callable[..., np.ndarray]:
         def values(orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
             along = dict(zip(problem.quantities[name].arguments, point)).get(solution.axis or "", 0.0)
-            return np.sum([np.where(np.searchsorted(solution.joints, along) == i, piece(name, orders, *point), 0) for i, piece in enumerate(slices)], axis=0)
+            return np.sum(
+                [
+                    np.where(np.searchsorted(solution.joints, along) == i, piece(name, orders, *point), 0)
+                    for i, piece in enumerate(slices)
+                ],
+                axis=0,
+            )
 
         return values
 

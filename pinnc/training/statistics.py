@@ -18,7 +18,9 @@ from pinnc.training.yardstick import Yardstick
 _MOST_DIRECTIONS = 200
 
 
-def with_statistics(attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights) -> Attempt:
+def with_statistics(
+    attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights
+) -> Attempt:
     """The covariance is R^-1 (J/R)^T (J/R) R^-T, with J the rows that are uncertain. The equations are not."""
     factor, influence, _ = fit.influence(parts, weights, ("data", "smoothness"))
     _, singular, directions = torch.linalg.svd(influence, full_matrices=False)

@@ -22,7 +22,7 @@ from pinnc.training.recipe import Recipe
 from pinnc.training.refinement import Refining
 from pinnc.training.session import Session
 from pinnc.training.windows import Windows
-import os
+
 _LATTICE_DIMENSIONS = 4
 
 
@@ -41,28 +41,37 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     if optimizer != "lm":
         yield Entrant(f"A perceptron, by {optimizer}.", lambda session: Recipe(plan, session, optimizer, start))
         return
-    if _fixes_network(options) or os.environ.get("ONLY") == "deep":
+    if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
         yield Entrant("A perceptron, by Levenberg-Marquardt.", lambda session: Deep(plan, session, start))
         return
-    march, only = marching(system, problem), os.environ.get("ONLY")
-    if march and (len(problem.domain.names) == 1 or only == "windows"):
-        yield Entrant(f"Windows along {march.axis}, as many as it takes, each a layer of sines.", lambda s: Windows(march, s))
+    march = marching(system, problem)
+    if march and len(problem.domain.names) == 1:
+        yield Entrant(
+            f"Windows along {march.axis}, as many as it takes, each a layer of sines.", lambda s: Windows(march, s)
+        )
         return
     was_deep = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
     # The others may have lost to a perceptron before; and a lattice of frequencies is too sparse in many dimensions.
     behind = 30.0 if was_deep else 3.0 if len(problem.domain.names) > _LATTICE_DIMENSIONS else 0.0
     yield Entrant(
         "A layer of sines, whose output weights are solved for; it grows until the error is met.",
-        lambda session: Refining(plan, session, Readout(plan, session, options.aim, start=start), restarts=0 if march else 4),
+        lambda session: Refining(
+            plan, session, Readout(plan, session, options.aim, start=start), restarts=0 if march else 4
+        ),
         behind,
     )
-    if only == "sines": return
     if march:
         yield Entrant(f"If that is slow: windows along {march.axis}.", lambda s: Windows(march, s), behind + 0.2)
     if corners(problem.domain):
-        yield Entrant("If that is slow: more singular terms at the corners.", lambda s: _thorough(plan, s, start), behind + 0.5)
+        yield Entrant(
+            "If that is slow: more singular terms at the corners.", lambda s: _thorough(plan, s, start), behind + 0.5
+        )
     if not march and not problem.observations and not all(is_affine(s.residual) for s in problem.equations):
-        yield Entrant("If that stalls: continuation from the linear part of the equations.", lambda s: Continuation(plan, s), behind + 1)
+        yield Entrant(
+            "If that stalls: continuation from the linear part of the equations.",
+            lambda s: Continuation(plan, s),
+            behind + 1,
+        )
     yield Entrant(
         "If that is slow: a growing perceptron, all of whose weights are trained by Levenberg-Marquardt.",
         lambda session: Deep(plan, session, start),

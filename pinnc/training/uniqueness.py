@@ -13,7 +13,7 @@ from pinnc.training.estimate import Assessment
 
 if TYPE_CHECKING:
     from pinnc.training.course import Course
-import os
+
 # Quantities and rows are both of order one. A well-posed problem keeps the ratio of their changes below some
 # thousands; along a family of solutions it is bounded only by how well the network can follow.
 FREE = 3e5
@@ -24,8 +24,6 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
     """Finds the largest ratio by inverse iteration, and confirms it on fresh points."""
     factor, yardstick, quantities = assessment.factor, course.yardstick, course.plan.problem.quantities
     assert factor is not None and assessment.units is not None
-    if course.fit and not course.fit.weight:  # the data alone: nothing is claimed of the equations
-        return None
     # Where the smoothest solution is asked for, functions are settled by that.
     smoothed = any(block.kind == "smoothness" for block in course.plan.blocks)
     watched = [not (smoothed and quantities[name].arguments) for name in yardstick.names]
@@ -43,7 +41,6 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
             return None
         change, direction = change / length, direction / length
     moved = float(factor.linear.times(direction).norm())
-    if os.environ.get("DBG"): print("gain", 1 / (moved + 1e-300))
     if moved * FREE > 1:
         return None
     fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights, factor.linear.active)
@@ -59,7 +56,10 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
             else "Add data or a condition that depends on it, or give it a value with `let`.",
         )
     if functions := [name for name in names if name in quantities and not quantities[name].is_field]:
-        return Trouble(f"{_listed(functions)} not determined: there are no data to find it from", "Add a `data` line, or give it with `let`.")
+        return Trouble(
+            f"{_listed(functions)} not determined: there are no data to find it from",
+            "Add a `data` line, or give it with `let`.",
+        )
     if yardstick.constant_names and not course.fit:
         return Trouble(
             f"the solution is not unique: {_listed(names)} not determined, as when an eigenvalue is repeated",

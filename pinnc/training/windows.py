@@ -10,17 +10,14 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.marching import Marching
-from pinnc.graph.calculus import Derivatives, rewrite
+from pinnc.graph.calculus import rewrite
 from pinnc.graph.nodes import Node, constant, given
 from pinnc.graph.program import evaluate
-from pinnc.runtime.backend import Torch
-from pinnc.runtime.formula import Formula
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.course import Course
@@ -29,6 +26,7 @@ from pinnc.training.refinement import Refining
 from pinnc.training.result import Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.slices import Slice
+
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
 _KEPT = 512  # points of each window, on which the error is measured
@@ -41,7 +39,9 @@ def _standalone(piece: Piece) -> Piece:
     def number(node: Node) -> Node:
         return constant(float(evaluate(node, {}))) if node.op == "given" else node
 
-    functions = {name: (arguments, rewrite([body], number)[0]) for name, (arguments, body) in piece.ansatz.functions.items()}
+    functions = {
+        name: (arguments, rewrite([body], number)[0]) for name, (arguments, body) in piece.ansatz.functions.items()
+    }
     return replace(piece, ansatz=replace(piece.ansatz, functions=functions))
 
 
@@ -94,7 +94,7 @@ class Windows:
 
     def _open(self) -> Refining:
         marching, near = self.marching, self.near
-        ahead = [x for x in (*marching.breaks, marching.end) if _SHORTEST < (x - near) / self.span]
+        ahead = [x for x in (*marching.breaks, marching.end) if (x - near) / self.span > _SHORTEST]
         stop = min(ahead, key=lambda x: abs(x - near))
         count = math.ceil((stop - near) / self.length - 0.1)  # equal windows up to the stop leave no sliver
         self._far = stop if count <= 1 else near + (stop - near) / count
@@ -142,7 +142,9 @@ class Windows:
 
     def _is_too_long(self, readout: Readout) -> bool:
         if readout.residuals[-1] > (1e-4 if self.is_ordinary else 0.03 if len(readout.errors) > 1 else 1.0):
-            return self.is_ordinary or not readout.course.objective.is_linear or readout.rungs(self.marching.axis) > _RUNGS
+            return (
+                self.is_ordinary or not readout.course.objective.is_linear or readout.rungs(self.marching.axis) > _RUNGS
+            )
         if self.is_ordinary:
             return len(readout.errors) > 1
         # What grows steep within a window is far easier to follow in two.
@@ -159,7 +161,18 @@ class Windows:
         changes = course.yardstick.values(shadow) - values
         slices = (Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
         length, shares = self._far - self.near, course.yardstick.shares[:_KEPT]
-        self.done.append(_Window(self._far, length, attempt, *slices, values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum() * length / self.span, readout))
+        self.done.append(
+            _Window(
+                self._far,
+                length,
+                attempt,
+                *slices,
+                values[:, :_KEPT],
+                changes[:, :_KEPT],
+                shares / shares.sum() * length / self.span,
+                readout,
+            )
+        )
         easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
         self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
         self.length *= 1.6 if easy else 1.0
@@ -174,7 +187,10 @@ class Windows:
         assert readout.assessment and readout.parts and (factor := readout.assessment.factor)
         course = Course(readout.course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), self.session, "")
         order, weights = readout.course.objective.order, readout.weights
-        parts = {b: course.objective.part(b, dict(p.points or {}), order) for b, p in zip(course.plan.blocks, readout.parts.values())}
+        parts = {
+            b: course.objective.part(b, dict(p.points or {}), order)
+            for b, p in zip(course.plan.blocks, readout.parts.values())
+        }
         own = factor.linear.batch.residuals(weights)
         change = factor.project(course.batch(parts, weights).residuals(weights) - own, torch.zeros_like(weights.vector))
         return course, weights.moved(-factor.over(change))
@@ -189,7 +205,9 @@ class Windows:
 
     def _finish(self) -> Attempt:
         assert self.done[-1].readout is not None
-        values, changes, shares = (torch.cat([getattr(w, part) for w in self.done], -1) for part in ("values", "changes", "shares"))
+        values, changes, shares = (
+            torch.cat([getattr(w, part) for w in self.done], -1) for part in ("values", "changes", "shares")
+        )
         errors = self.done[-1].readout.course.yardstick.errors(values, changes, shares)
         attempt = self._joined([window.solution.piece for window in self.done], errors)
         # If the errors have grown too much on the way, start again with smaller ones.
@@ -212,8 +230,15 @@ class Windows:
         self.is_spent, where = True, f"{self.marching.axis} = {self.near:.6g}"
         if self._growth > 1e3 and abs(self.length) < 1e-3 * abs(self.span):
             cause = f"the solution appears to blow up near {where}, where it has grown {self._growth:.0e} times"
-            return self._cut_short(last, Trouble(cause, "End the domain before that, or check the signs in the equation."))
+            return self._cut_short(
+                last, Trouble(cause, "End the domain before that, or check the signs in the equation.")
+            )
         if self.is_ordinary and self.done:
             cause = f"did not converge: no smooth solution could be continued past {where}"
-            return self._cut_short(last, Trouble(cause, "Check whether the equation is singular there, or leaves the range of a root or logarithm."))
+            return self._cut_short(
+                last,
+                Trouble(
+                    cause, "Check whether the equation is singular there, or leaves the range of a root or logarithm."
+                ),
+            )
         return self._cut_short(last, None)

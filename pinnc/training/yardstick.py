@@ -81,6 +81,10 @@ class Yardstick:
         for name, level, variation, error, left in zip(self.names, means.abs().tolist(), variations, errors, remaining):
             if not quantities[name].arguments:
                 units.append(level if level > 10 * error else max(level, sizes[name]))
+            elif (
+                not quantities[name].is_field and variation < 0.1 * level
+            ):  # a coefficient may well be all but constant
+                units.append(0.1 * level)
             else:
                 # What variation a constant field shows is its error, and so correcting that takes it away.
                 ceiling = sizes[name] * (1e-3 if left < 0.5 * variation else 1e-9)

@@ -23,27 +23,39 @@ _LINES = 5
 def _summits(function: Node, points: Columns, coordinates: Sequence[Coordinate]) -> Iterator[Columns]:
     """Where a peak may hide between any points that one could draw. Its argument is smooth, and shows the way."""
     for node in walk([function]):
-        if not node.variables or not (node.op in ("exp", "sech", "tanh", "erf", "erfc", "atan") or (node.op == "power" and node.data < 0)):
+        if not node.variables or not (
+            node.op in ("exp", "sech", "tanh", "erf", "erfc", "atan") or (node.op == "power" and node.data < 0)
+        ):
             continue
         depth = -node.args[0] if node.op == "exp" else node.args[0] if node.op == "power" else node.args[0] ** 2
         best = np.argmin(np.nan_to_num(evaluate(depth, points), nan=np.inf))
         summit = {name: column[best : best + 1] for name, column in points.items()}
-        jets = [(c, derivative(depth, c.name), derivative(depth, c.name, 2)) for c in coordinates if c.name in depth.variables]
+        jets = [
+            (c, derivative(depth, c.name), derivative(depth, c.name, 2))
+            for c in coordinates
+            if c.name in depth.variables
+        ]
         for _ in range(4):
             for c, slope, curvature in jets:
                 if (bend := evaluate(curvature, summit)) > 0:
-                    summit[c.name] = np.clip(summit[c.name] - np.nan_to_num(evaluate(slope, summit) / bend), c.low, c.high)
+                    summit[c.name] = np.clip(
+                        summit[c.name] - np.nan_to_num(evaluate(slope, summit) / bend), c.low, c.high
+                    )
         yield summit
 
 
-def peaks_along(function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float = 1e-4) -> list[Peak]:
+def peaks_along(
+    function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float = 1e-4
+) -> list[Peak]:
     """On the lines through some points, which are looked at closely `around` some positions.
 
     A peak's width is the ratio of its second derivative to its third. Those lower than `noise` are passed over.
     """
     low, high, name = coordinate.low, coordinate.high, coordinate.name
     offsets = (high - low) * np.geomspace(1e-7, 0.02, 60)
-    grid = np.unique(np.concatenate([np.linspace(low, high, 1201), *(x + side * offsets for x in around for side in (-1, 1))]))
+    grid = np.unique(
+        np.concatenate([np.linspace(low, high, 1201), *(x + side * offsets for x in around for side in (-1, 1))])
+    )
     grid = grid[(low <= grid) & (grid <= high)]
     lines = {key: column[:, None] for key, column in through.items()} | {name: grid[None]}
     values, second, third = (evaluate(derivative(function, name, order), lines) for order in (0, 2, 3))
@@ -84,7 +96,9 @@ def merged(peaks: Iterable[Peak]) -> tuple[Peak, ...]:
 
 def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
     for statement in problem.statements:
-        free = [c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)]
+        free = [
+            c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)
+        ]
         for function in known_functions(statement):
             if any(node.op in ("positive", "bucket") for node in walk([function])):
                 continue

@@ -23,9 +23,15 @@ _DISTANCES = 10.0 ** np.linspace(-12, 12, 2401)
 
 def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     """The distance within which a known function that levels off does most of its changing."""
-    origin = min(coordinate.low, coordinate.high, key=abs) if math.isfinite(min(-coordinate.low, coordinate.high)) else 0.0
+    origin = (
+        min(coordinate.low, coordinate.high, key=abs) if math.isfinite(min(-coordinate.low, coordinate.high)) else 0.0
+    )
     for statement in problem.statements:
-        yield from (abs(x - origin) for name, x in statement.patch.fixed.items() if name == coordinate.name and 0 < abs(x - origin) < math.inf)
+        yield from (
+            abs(x - origin)
+            for name, x in statement.patch.fixed.items()
+            if name == coordinate.name and 0 < abs(x - origin) < math.inf
+        )
         through = {name: column[:1] for name, column in sample(statement.patch, 5).items()}
         for function in (f for f in known_functions(statement) if coordinate.name in f.variables):
             for side in (side for side, end in ((-1, coordinate.low), (1, coordinate.high)) if math.isinf(end)):
@@ -38,10 +44,15 @@ def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
 def _of_operator(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     """Twice the slowest decay length, or how far a disturbance gets in the time there is."""
     scales = with_sizes(problem, from_data(problem))
-    others = {c.name: 0 if math.isinf(c.high - c.low) else 1j * scales.wavenumbers[c.name] for c in problem.domain.coordinates}
+    others = {
+        c.name: 0 if math.isinf(c.high - c.low) else 1j * scales.wavenumbers[c.name] for c in problem.domain.coordinates
+    }
     if time := problem.domain.time:
         others[time.name] = scales.wavenumbers[time.name]
-    rates = [np.abs(found[np.abs(found) > 1e-5 * np.abs(found).max(initial=0)]) for found in roots_along(problem, scales, coordinate.name, others)]
+    rates = [
+        np.abs(found[np.abs(found) > 1e-5 * np.abs(found).max(initial=0)])
+        for found in roots_along(problem, scales, coordinate.name, others)
+    ]
     # The slow roots of a nonlinear equation are an artefact of freezing it.
     pick = np.min if all(is_affine(statement.residual) for statement in problem.equations) else np.max
     if telling := [pick(found) for found in rates if len(found) and pick(found) > 1e-4 / coordinate.reach]:

@@ -32,7 +32,9 @@ def prescribed(problem: Lowered, residual: Node) -> tuple[Node, Node] | None:
 def _points(statement: Statement, scales: Scales) -> dict[str, np.ndarray]:
     """The first is on the peaks, which the others may all miss."""
     points = dict(sample(statement.patch))
-    for peak in (peak for peak in scales.peaks if peak.coordinate not in statement.fixed and not statement.patch.surface):
+    for peak in (
+        peak for peak in scales.peaks if peak.coordinate not in statement.fixed and not statement.patch.surface
+    ):
         points[peak.coordinate] = np.append(peak.centre + peak.width / 2, points[peak.coordinate][1:])
     return points
 

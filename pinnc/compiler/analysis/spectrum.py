@@ -14,6 +14,7 @@ from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.graph.calculus import is_affine, known_part, partials
 from pinnc.graph.nodes import Node
 from pinnc.graph.program import evaluate, rules_in
+from pinnc.system import Measurements
 
 WINDOW = 5  # reaches
 THIN = 40  # a decay over this many lengths of the domain is a layer
@@ -53,6 +54,20 @@ def known_functions(statement: Statement) -> list[Node]:
     return [f for f in functions if f.variables and f.variables <= set(statement.domain.names) and not rules_in([f])]
 
 
+def _measured_frequency(data: Measurements, name: str) -> float:
+    """From how often the longest series along a coordinate swings through its mean, by more than noise would."""
+    others = np.column_stack(
+        [column for key, column in data.points.items() if key != name] or [np.zeros(len(data.values))]
+    )
+    _, groups, counts = np.unique(others, axis=0, return_inverse=True, return_counts=True)
+    chosen = np.flatnonzero(groups.ravel() == np.argmax(counts))
+    positions, values = data.points[name][chosen], data.values[chosen][np.argsort(data.points[name][chosen])]
+    values = np.array([part.mean() for part in np.array_split(values, min(len(values), 2000))]) - values.mean()
+    sides = np.sign(values[np.abs(values) > max(0.4 * values.std(), 2 * (data.noise or 0))])
+    swings = np.count_nonzero(np.diff(sides))
+    return math.pi * swings / np.ptp(positions) if swings > 3 and np.ptp(positions) else 0.0
+
+
 def from_data(problem: Lowered) -> Scales:
     domain = problem.domain
     frequencies = dict.fromkeys(domain.names, 0.0)
@@ -64,6 +79,8 @@ def from_data(problem: Lowered) -> Scales:
                 lines = evaluate(function, through | {name: np.linspace(low, high, 1026)[None, 1:-1]})
                 waves = max(_half_waves(lines), _half_waves(np.diff(lines)))
                 frequencies[name] = max(frequencies[name], math.pi * waves / (high - low))
+    for data in (observation.measurements for observation in problem.observations):
+        frequencies |= {name: max(frequencies[name], _measured_frequency(data, name)) for name in data.points}
     wavenumbers = {c.name: max(2 / extent(c), frequencies[c.name]) for c in domain.coordinates}
     return Scales(wavenumbers, frequencies)
 
@@ -156,7 +173,9 @@ def with_operator(problem: Lowered, scales: Scales) -> Scales:
 def _is_linear_along(problem: Lowered, axis: str) -> bool:
     """If not, where a layer lies depends on the solution, and training must find it."""
     slopes = (partials(statement.residual) for statement in problem.equations)
-    return not any(problem.field_reads(slope) for row in slopes for leaf, slope in row.items() if problem.order(leaf, axis))
+    return not any(
+        problem.field_reads(slope) for row in slopes for leaf, slope in row.items() if problem.order(leaf, axis)
+    )
 
 
 def _layers(problem: Lowered, coordinate: Coordinate, roots: list[np.ndarray]) -> list[Layer]:

@@ -74,11 +74,15 @@ class _Wedge:
         if first is None or second is None:
             return ZERO
         bulk = self.scales.sizes[self.field.name] + abs(self.scales.offsets.get(self.field.name, 0))
-        return substitute(second - first, self.position) if rms(self._at_vertex(second - first)) > 1e-11 * bulk else ZERO
+        return (
+            substitute(second - first, self.position) if rms(self._at_vertex(second - first)) > 1e-11 * bulk else ZERO
+        )
 
     @cached_property
     def disagrees(self) -> bool:
-        return self.jump is not ZERO or (self.is_square and self.clashes([s for side in self.sides for s in side.values()]))
+        return self.jump is not ZERO or (
+            self.is_square and self.clashes([s for side in self.sides for s in side.values()])
+        )
 
     @cached_property
     def metric(self) -> np.ndarray | None:
@@ -101,10 +105,14 @@ class _Wedge:
         (first, second), (a, b) = self.values, self.corner.surfaces
         if self.metric is None or first is None or second is None or self.domain.time or not (a.fixed and b.fixed):
             return False
-        lift = substitute(first, dict([a.fixed])) + substitute(second, dict([b.fixed])) - substitute(first, self.position)
+        lift = (
+            substitute(first, dict([a.fixed])) + substitute(second, dict([b.fixed])) - substitute(first, self.position)
+        )
         [equation] = self.problem.equations
         [residual] = inline([equation.residual], {self.field.name: (self.field.arguments, lift)})
-        return rms(self._at_vertex(residual)) > 1e-9 * rms(self._at_vertex(self.scales.magnitude(self.problem, equation)))
+        return rms(self._at_vertex(residual)) > 1e-9 * rms(
+            self._at_vertex(self.scales.magnitude(self.problem, equation))
+        )
 
     @cached_property
     def polar(self) -> Polar:
@@ -117,7 +125,8 @@ class _Wedge:
             s.patch.surface: s
             for s in self.problem.conditions
             if s.role == "boundary" and s.patch.surface and _value(self.problem, self.field, s) is not None
-            if stays_outside(self.domain, s.patch.surface) and not (self.is_junction and s.patch.surface in self.corner.surfaces)
+            if stays_outside(self.domain, s.patch.surface)
+            and not (self.is_junction and s.patch.surface in self.corner.surfaces)
         }
 
     def _distances(self, own: bool) -> Node:
@@ -147,7 +156,11 @@ class _Wedge:
             elif power > (not first) + (not second) + 0.5 or self.disagrees or not self.is_square:
                 logarithmic = call("log", r) * wave + angle * mate * (1 if main == "sin" else -1)
                 if first and second and hard:  # less the polynomial that it is on the second side
-                    logarithmic -= opening * math.cos(power * opening) * (r * call("sin", angle) / math.sin(opening)) ** round(power)
+                    logarithmic -= (
+                        opening
+                        * math.cos(power * opening)
+                        * (r * call("sin", angle) / math.sin(opening)) ** round(power)
+                    )
                 yield logarithmic
 
     def general(self, discontinuous: bool) -> Node:
@@ -162,14 +175,20 @@ class _Wedge:
         pinned = (s for s in self.problem.conditions if self.position.items() <= s.patch.fixed.items())
         if any(leaf.data[0] == self.field.name for s in pinned for leaf in self.problem.field_reads(s.residual)):
             power = max(power, 2)  # a value given at the vertex itself says that the field is tame there
-        return self.polar.radius ** (power - len(self.built_in.keys() & self.corner.surfaces)) * self._distances(own=True)
+        return self.polar.radius ** (power - len(self.built_in.keys() & self.corner.surfaces)) * self._distances(
+            own=True
+        )
 
     def term(self, shapes: list[Node], chart: Chart, with_jump: bool) -> Local:
         problem, corner, built_in = self.problem, self.corner, self.built_in
         inside = sample(problem.equations[0].patch)
         shapes = [shape * self._distances(own=False) for shape in shapes]
         shapes = [shape / rms(evaluate(shape, inside)) for shape in shapes]
-        far = product(distance(self.domain, s) for s, c in built_in.items() if s not in corner.surfaces and is_on_shape(problem, c))
+        far = product(
+            distance(self.domain, s)
+            for s, c in built_in.items()
+            if s not in corner.surfaces and is_on_shape(problem, c)
+        )
         jump = self.jump if with_jump else ZERO
         known = jump * variable(_ANGLE) / self.polar.opening * far / substitute(far, self.position)
 
@@ -186,18 +205,40 @@ class _Wedge:
             """A condition on a shape would continue the singularity inwards, and an initial one through all time."""
             if s.role == "initial" or (s.patch.surface in corner.surfaces and not self.polar.is_straight):
                 return jump is not ZERO
-            return is_on_shape(problem, s) and s not in built_in.values() and stays_outside(self.domain, s.patch.surface)
+            return (
+                is_on_shape(problem, s) and s not in built_in.values() and stays_outside(self.domain, s.patch.surface)
+            )
 
-        mine = (s for s in problem.conditions if any(leaf.data[0] == self.field.name for leaf in problem.field_reads(s.residual)))
-        what = "a jump in the boundary values" if jump is not ZERO else "a change of condition" if self.is_junction else f"a corner of {math.degrees(corner.angle):.0f} degrees"
+        mine = (
+            s
+            for s in problem.conditions
+            if any(leaf.data[0] == self.field.name for leaf in problem.field_reads(s.residual))
+        )
+        what = (
+            "a jump in the boundary values"
+            if jump is not ZERO
+            else "a change of condition"
+            if self.is_junction
+            else f"a corner of {math.degrees(corner.angle):.0f} degrees"
+        )
         description = f"the singularity of {what} at ({corner.point[0] + 0:g}, {corner.point[1] + 0:g})"
-        return Local(self.field.name, description, known, tuple(shapes), seen_from, chart, softens=tuple(filter(is_spoiled, mine)))
+        return Local(
+            self.field.name,
+            description,
+            known,
+            tuple(shapes),
+            seen_from,
+            chart,
+            softens=tuple(filter(is_spoiled, mine)),
+        )
 
 
 def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: bool) -> Iterator[Local]:
     """`thorough` adds what is often not needed: terms at right angles, and general ones beside harmonic ones."""
     domain = problem.domain
-    if len(domain.space) != 2 or any(domain[x].periodic or math.isinf(domain[x].high - domain[x].low) for x in domain.space):
+    if len(domain.space) != 2 or any(
+        domain[x].periodic or math.isinf(domain[x].high - domain[x].low) for x in domain.space
+    ):
         return
     fields = [field for field in problem.fields if set(domain.space) <= set(field.arguments)]
     if not any(min(problem.highest_order(field.name, name) for name in domain.space) >= 2 for field in fields):
@@ -205,17 +246,31 @@ def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: b
     found = [[_Wedge(problem, scales, field, corner, clashes) for field in fields] for corner in vertices(problem)]
     found = [wedges for wedges in found if all(any(wedge.sides[side] for wedge in wedges) for side in (0, 1))]
     if len(found) > MOST_CORNERS:
-        found = [ws for ws in found if ws[0].corner.angle >= math.pi or any(w.disagrees for w in ws)][: 2 * MOST_CORNERS]
+        found = [ws for ws in found if ws[0].corner.angle >= math.pi or any(w.disagrees for w in ws)][
+            : 2 * MOST_CORNERS
+        ]
     singular = [wedges for wedges in found if any(wedge.is_singular for wedge in wedges)]
     # Harmonic terms are cheap, and where one corner is singular the others seldom are regular.
     chosen = [wedges for wedges in found if thorough or wedges in singular or (singular and wedges[0].is_harmonic)]
     for wedges in chosen:
         first, position = wedges[0], tuple(wedges[0].position.items())
-        focus = Focus(position, 1e-3, distance=first.polar.radius if first.polar.opening > math.pi / 2 + 1e-9 or first.disagrees else None)
+        focus = Focus(
+            position,
+            1e-3,
+            distance=first.polar.radius if first.polar.opening > math.pi / 2 + 1e-9 or first.disagrees else None,
+        )
         if first.is_harmonic and (shapes := list(first.harmonics())):
             yield first.term(shapes, Chart(share=_AMPLITUDES, focus=focus), with_jump=True)
         if not first.is_harmonic or (thorough and first.polar.opening >= math.pi):
-            inputs = (Input(2 * first.polar.radius ** min(0.5, math.pi / first.polar.opening / 2) - 1), spanning(first.polar.angle, domain))
-            chart = Chart(domain.space, inputs, min(0.6, 1 / math.sqrt(len(chosen))), Focus(position, 1e-3, distance=first.polar.radius))
+            inputs = (
+                Input(2 * first.polar.radius ** min(0.5, math.pi / first.polar.opening / 2) - 1),
+                spanning(first.polar.angle, domain),
+            )
+            chart = Chart(
+                domain.space,
+                inputs,
+                min(0.6, 1 / math.sqrt(len(chosen))),
+                Focus(position, 1e-3, distance=first.polar.radius),
+            )
             discontinuous = first.is_junction or any(wedge.jump is not ZERO for wedge in wedges)
             yield from (wedge.term([wedge.general(discontinuous)], chart, not first.is_harmonic) for wedge in wedges)

@@ -17,14 +17,14 @@ import numpy as np
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import prescribed
+from pinnc.compiler.analysis.stretching import logarithmic
 from pinnc.compiler.probe import Columns, probe, rms, sample
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.trial.curved import is_on_shape
-from pinnc.compiler.analysis.stretching import logarithmic
 from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
-from pinnc.graph.calculus import Derivatives, Function, derivative, inline, partials, replace_reads, substitute
-from pinnc.graph.lowering import lower, normal
+from pinnc.graph.calculus import Function, derivative, inline, partials, replace_reads, substitute
+from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import ONE, ZERO, Node, build, call, positive, select, total, variable, walk
 
 _DEPTH = "depth:"
@@ -99,7 +99,9 @@ class _Start:
 class _Front:
     """The similarity variables of diffusion across the zeros of `level`, near the points `near`."""
 
-    def __init__(self, start: _Start, field: Quantity, level: Node, near: Columns, plane: tuple[str, float] | None) -> None:
+    def __init__(
+        self, start: _Start, field: Quantity, level: Node, near: Columns, plane: tuple[str, float] | None
+    ) -> None:
         domain, diffusivity = start.problem.domain, start.diffusivity(field, level)
         self.usual = float(np.mean(start.look(inline([diffusivity], start.functions(start.values))[0], near)))
         if not self.usual > 0:
@@ -114,7 +116,10 @@ class _Front:
         if plane and self.is_linear and not self.is_uniform:
             x, (nodes, weights) = variable(plane[0]), np.polynomial.legendre.leggauss(8)
             halfway = {start.time: (variable(start.time) + start.moment) / 2}
-            path = (substitute(diffusivity, {plane[0]: plane[1] + (x - plane[1]) * (1 + s) / 2} | halfway) for s in nodes.tolist())
+            path = (
+                substitute(diffusivity, {plane[0]: plane[1] + (x - plane[1]) * (1 + s) / 2} | halfway)
+                for s in nodes.tolist()
+            )
             self.slowness = total(w / 2 * (d / self.usual) ** -0.5 for w, d in zip(weights.tolist(), path))
         size = domain[plane[0]].axis.size if plane else max(domain[name].axis.size for name in domain.space)
         crossing_time = size**2 / self.usual
@@ -124,7 +129,9 @@ class _Front:
         # A front that reaches another side sets off a second one, with no power series in time; in log time it is mild.
         self.stretch = logarithmic(domain[start.time], start.direction, crossing_time / 30)
         position = (*([plane] if plane else []), (start.time, start.moment))
-        self._focus = Focus(position, 0.02 * math.sqrt(crossed / self.span), start.time, math.sqrt(self.span / crossing_time))
+        self._focus = Focus(
+            position, 0.02 * math.sqrt(crossed / self.span), start.time, math.sqrt(self.span / crossing_time)
+        )
 
     def xi(self, depth: Node) -> Node:
         return depth * self.slowness / self.width
@@ -149,14 +156,26 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
         for statement in initial
         if (found := prescribed(problem, statement.placed)) and not any(found[0].data[1])
     }
-    start = _Start(problem, scales, {n: s for n, (s, _) in given.items()}, {n: v for n, (_, v) in given.items()}, time.name, *moments)
+    start = _Start(
+        problem,
+        scales,
+        {n: s for n, (s, _) in given.items()},
+        {n: v for n, (_, v) in given.items()},
+        time.name,
+        *moments,
+    )
     for field in problem.fields:
         if field.name in start.values and field.name in start.rates:
             yield from _inside(start, field)
             earlier = ZERO
             for condition in problem.conditions:
                 leaves = problem.field_reads(condition.residual)
-                if condition.role == "boundary" and condition.patch.surface and leaves and leaves[0].data[0] == field.name:
+                if (
+                    condition.role == "boundary"
+                    and condition.patch.surface
+                    and leaves
+                    and leaves[0].data[0] == field.name
+                ):
                     if term := _at_boundary(start, field, condition, earlier):
                         earlier += term.seen_from(term.known, None)
                         yield term
@@ -172,7 +191,9 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
         return None
     size = rms(start.look(start.scales.magnitude(problem, condition), points))
     tolerance = size * (1e-4 if _is_numerical(start.values[field.name]) else 1e-11)
-    misses = [derivative(inline([condition.placed], start.functions(s))[0], start.time, k) for k, s in enumerate(start.series)]
+    misses = [
+        derivative(inline([condition.placed], start.functions(s))[0], start.time, k) for k, s in enumerate(start.series)
+    ]
     rate = start.scales.wavenumbers[start.time]
     failing = [k for k, miss in enumerate(misses) if rms(start.look(miss, points)) > tolerance * (30 * rate) ** k]
     if not failing:
@@ -191,14 +212,26 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
         )
         gain = substitute(inline([gain], start.functions(start.values))[0], {start.time: start.moment})
         # Where two such sides meet, the product of their terms is the solution.
-        miss += total(slope * inline([leaf], start.functions({field.name: earlier}))[0] for leaf, slope in slopes.items() if not problem.field_reads(slope))
-        profile = front.width / substitute(front.slowness, condition.fixed) * (xi * erfc - bell / math.sqrt(math.pi)) if order else erfc
+        miss += total(
+            slope * inline([leaf], start.functions({field.name: earlier}))[0]
+            for leaf, slope in slopes.items()
+            if not problem.field_reads(slope)
+        )
+        profile = (
+            front.width / substitute(front.slowness, condition.fixed) * (xi * erfc - bell / math.sqrt(math.pi))
+            if order
+            else erfc
+        )
         known = -miss / gain * profile
     # Each shape vanishes at the corner with its derivative in the condition, which the known term has settled.
     root, fade, open_ended = front.root, call("sech", xi), failing[0] == 0 and not exact
     if front.is_plain:
         depth = xi * root
-        shapes = [root**2 * erfc, depth**2 * erfc, root * bell] if order else [root**2 * (1 - erfc), depth * erfc, depth * root * bell]
+        shapes = (
+            [root**2 * erfc, depth**2 * erfc, root * bell]
+            if order
+            else [root**2 * (1 - erfc), depth * erfc, depth * root * bell]
+        )
         shapes += [depth * xi * bell] * (not front.is_uniform and failing[0] == 0) + [depth**order * erfc] * open_ended
         shapes += [xi * bell, xi**3 * bell] * (not front.is_linear and failing[0] == 0 and not order)
     else:
@@ -213,7 +246,16 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
     why = ("the initial value", "the equation at the start", "the equation at the start")[failing[0]]
     description = f"diffusion from {condition.patch.describe()}, where the condition disagrees with {why}"
     softens = (condition,) if shaped and order else ()
-    return Local(field.name, description, known, tuple(shapes), seen_through(view), front.chart(level, False), softens=softens, stretch=front.stretch)
+    return Local(
+        field.name,
+        description,
+        known,
+        tuple(shapes),
+        seen_through(view),
+        front.chart(level, False),
+        softens=softens,
+        stretch=front.stretch,
+    )
 
 
 def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
@@ -228,7 +270,10 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
     for test in tests:
         level, line = test.args[0], crossing(test.args[0])
         closest = np.argsort(np.abs(start.look(level, points)))[:16]
-        near = {name: np.full(16, line[1]) if line and name == line[0] else column[closest] for name, column in points.items()}
+        near = {
+            name: np.full(16, line[1]) if line and name == line[0] else column[closest]
+            for name, column in points.items()
+        }
         level = level / abs(line[2]) if line else level
         if not (front := _Front(start, field, level, near, line and line[:2])).usual > 0:
             return
@@ -240,7 +285,10 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
     known = _mixed(value, shares)
     for coordinate in (c for c in problem.domain.coordinates if c.periodic and c.name in value.variables):
         x, length = variable(coordinate.name), coordinate.high - coordinate.low
-        beyond = select(positive(x - coordinate.low - length / 2), *(substitute(value, {coordinate.name: x + s * length}) for s in (-1, 1)))
+        beyond = select(
+            positive(x - coordinate.low - length / 2),
+            *(substitute(value, {coordinate.name: x + s * length}) for s in (-1, 1)),
+        )
         near = points | {coordinate.name: np.full(1024, coordinate.low)}
         gaps = (start.look(derivative(beyond - value, coordinate.name, k), near) for k in range(3))
         if all(rms(gap) <= 1e-10 * start.scales.sizes[field.name] * (30 / length) ** k for k, gap in enumerate(gaps)):
@@ -264,7 +312,16 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
             shapes = [root * bell, root**2 * call("erf", xi) * cutoff, *[root * xi**2 * bell] * (not front.is_uniform)]
         description = f"diffusion from the jump or kink of the initial value at {where}"
         chart = front.chart(depth, True)
-        yield Local(field.name, description, ZERO if k else known, tuple(shapes), seen_from, chart, statement, stretch=front.stretch)
+        yield Local(
+            field.name,
+            description,
+            ZERO if k else known,
+            tuple(shapes),
+            seen_from,
+            chart,
+            statement,
+            stretch=front.stretch,
+        )
 
 
 def _mixed(value: Node, shares: dict[Node, Node]) -> Node:

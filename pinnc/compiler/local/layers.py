@@ -46,12 +46,21 @@ def kinks(problem: Lowered) -> Iterator[Local]:
         for sign in (1,) if kink.patch.fixed else (1, -1):
             surface = kink.patch.interface
             assert surface is not None
-            chart, depth = Chart(share=0.9), sign * kink.level / max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values)))
-            if surface.kind == "ellipsoid" and set(surface.names) <= set(problem.domain.space) and surface.hole == (sign > 0):
+            chart, depth = (
+                Chart(share=0.9),
+                sign * kink.level / max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values))),
+            )
+            if (
+                surface.kind == "ellipsoid"
+                and set(surface.names) <= set(problem.domain.space)
+                and surface.hole == (sign > 0)
+            ):
                 chart = outer_chart(problem.domain, surface, 0.9)
             for name, power in kink.powers.items():
                 what = f"its derivative of order {power}" if power else "its value"
-                yield _clear_of_shapes(problem, name, f"a jump in {what} across {kink.patch.describe()}", depth, power, chart)
+                yield _clear_of_shapes(
+                    problem, name, f"a jump in {what} across {kink.patch.describe()}", depth, power, chart
+                )
 
 
 def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node, power: int, chart: Chart) -> Local:
@@ -68,4 +77,12 @@ def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node
                 orders[surface] = max(order + 1, orders.get(surface, 0))
     factor = product(distance(problem.domain, surface) ** order for surface, order in orders.items())
     sight = lambda node, statement: ZERO if statement and is_on_shape(problem, statement) else node
-    return Local(field, description, ZERO, (select(positive(depth), depth**power, 0) * factor,), sight, chart, softens=tuple(crossed))
+    return Local(
+        field,
+        description,
+        ZERO,
+        (select(positive(depth), depth**power, 0) * factor,),
+        sight,
+        chart,
+        softens=tuple(crossed),
+    )

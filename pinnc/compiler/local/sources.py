@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, PointSource, Quantity, Statement
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance
+from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
 from pinnc.errors import Unsupported
 from pinnc.graph.calculus import partials, substitute
 from pinnc.graph.nodes import ZERO, Node, call, product, total, variable
@@ -32,7 +32,9 @@ def _principal(problem: Lowered, source: PointSource) -> tuple[Quantity, list[No
         raise _refusal(source, "needs an equation of second order in one field, without mixed derivatives")
     coefficients = [substitute(slopes[field.read(**{name: 2})], source.position) for name in space]
     if problem.field_reads(source.strength, *coefficients):
-        raise _refusal(source, "cannot have a strength, or a diffusivity, that depends on the field: it is infinite there")
+        raise _refusal(
+            source, "cannot have a strength, or a diffusivity, that depends on the field: it is infinite there"
+        )
     return field, coefficients, slopes
 
 
@@ -47,7 +49,11 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
     points = sample(problem.equations[0].patch, 16)
     typical = scales.typical(problem, 16)
     signs = np.sign(probe(coefficients, points, domain, typical))
-    if not np.all(signs == signs[0, 0]) or not signs[0, 0] or (time and problem.highest_order(field.name, time.name) > 1):
+    if (
+        not np.all(signs == signs[0, 0])
+        or not signs[0, 0]
+        or (time and problem.highest_order(field.name, time.name) > 1)
+    ):
         raise _refusal(source, "needs an equation that is elliptic or parabolic")
     if not domain.contains({name: np.array([x]) for name, x in source.position.items()}).all():
         raise _refusal(source, "lies outside the domain")
@@ -70,7 +76,9 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
         kernel = call("exp1", similarity) / 2 if dimension == 2 else kernel * call("erfc", similarity**0.5)
     known = source.strength * product(ratios) ** 0.5 / (first * sphere * size ** (dimension - 2)) * kernel
     # Other terms of the equation multiply the singularity by a smooth function that is 1 at the source.
-    varies = any(slope.variables & set(domain.space) or sum(leaf.data[1]) == 1 for leaf, slope in slopes.items() if leaf.args)
+    varies = any(
+        slope.variables & set(domain.space) or sum(leaf.data[1]) == 1 for leaf, slope in slopes.items() if leaf.args
+    )
     plain = not time and not varies and len(problem.field_reads(source.residual)) == dimension
     shapes = () if plain else tuple(kernel * factor for factor in (squared, *(offsets if varies else ())))
 
@@ -82,4 +90,11 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
 
     where = ", ".join(f"{name} = {value:g}" for name, value in source.position.items())
     focus = Focus(tuple(source.position.items()), 1e-3, distance=substitute(squared, {"blur:": TINY}) ** 0.5)
-    return Local(field.name, f"the fundamental solution at {where}", known, shapes, seen_through(view), Chart(share=0.4, focus=focus))
+    return Local(
+        field.name,
+        f"the fundamental solution at {where}",
+        known,
+        shapes,
+        seen_through(view),
+        Chart(share=0.4, focus=focus),
+    )

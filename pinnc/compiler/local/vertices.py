@@ -64,10 +64,14 @@ def conditions_beside(problem: Lowered, field: Quantity, corner: Corner) -> list
     """On each side of a vertex, a field's conditions by their highest derivative."""
     domain, sides = problem.domain, []
     for surface, tangent in zip(corner.surfaces, corner.tangents):
-        beside = {x: np.array([c + 3 * _APART * _size(domain) * t]) for x, c, t in zip(domain.space, corner.point, tangent)}
+        beside = {
+            x: np.array([c + 3 * _APART * _size(domain) * t]) for x, c, t in zip(domain.space, corner.point, tangent)
+        }
         found = {}
         for statement in (s for s in problem.conditions if s.role == "boundary" and s.patch.surface == surface):
-            orders = [sum(leaf.data[1]) for leaf in problem.field_reads(statement.residual) if leaf.data[0] == field.name]
+            orders = [
+                sum(leaf.data[1]) for leaf in problem.field_reads(statement.residual) if leaf.data[0] == field.name
+            ]
             if orders and (statement.patch.whole or statement.patch.contains(beside).all()):
                 found[max(orders)] = statement
         sides.append(found)
@@ -103,4 +107,6 @@ def polar(domain: Domain, corner: Corner, metric: np.ndarray) -> Polar:
         along, across = (along * (along + gap) + across**2) / divisor, across * gap / divisor
     radius = (along**2 + across**2) ** 0.5
     straight = not hits.any() and all(surface.kind == "plane" for surface in corner.surfaces)
-    return Polar(radius / evaluate(radius, closure(domain)).max(), call("atan2", across, along) + opening / 2, opening, straight)
+    return Polar(
+        radius / evaluate(radius, closure(domain)).max(), call("atan2", across, along) + opening / 2, opening, straight
+    )

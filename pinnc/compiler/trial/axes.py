@@ -111,7 +111,10 @@ class Axis:
             if any(other and other[0] != key[0] and other[2] > key[2] for other in others):
                 continue
             [values] = probe([slope], points, problem.domain, guess)
-            if np.isfinite(values).all() and np.abs(values).min() > 1e-3 * np.abs(values).max() > 0 < values.min() * values.max():
+            if (
+                np.isfinite(values).all()
+                and np.abs(values).min() > 1e-3 * np.abs(values).max() > 0 < values.min() * values.max()
+            ):
                 # The largest term leads, so that a Robin condition tends to its Dirichlet limit.
                 weight = np.abs(values).min() * self.scales.size(problem, leaf)
                 candidates.append(((not slope.trained, weight), key, leaf, slope))

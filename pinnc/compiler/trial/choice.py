@@ -37,7 +37,9 @@ def stand_ins(ansatz: Ansatz) -> dict[str, Function]:
     functions: dict[str, Function] = {name: ((), constant(rng.uniform(0.1, 0.3))) for name in ansatz.scalars}
     for network in ansatz.networks:
         for output in network.outputs:
-            phase = total((1 if each.is_angle else rng.uniform(0.5, 1.5)) * each.feature for each in network.inputs) + rng.uniform(0, 6)
+            phase = total(
+                (1 if each.is_angle else rng.uniform(0.5, 1.5)) * each.feature for each in network.inputs
+            ) + rng.uniform(0, 6)
             functions[output] = network.arguments, 0.3 * call("sin", phase)
     return functions
 
@@ -60,7 +62,9 @@ def _bulk(problem: Lowered, scales: Scales, statement: Statement) -> float:
     """The size against which round-off counts: an offset adds some, though far less than its own size."""
     [magnitude] = probe([scales.magnitude(problem, statement)], sample(statement.patch, 64), problem.domain)
     names = [leaf.data[0] for leaf in problem.field_reads(statement.residual)]
-    return rms(magnitude) * (1 + 1e-3 * max((abs(scales.offsets.get(n, 0)) / scales.sizes[n] for n in names), default=0))
+    return rms(magnitude) * (
+        1 + 1e-3 * max((abs(scales.offsets.get(n, 0)) / scales.sizes[n] for n in names), default=0)
+    )
 
 
 def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -> str | None:
@@ -94,20 +98,34 @@ def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
     def attempt(conditions: list[Statement]) -> tuple[Construction, dict[Statement, str], list[Statement]]:
         built = construct(problem, scales, local, conditions)
         failed = _failures(problem, scales, built.ansatz, conditions)
-        return built, {s: built.objections[s] for s in failed if s in built.objections}, [s for s in failed if s not in built.objections]
+        return (
+            built,
+            {s: built.objections[s] for s in failed if s in built.objections},
+            [s for s in failed if s not in built.objections],
+        )
 
     wanted = [statement for statement in problem.conditions if statement not in soft]
     built, refused, failed = attempt(wanted)
     if failed:
         # They disagree somewhere. Boundaries go first: an error in an initial value fades, one on a boundary does not.
-        wanted.sort(key=lambda s: (s.equation.mode != "hard", s.role == "initial", max(sum(r.data[1]) for r in reads(s.residual))))
+        wanted.sort(
+            key=lambda s: (
+                s.equation.mode != "hard",
+                s.role == "initial",
+                max(sum(r.data[1]) for r in reads(s.residual)),
+            )
+        )
         kept: list[Statement] = []
         built, refused, _ = attempt(kept)
         for statement in wanted:
             candidate, objections, failed = attempt([*kept, statement])
             if failed:
                 alone = attempt([statement])[2]
-                soft[statement] = "it cannot be solved for one derivative of one field" if alone else "it disagrees with a hard condition where they meet"
+                soft[statement] = (
+                    "it cannot be solved for one derivative of one field"
+                    if alone
+                    else "it disagrees with a hard condition where they meet"
+                )
             else:
                 built, refused = candidate, objections
                 kept.append(statement)

@@ -57,7 +57,11 @@ def _unknown(unknown: Quantity, scales: Scales, trained: Node) -> Node:
     low, high, size = unknown.low, unknown.high, scales.sizes[unknown.name]
     if math.isfinite(high - low):
         start = wrap((low + high) / 2) if unknown.guess is None else unknown.guess
-        share = (start - low) / (high - low) * (1 - 2e-3) + 1e-3 if start in (wrap(low), wrap(high)) else (start - low) / (high - low)
+        share = (
+            (start - low) / (high - low) * (1 - 2e-3) + 1e-3
+            if start in (wrap(low), wrap(high))
+            else (start - low) / (high - low)
+        )
         return low + (high - low) / (1 + (1 / share - 1) * call("exp", -trained))
     if math.isinf(low) and math.isinf(high):
         return (size if unknown.guess is None else unknown.guess) + size * trained
@@ -66,11 +70,14 @@ def _unknown(unknown: Quantity, scales: Scales, trained: Node) -> Node:
     return end + gap * call("exp", trained)
 
 
-def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditions: Sequence[Statement]) -> Construction:
+def construct(
+    problem: Lowered, scales: Scales, local: Sequence[Local], conditions: Sequence[Statement]
+) -> Construction:
     outputs = _Outputs()
     main = {name: outputs.new(quantity) for name, quantity in problem.quantities.items()}
     amplitudes = {
-        term: [scales.sizes[term.field] * outputs.new(problem.quantities[term.field], term.chart) for _ in term.shapes] for term in local
+        term: [scales.sizes[term.field] * outputs.new(problem.quantities[term.field], term.chart) for _ in term.shapes]
+        for term in local
     }
 
     def with_local(name: str, smooth: Node, seen: Statement | None) -> Function:
@@ -96,17 +103,30 @@ def construct(problem: Lowered, scales: Scales, local: Sequence[Local], conditio
         functions[name] = arguments, inline([body], unknowns)[0]
     stretched = stretches(problem.domain, scales, local)
     networks = tuple(
-        Network(f"network{i}", arguments, inputs_for(arguments, chart, problem.domain, scales, stretched), tuple(o.name for o in members), chart.share)
+        Network(
+            f"network{i}",
+            arguments,
+            inputs_for(arguments, chart, problem.domain, scales, stretched),
+            tuple(o.name for o in members),
+            chart.share,
+        )
         for i, ((_, arguments, chart), members) in enumerate(outputs.networks.items())
     )
     charts = {network.name: chart for network, (_, _, chart) in zip(networks, outputs.networks)}
-    return Construction(Ansatz(functions, networks, tuple(outputs.scalars)), charts, outputs.envelopes, {original[s]: why for s, why in objections.items()})
+    return Construction(
+        Ansatz(functions, networks, tuple(outputs.scalars)),
+        charts,
+        outputs.envelopes,
+        {original[s]: why for s, why in objections.items()},
+    )
 
 
 def _smooth_parts(
     problem: Lowered, scales: Scales, conditions: list[Statement], main: dict[str, Node], outputs: _Outputs
 ) -> tuple[dict[str, Function], dict[Statement, str]]:
-    across = {statement: None if is_on_shape(problem, statement) else axis_of(problem, statement) for statement in conditions}
+    across = {
+        statement: None if is_on_shape(problem, statement) else axis_of(problem, statement) for statement in conditions
+    }
     axes = [
         Axis(problem, scales, name, mine)
         for name in free_axes(problem.domain)
@@ -122,7 +142,9 @@ def _smooth_parts(
         factor = scales.sizes[name] * product(axis.factor(name) for axis in axes)
         outputs.envelopes[trained.data[0]] = product(axis.envelope(name) for axis in axes)
         curved = Curved(problem, quantity, [s for s in shaped if problem.field_reads(s.residual)[0].data[0] == name])
-        body = curved.build(scales.offsets.get(name, 0.0), _networks(quantity, trained, factor, outputs, problem.domain))
+        body = curved.build(
+            scales.offsets.get(name, 0.0), _networks(quantity, trained, factor, outputs, problem.domain)
+        )
         objections |= curved.objections
         for axis in axes:
             body = axis.with_far_field(name, body)
@@ -142,10 +164,15 @@ def _networks(field: Quantity, first: Node, factor: Node, outputs: _Outputs, dom
         yield factor * total([plain, *(outputs.new(field, chart) for chart in charts)])
 
 
-def _levelled(problem: Lowered, functions: dict[str, Function], point: Statement, main: dict[str, Node]) -> dict[str, Function]:
+def _levelled(
+    problem: Lowered, functions: dict[str, Function], point: Statement, main: dict[str, Node]
+) -> dict[str, Function]:
     """A value at one point of a region, met by a multiple of whatever multiplies the network."""
     leaves = problem.field_reads(point.placed)
-    if not leaves or any(node is not variable(a) and not node.is_constant for a, node in zip(functions[leaves[0].data[0]][0], leaves[0].args)):
+    if not leaves or any(
+        node is not variable(a) and not node.is_constant
+        for a, node in zip(functions[leaves[0].data[0]][0], leaves[0].args)
+    ):
         return functions
     name = leaves[0].data[0]
     arguments, body = functions[name]
@@ -153,4 +180,8 @@ def _levelled(problem: Lowered, functions: dict[str, Function], point: Statement
     [miss] = inline([point.placed], functions)
     [moved] = inline([point.placed], functions | {name: (arguments, body + amount * blend)})
     gain = partials(moved).get(amount, ZERO)
-    return functions | {name: (arguments, body - blend * miss / gain)} if gain.is_constant and gain is not ZERO else functions
+    return (
+        functions | {name: (arguments, body - blend * miss / gain)}
+        if gain.is_constant and gain is not ZERO
+        else functions
+    )

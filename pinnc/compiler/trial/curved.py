@@ -74,22 +74,34 @@ class Curved:
         reason = None
         if any(leaf.data[0] != self.field.name or leaf.args != self.field.point for leaf in leaves):
             reason = "on a shape, it couples fields or places"
-        elif surface in round_holes(domain) and len(round_holes(domain)) > MOST_HOLES and statement.equation.mode != "hard":
+        elif (
+            surface in round_holes(domain)
+            and len(round_holes(domain)) > MOST_HOLES
+            and statement.equation.mode != "hard"
+        ):
             reason = f"with more than {MOST_HOLES} holes a penalty is quicker"
-        elif surface not in round_holes(domain) and len(boundary(domain)) - len(round_holes(domain)) > MOST_SURFACES and statement.equation.mode != "hard":
+        elif (
+            surface not in round_holes(domain)
+            and len(boundary(domain)) - len(round_holes(domain)) > MOST_SURFACES
+            and statement.equation.mode != "hard"
+        ):
             reason = f"a product of more than {MOST_SURFACES} distances trains worse than a penalty"
         elif any(domain[name].periodic for name in surface.names):
             reason = "the distance from this surface is not periodic"
         elif not stays_outside(domain, surface):
             reason = "this surface, continued, cuts through the domain, so no smooth distance vanishes on it alone"
-        elif order and any(other != surface and self._is_shaped(other) and meet(domain, surface, other) for other in boundary(domain)):
+        elif order and any(
+            other != surface and self._is_shaped(other) and meet(domain, surface, other) for other in boundary(domain)
+        ):
             reason = "it is on a derivative, and this surface has corners"
         if reason:
             self._refuse(statement, reason)
             return None
         gradient = {name: self._derivatives.first(distance(domain, surface), name) for name in domain.space}
         inverse = self._reciprocal(surface, total(slope**2 for slope in gradient.values()), root=True)
-        residual = substitute(statement.residual, {normal(name).data: -slope * inverse for name, slope in gradient.items()})
+        residual = substitute(
+            statement.residual, {normal(name).data: -slope * inverse for name, slope in gradient.items()}
+        )
         principal = total(
             slope * product(gradient.get(name, ZERO) ** problem.order(leaf, name) for name in self.field.arguments)
             for leaf, slope in partials(residual).items()
@@ -190,7 +202,10 @@ class Curved:
             level = lower(other.level)
             step = level / float(evaluate(level, dict(zip(space, np.add(corner.point, tangent)))))
             # A side that lies along an axis is read at the coordinate itself, so that both its corners share the read.
-            own = {name: variable(name) if abs(t) == 1 and other.fixed else c + t * step for name, c, t in zip(space, corner.point, tangent)}
+            own = {
+                name: variable(name) if abs(t) == 1 and other.fixed else c + t * step
+                for name, c, t in zip(space, corner.point, tangent)
+            }
             return substitute(data, own)
 
         (a, b), (along_a, along_b) = corner.surfaces, corner.tangents
@@ -199,7 +214,9 @@ class Curved:
     def _unit(self, powers: dict[Surface, int], on: Sequence[Surface] = ()) -> Node:
         """A product of distances, of order one on some surfaces or else in the domain."""
         node = product(distance(self.domain, surface) ** power for surface, power in powers.items())
-        return node / (max(np.mean(self._on(s, node)) for s in on) if on else evaluate(node, closure(self.domain)).max())
+        return node / (
+            max(np.mean(self._on(s, node)) for s in on) if on else evaluate(node, closure(self.domain)).max()
+        )
 
     def build(self, offset: float, networks: Iterator[Node]) -> Node:
         """`networks` are new outputs, scaled to the size of the field."""

@@ -45,7 +45,11 @@ def _along(coordinate: Coordinate, frequency: float, stretch: Stretch | None) ->
     if math.isinf(half):
         return Input(compactified(coordinate), frequency * coordinate.reach)
     if stretch:
-        return Input(2 * math.pi * stretch.share, frequency * half / math.pi, True) if coordinate.periodic else Input(2 * stretch.share - 1, frequency * half)
+        return (
+            Input(2 * math.pi * stretch.share, frequency * half / math.pi, True)
+            if coordinate.periodic
+            else Input(2 * stretch.share - 1, frequency * half)
+        )
     if coordinate.periodic:
         return Input((x - low) * (math.pi / half), frequency * half / math.pi, is_angle=True)
     if coordinate.role == "parameter" and low * high > 0:  # parameters act by their ratios
@@ -74,7 +78,10 @@ def outer_chart(domain: Domain, body: Surface, share: float) -> Chart:
     squared = total(offset**2 for offset in offsets)
     if len(offsets) == 2:
         logarithm = call("log", squared)
-        inputs = [Input(2 * logarithm / np.max(evaluate(logarithm, closure(domain))) - 1), Input(call("atan2", *offsets[::-1]), is_angle=True)]
+        inputs = [
+            Input(2 * logarithm / np.max(evaluate(logarithm, closure(domain))) - 1),
+            Input(call("atan2", *offsets[::-1]), is_angle=True),
+        ]
     else:
         inputs = [Input(offset / squared) for offset in offsets]
     depth = min(1.0, min(body.radii) / max(domain[name].axis.size for name in body.names))

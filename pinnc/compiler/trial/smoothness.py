@@ -13,8 +13,8 @@ from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import closure
 from pinnc.compiler.trial.terms import Local
-from pinnc.graph.calculus import Derivatives, inline, known_part, partials, substitute
-from pinnc.graph.nodes import Node, total, walk
+from pinnc.graph.calculus import Derivatives, known_part, partials, substitute
+from pinnc.graph.nodes import walk
 
 
 def roughness(problem: Lowered, statement: Statement, local: Sequence[Local]) -> str | None:
@@ -33,13 +33,21 @@ def roughness(problem: Lowered, statement: Statement, local: Sequence[Local]) ->
         for name in node.variables:
             jet = [derivatives.mixed(node, [name], [order]) for order in range(4)]
             coordinate = domain[name]
-            ends = [end for end in (coordinate.low, coordinate.high) if math.isfinite(end) and name in free_axes(domain)]
+            ends = [
+                end for end in (coordinate.low, coordinate.high) if math.isfinite(end) and name in free_axes(domain)
+            ]
             at_ends = [probe([substitute(f, {name: end}) for f in jet], points, domain) for end in ends]
             inside = probe(jet, points, domain)
-            if not np.isfinite([inside[:3], *(values[:3] for values in at_ends)]).all() or (shaped and _has_pole(inside[0])):
+            if not np.isfinite([inside[:3], *(values[:3] for values in at_ends)]).all() or (
+                shaped and _has_pole(inside[0])
+            ):
                 return "its data, or their derivatives, are not finite everywhere"
             if coordinate.periodic and not _is_periodic(inside, *at_ends):
-                return None if any(term.absorbs is statement for term in local) else f"its data have a kink as a periodic function of {name}"
+                return (
+                    None
+                    if any(term.absorbs is statement for term in local)
+                    else f"its data have a kink as a periodic function of {name}"
+                )
     return None
 
 

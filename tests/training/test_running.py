@@ -1,0 +1,138 @@
+"""Options, limits, interruptions and resuming."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import pinnc
+from pinnc.training import sketch
+
+HEAT = """
+domain x in [0, 1], t in [0, 1]; let alpha = 0.3
+u_t = alpha*u_xx; u(x, 0) = sin(pi*x); u = 0 on boundary
+exact u = exp(-alpha*pi^2*t)*sin(pi*x)
+"""
+DECAY = "domain t in [0, 2]; y' = -y; y(0) = 1; exact y = exp(-t)"
+
+
+def best(problem, **options):
+    try:
+        return pinnc.solve(problem, **options)
+    except pinnc.NotConverged as failure:
+        return failure.solution
+
+
+def weights(solution):
+    return solution.result.solution.pieces[0].weights.vector
+
+
+@pytest.mark.parametrize("options", [{}, {"width": 6, "steps": 12}, {"optimizer": "adam", "steps": 20}])
+def test_a_seed_fixes_a_run_and_global_state_is_left_alone(options):
+    state = torch.get_rng_state(), torch.get_default_dtype(), torch.get_num_threads(), np.random.get_state()[1].copy()
+    first, again, other = (weights(best(HEAT, seed=seed, **options)) for seed in (3, 3, 4))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert torch.equal(state[0], torch.get_rng_state())
+    assert state[1:3] == (torch.get_default_dtype(), torch.get_num_threads())
+    assert np.array_equal(state[3], np.random.get_state()[1])
+
+
+@pytest.mark.parametrize("sampling", ["sobol", "latin", "uniform"])
+def test_each_way_of_sampling_gets_there(sampling):
+    assert pinnc.solve(HEAT, tol=1e-7, sampling=sampling).true_error < 3e-7
+
+
+@pytest.mark.parametrize(("optimizer", "tol"), [("adam", 3e-3), ("lbfgs", 1e-4), ("adam+lbfgs", 1e-4)])
+def test_the_standard_recipe(optimizer, tol):
+    solution = pinnc.solve(DECAY, optimizer=optimizer, tol=tol, width=10, depth=2, points=64, steps=1500)
+    assert solution.true_error < 3 * tol
+    assert solution.history[-1].stage == ("Adam" if optimizer == "adam" else "L-BFGS") or optimizer == "adam+lbfgs"
+
+
+def test_a_fixed_perceptron_keeps_its_size_and_estimates_its_error():
+    solution = best(HEAT, width=8, depth=2, activation="sin", steps=30, tol=1e-12)
+    [kernel] = solution.result.solution.pieces[0].weights.kernels.values()
+    assert (kernel.widths, kernel.activation) == ((8, 8), "sin")
+    assert 1 / 3 < solution.error_estimate / solution.true_error < 3
+    assert "limit on steps" in solution.result.cause
+
+
+def test_a_large_network_moves_in_a_subspace(monkeypatch):
+    monkeypatch.setattr(sketch, "MOST", 150)
+    assert pinnc.solve(HEAT, width=20, depth=2, points=400, tol=1e-3).true_error < 3e-3
+
+
+def test_a_network_too_large_for_the_default_optimizer_goes_to_the_standard_recipe():
+    assert "adam+lbfgs" in pinnc.parse(HEAT).explain(width=200, depth=3)
+    assert "adam+lbfgs" not in pinnc.parse(HEAT).explain(width=20, depth=3)
+
+
+def test_a_callback_sees_every_step_and_can_stop():
+    seen = []
+    solution = best(HEAT, width=6, tol=1e-12, callback=lambda progress: seen.append(progress) or progress.step >= 5)
+    assert [progress.step for progress in seen][:5] == [1, 2, 3, 4, 5]
+    assert seen[-1].step == 5
+    assert "callback" in solution.result.cause
+
+
+def test_an_interrupt_keeps_the_best_so_far():
+    def interrupt(progress):
+        if progress.step == 20 and progress.error_estimate is None:
+            raise KeyboardInterrupt
+
+    solution = best(HEAT, width=8, tol=1e-12, callback=interrupt)
+    assert "interrupted" in solution.result.cause
+    assert solution.true_error < 1e-2
+    assert 1 / 3 < solution.error_estimate / solution.true_error < 3
+
+
+def test_windows_that_are_cut_short_claim_nothing():
+    solution = best("domain t in [0, 200]; y'' + sin(y) = 0; y(0) = 2; y'(0) = 0", steps=40)
+    assert not solution.converged
+    assert solution.error_estimate == np.inf
+
+
+@pytest.mark.parametrize("options", [{}, {"width": 8}])
+def test_resuming_starts_where_the_last_run_ended(options):
+    rough = pinnc.solve(HEAT, tol=1e-4, **options)
+    cold, warm = (best(HEAT, tol=1e-12, steps=1, resume=start, **options) for start in (None, rough))
+    assert warm.true_error < 2 * rough.true_error
+    assert warm.history[0].loss <= cold.history[0].loss * 2
+    changed = pinnc.solve(HEAT, let={"alpha": 0.32}, tol=1e-4, resume=rough, **options)
+    assert changed.true_error < 3e-4
+
+
+SHARED = """
+import os, sys, torch, pinnc
+for name, options in (("sines", {}), ("perceptron", {"width": 6, "steps": 6}), ("adam", {"optimizer": "adam", "steps": 6})):
+    try:
+        pinnc.solve(sys.argv[1], tol=1e-7, checkpoint=f"{name}{os.environ.get('RANK', '')}.pinn", **options)
+    except pinnc.NotConverged:
+        pass
+"""
+
+
+def test_two_processes_take_the_steps_of_one_and_one_writes(tmp_path):
+    (tmp_path / "run.py").write_text(SHARED)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}", "--nproc-per-node=2"]
+    for command in ([], launcher):
+        subprocess.run(
+            [sys.executable, *command, "run.py", HEAT],
+            cwd=tmp_path,
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+            check=True,
+            timeout=300,
+        )
+    assert not list(tmp_path.glob("*1.pinn"))
+    for name in ("sines", "perceptron", "adam"):
+        alone, shared = (pinnc.load(tmp_path / f"{name}{rank}.pinn") for rank in ("", 0))
+        assert [p.loss for p in shared.history] == pytest.approx([p.loss for p in alone.history], rel=1e-3)
+        points = {"x": np.linspace(0, 1, 9), "t": 0.4}
+        assert shared["u"](**points) == pytest.approx(alone["u"](**points), abs=1e-8)

@@ -1,0 +1,36 @@
+"""Problems that pass the checks before training, and must not succeed."""
+
+import numpy as np
+import pytest
+
+import pinnc
+
+TROUBLES = {
+    "resonance": ("domain x in [0, pi]; u'' + u = 1; u = 0 on boundary", "no solution|not unique"),
+    "unbalanced flux": ("domain x in [0, 1]; u'' = 1; u'(0) = 0; u'(1) = 0", "no solution"),
+    "free level": ("domain (x, y) in disk([0, 0], 1); lap(u) = x; dn(u) = 0 on boundary", "not unique"),
+    "any multiple": ("domain x in [0, 1], y in [0, 1]; lap(u) + 2*pi^2*u = 0; u = 0 on boundary", "not unique"),
+    "past the fold": ("domain x in [0, 1]; u'' + 4*exp(u) = 0; u = 0 on boundary", "no solution|did not converge"),
+    "blow-up": ("domain t in [0, 3]; y' = 1 + y^2; y(0) = 0", r"blow up near t = 1\.5708"),
+    "undefined": ("domain x in [0, 1]\nu'' = log(u - 5)\nu = 0 on boundary", r"line 2 at x = .* not a number"),
+    "round-off": ("domain x in [0, 1]; u'' = 0; u(0) = 1e12; u(1) = 1e12 + 1", "did not converge"),
+}
+
+
+@pytest.mark.parametrize("name", TROUBLES)
+def test_the_cause_is_named(name):
+    text, cause = TROUBLES[name]
+    with pytest.raises(pinnc.NotConverged, match=cause):
+        pinnc.solve(text, tol=1e-6, time_limit=4 if name != "blow-up" else 60)
+
+
+def test_a_table_read_beyond_its_range_by_the_solution():
+    text = "domain x in [0, 1]; field u; table k(s) = \"k.csv\"; u'' = -20*k(u); u = 0 on boundary"
+    with pytest.raises(pinnc.NotConverged, match="table k runs from -1 to 1"):
+        pinnc.solve(text, data={"k.csv": {"s": np.array([-1.0, 1.0]), "k": np.array([1.0, 1.0])}})
+
+
+def test_a_small_field_is_not_taken_for_a_constant_one():
+    text = "domain x in [0, 1], y in [0, 1]; -lap(u) = exp(-((x - 0.3)^2 + (y - 0.6)^2)/1e-4); u = 0 on boundary"
+    with pytest.raises(pinnc.NotConverged):
+        pinnc.solve(text, tol=1e-4, steps=1)
