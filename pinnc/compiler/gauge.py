@@ -25,6 +25,7 @@ def with_gauges(problem: Lowered) -> Lowered:
         if field.name not in levelled and set(domain.space) <= set(field.arguments):
             mean = space_integral(field.read(), domain.space, Place())
             gauge = Statement(mean, patches(domain, Place())[0], "relation", Equation(sp.S.Zero, mode="soft"), domain)
-            note = f"Nothing sets the level of {field.name}, so it is given zero mean{' at each time' * bool(domain.time)}."
+            when = " at each time" if domain.time else ""
+            note = f"Nothing sets the level of {field.name}, so it is given zero mean{when}."
             problem = replace(problem, statements=(*problem.statements, gauge), notes=(*problem.notes, note))
     return problem

@@ -24,7 +24,7 @@ from pinnc.geometry.patches import Patch, interface
 from pinnc.graph import pairs
 from pinnc.graph.calculus import Derivatives, derivative, rewrite, substitute
 from pinnc.graph.lowering import Lowering, lower, normal
-from pinnc.graph.nodes import ZERO, Node, reads, total, variable
+from pinnc.graph.nodes import ZERO, Node, product, reads, total, variable
 from pinnc.graph.pairs import Pair
 from pinnc.symbolic.nodes import Partial, Quadrature, Read, Total, symbol
 from pinnc.system import Equation, System
@@ -142,9 +142,7 @@ class _Surface:
         for coefficient, normals, inner in terms:
             outer = self.deltas.marked(coefficient).map(lambda part: self.side(part, 1))
             change = self.deltas.marked(inner).map(lambda part: self.side(part, 1) - self.side(part, -1))
-            result = pairs.plus(
-                result, pairs.times(outer, change).map(lambda part: math.prod(map(normal, normals), start=part))
-            )
+            result = pairs.plus(result, pairs.times(pairs.times(outer, change), Pair(product(map(normal, normals)))))
         return result
 
     def load(self, terms: Sequence[Term]) -> Pair:
@@ -156,7 +154,7 @@ class _Surface:
             if normals and strength != Pair(ZERO) and any(c.free_symbols for c, _, _ in terms):
                 raise Unsupported("the derivative of a delta, in an equation whose coefficients vary")
             scaled = pairs.times(self.deltas.marked(coefficient), strength)
-            result = pairs.plus(result, scaled.map(lambda part: math.prod(map(normal, normals), start=part)))  # noqa: B023
+            result = pairs.plus(result, pairs.times(scaled, Pair(product(map(normal, normals)))))
         return result
 
     def differs(self, node: Node) -> bool:

@@ -259,7 +259,7 @@ def build(op: str, args: Sequence[Node], data: Any) -> Node:
     if op in _WITH_DATA:
         return _WITH_DATA[op](*args, data)
     if op == "read":
-        return read(*data, args)
+        return read(data[0], data[1], args)
     if op == "given":
         function, orders = data
         return given(function, orders, args)

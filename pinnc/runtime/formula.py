@@ -110,7 +110,10 @@ class Formula:
             shape = np.broadcast_shapes((1,) * rank, *(np.shape(value[node]) for node in site.inputs[0] or ()))
             shapes.append(shape)
             inputs.append(
-                [channel and self._channel([value[node] for node in channel], shape) for channel in site.inputs]
+                [
+                    self._channel([value[node] for node in channel], shape) if channel else None
+                    for channel in site.inputs
+                ]
             )
         known = {node: self.backend.array(value[node]) for node in self._known}
         return Prepared(max(map(len, points.values()), default=1), known, inputs, shapes)

@@ -89,7 +89,7 @@ class Modes:
         return gradient.view(-1)
 
     def jacobian(self, weights: Tensor, passes: Sequence[Seeded], out: Tensor) -> None:
-        rows, count, _ = out.shape
+        count = out.shape[1]
         out = out.zero_().unflatten(2, (self.outputs, self.units))
         for tape, seeds in passes:
             used = {i: seed for i, seed in enumerate(seeds) if seed is not None}

@@ -146,8 +146,8 @@ class Sampler:
         before = {name: points[name] for name in domain.names}
         kept = np.zeros(len(before[domain.names[0]]), bool)
         for patch in patches:
-            curved = (surface := patch.surface or patch.interface) and surface.kind != "plane"
-            if not curved or set(surface.names).isdisjoint(moved):
+            surface = patch.surface or patch.interface
+            if surface is None or surface.kind == "plane" or set(surface.names).isdisjoint(moved):
                 kept |= patch.contains(before | moved) & (patch.contains(before) if len(patches) > 1 else True)
         for name, column in moved.items():
             kept &= (column >= domain[name].low) & (column <= domain[name].high)

@@ -123,7 +123,8 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     _require_exponent(exponent)
     if base.is_Rational and base.p == 1 and base.q > 1:  # as SymPy writes it inside a product
         base, exponent = 1 / base, negative(exponent)
-    numbers, others = [], []
+    numbers: list[sp.Expr] = []
+    others: list[sp.Expr] = []
     for factor in sp.Mul.make_args(base):
         if factor.is_Pow:
             _require_exponent(factor.exp * exponent)
@@ -195,7 +196,7 @@ def require_real(values: Sequence[sp.Expr], what: str) -> None:
 def _extreme(function: type, arguments: Sequence[sp.Expr]) -> sp.Expr:
     _refuse_infinity(arguments)
     require_real(arguments, FUNCTION_NAMES[function])
-    flat = {part for value in arguments for part in (value.args if type(value) is function else [value])}
+    flat = {part for value in arguments for part in (value.args if value.func is function else [value])}
     if constants := sorted(filter(is_constant, flat), key=lambda value: (numeric(value).real, value.sort_key())):
         flat = flat - set(constants) | {constants[0 if function is sp.Min else -1]}
     return checked(function(*flat, evaluate=False))
@@ -219,7 +220,7 @@ def compare(operator: str, left: sp.Expr, right: sp.Expr) -> sp.Basic:
 def connect(connective: type, *tests: sp.Basic) -> sp.Basic:
     """`And` or `Or`. SymPy's own constructors look for contradictions, which is slow."""
     neutral, decisive = (sp.true, sp.false) if connective is sp.And else (sp.false, sp.true)
-    flat = {part for test in tests for part in (test.args if type(test) is connective else [test])} - {neutral}
+    flat = {part for test in tests for part in (test.args if test.func is connective else [test])} - {neutral}
     if decisive in flat:
         return decisive
     if len(flat) < 2:

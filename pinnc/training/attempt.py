@@ -46,7 +46,9 @@ class Attempt:
 class Strategy(Protocol):
     """One way of getting to a solution, in stages."""
 
-    is_spent: bool  # it has nothing more to try
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has nothing more to try."""
 
     @property
     def next_work(self) -> float:

@@ -1,4 +1,4 @@
-"""For equations too nonlinear to solve from the first guess: solve their linear part, and bring the rest in by steps."""
+"""For equations too nonlinear to solve from the first guess: solve their linear part, and add the rest by steps."""
 
 from __future__ import annotations
 

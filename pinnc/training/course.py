@@ -39,7 +39,7 @@ class Course:
         return bool(self.plan.ansatz.scalars) and not self.fit
 
     def work(self, rows: float, size: float) -> float:
-        """Roughly the seconds that one step takes. Choices go by this and not by the clock, so that a seed fixes a run."""
+        """Roughly the seconds of one step. Choices go by this and not by the clock, so that a seed fixes a run."""
         sites = [len(formula.sites) for formula in self.objective.formulas.values()]
         passes = max(1.0, max(sites) / len(self.plan.ansatz.networks))
         return 1e-3 + 5e-4 * sum(sites) + rows * (1e-8 * passes * size + 1e-11 * min(size, MOST) ** 2)

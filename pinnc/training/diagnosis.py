@@ -64,7 +64,7 @@ def why_not(race: Race, session: Session) -> Trouble | None:
     if not math.isfinite(residual):
         return Trouble(
             f"did not converge: {where} is not a number for the best solution found",
-            "Keep roots, logarithms and divisors in range, for instance with abs or max, or give bounds to the unknowns.",
+            "Keep roots, logarithms and divisors in range, as with abs or max, or give bounds to the unknowns.",
         )
     if best.trouble:
         return best.trouble
@@ -75,8 +75,8 @@ def why_not(race: Race, session: Session) -> Trouble | None:
     )
     if _is_on_plateau(race) and (not session.stopped or (session.stopped == "time" and _is_linear(best))):
         return Trouble(
-            f"the problem may have no solution: however the network grows, a residual stays, largest in {where}; {short}",
-            "Check that the conditions and the source fit together, as a flux through the boundary must balance a source. "
+            f"the problem may have no solution: growing leaves a residual, largest in {where}; {short}",
+            "Check that the conditions and the source fit together, as a flux at the boundary must balance a source. "
             "A solution with a jump looks the same; a little diffusion mends that.",
         )
     if stop := _STOPS.get(session.stopped):

@@ -23,13 +23,16 @@ from pinnc.training.strategy import entrants
 
 Observer = Callable[[Progress, Callable[[], Result | None]], None]
 
+_MEANINGFUL = 0.05  # the error of a fit above which its standard errors would mislead
+
 
 def train(system: System, options: Options, observe: Observer | None = None, start: Pieces | None = None) -> Result:
     """`observe` sees every step, and may ask for the best result so far. `start` is a solution to go on from."""
 
     def snapshot() -> Result | None:
         attempt = race.so_far
-        return attempt and _result(plan, attempt, session, Trouble("training was still going on", "Resume it."))
+        unfinished = Trouble("training was still going on", "Resume it.")
+        return _result(plan, attempt, session, unfinished) if attempt else None
 
     session = Session(options, lambda progress: observe(progress, snapshot) if observe else None)
     plan = plan_system(system)
@@ -39,7 +42,9 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
         race.run()
         assert race.best is not None
         trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
-        best = race.best.statistician(race.best) if race.best.statistician else race.best
+        best = race.best
+        if best.statistician and best.error < _MEANINGFUL:
+            best = best.statistician(best)
     return _result(plan, best, session, trouble)
 
 

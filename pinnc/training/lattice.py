@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from pinnc.ansatz import Network
 from pinnc.runtime.backend import Torch
@@ -108,8 +106,3 @@ class Lattice:
         usual = [each.frequency + 2 for each in self.network.inputs]
         gains = 1 / (1 + ((self.frequencies / usual) ** 2).sum(1))
         return Modes(backend.array(self.frequencies.T.copy()), len(self.network.outputs), backend.array(gains))
-
-    def padded(self, weights: Tensor) -> Tensor:
-        """The weights of a lattice that this one grew from, with zeros for the new units."""
-        by_output = weights.view(len(self.network.outputs), len(weights) // len(self.network.outputs))
-        return torch.nn.functional.pad(by_output, (0, len(self) - by_output.shape[1])).reshape(-1)

@@ -17,6 +17,19 @@ _ATTEMPTS = 6
 _UNDEFINED = 100.0
 
 
+@dataclass(frozen=True)
+class Step:
+    weights: Weights
+    loss: float
+    before: float
+    offered: float  # the fall in the loss that the linear model promised
+    was_cut: bool = False
+
+    @property
+    def predicted(self) -> float:
+        return self.before - self.offered
+
+
 @dataclass
 class LevenbergMarquardt:
     """`damping`, `least` and `ridge` are relative to the trace of J^T J."""
@@ -34,29 +47,21 @@ class LevenbergMarquardt:
         """Better weights for this batch, or the same ones if none are found. Only the `active` ones move."""
         linear = Linearization(batch, weights, active)
         ridge = self.ridge * linear.trace
-        self.loss = loss = _loss(linear.residuals, weights, ridge) + _UNDEFINED * linear.undefined / len(batch)
-        self.gained = self.promised = 0.0
-        if not (0 < loss < math.inf and linear.size and 0 < linear.trace < math.inf):
+        self.loss, self.gained, self.promised = _starting_loss(linear, ridge), 0.0, 0.0
+        if not (0 < self.loss < math.inf and 0 < linear.trace < math.inf):
             return weights
         for attempt in range(_ATTEMPTS):
             factor = Factor(linear, self.damping * linear.trace + ridge)
-            projected = factor.project(linear.residuals, ridge * linear.restricted(penalised(weights)))
-            moved, reached, offered, cut = search(factor, projected, ridge)
-            self.promised = offered / loss
-            if reached < loss:
-                gain = 0.0 if cut else (loss - reached) / offered
-                change = (
-                    self.pace**-1.5
-                    if gain > 0.98
-                    else 1 / self.pace
-                    if gain > 0.75
-                    else 0.7
-                    if gain > 0.3
-                    else self.pace**0.5
-                )
-                self.damping = max(self.least, self.damping * change)
-                self.loss, self.gained = reached, 1 - reached / loss
-                return moved
+            step = search(
+                factor, factor.project(linear.residuals, ridge * linear.restricted(penalised(weights))), ridge
+            )
+            self.promised = step.offered / step.before
+            if step.loss < step.before:
+                gain = 0.0 if step.was_cut else (step.before - step.loss) / step.offered
+                exponent = -1.5 if gain > 0.98 else -1.0 if gain > 0.75 else -0.15 if gain > 0.3 else 0.5
+                self.damping = max(self.least, self.damping * self.pace**exponent)
+                self.loss, self.gained = step.loss, 1 - step.loss / step.before
+                return step.weights
             if self.promised < 1e-6:  # this is the minimum, to round-off
                 break
             self.damping = min(1e2, max(self.damping, self.ridge) * self.pace * 2**attempt)
@@ -73,35 +78,38 @@ def penalised(weights: Weights) -> Tensor:
 def _loss(residuals: Tensor, weights: Weights, ridge: float) -> float:
     loss = float(residuals @ residuals)
     if not math.isfinite(loss):
-        loss = float(residuals.square().nan_to_num(*[_UNDEFINED / len(residuals)] * 2).sum())
+        loss = float(residuals.square().nan_to_num(_UNDEFINED / len(residuals), math.inf).sum())
     return loss + (ridge and ridge * float(penalised(weights).square().sum()))
 
 
-def search(factor: Factor, projected: Tensor, ridge: float) -> tuple[Weights, float, float, bool]:
-    """The best point near a step, its loss, the fall that the linear model offered, and whether the step was cut.
+def _starting_loss(linear: Linearization, ridge: float) -> float:
+    return _loss(linear.residuals, linear.weights, ridge) + _UNDEFINED * linear.undefined / len(linear.residuals)
 
-    The same factor bends the step towards what the model promised: a form of geodesic acceleration.
+
+def search(factor: Factor, projected: Tensor, ridge: float) -> Step:
+    """The best point near the step that a factor gives.
+
+    The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.
     """
     linear, first = factor.linear, -factor.over(projected)
-    batch, start = linear.batch, linear.weights
-    loss = _loss(linear.residuals, start, ridge) + _UNDEFINED * linear.undefined / len(batch)
-    offered = min(loss, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
-    predicted = loss - offered
-    step, best, least = first, start, math.inf
+    batch, start, before = linear.batch, linear.weights, _starting_loss(linear, ridge)
+    offered = min(before, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
+    near_enough = before - offered + 0.1 * min(before - offered, offered) + 1e-9 * before
+    step, best = first, Step(start, math.inf, before, offered)
     for correction in range(_CORRECTIONS + 1):
         moved = start.moved(linear.expanded(step))
         residuals = batch.residuals(moved)
-        if not (reached := _loss(residuals, moved, ridge)) < least:
+        if not (loss := _loss(residuals, moved, ridge)) < best.loss:
             break
-        best, least = moved, reached
-        if correction == _CORRECTIONS or reached <= predicted + 0.1 * min(predicted, loss - predicted) + 1e-9 * loss:
+        best = Step(moved, loss, before, offered)
+        if correction == _CORRECTIONS or loss <= near_enough:
             break
         pull = (factor.damping - ridge) * first + ridge * linear.restricted(penalised(moved))
         step = step - factor.over(factor.project(residuals.nan_to_num(0.0, 0.0, 0.0), pull))
-    if least < loss or not ridge:
-        return best, least, offered, False
-    for fraction in (0.5, 0.2, 0.05):  # a damped Newton method
+    if best.loss < before:
+        return best
+    for fraction in (0.5, 0.2, 0.05) if ridge else ():  # on weights that enter linearly: a damped Newton method
         moved = start.moved(linear.expanded(fraction * first))
-        if (reached := _loss(batch.residuals(moved), moved, ridge)) < loss:
-            return moved, reached, offered, True
-    return start, loss, offered, True
+        if (loss := _loss(batch.residuals(moved), moved, ridge)) < before:
+            return Step(moved, loss, before, offered, was_cut=True)
+    return Step(start, before, before, offered, was_cut=True)

@@ -40,7 +40,7 @@ class Pool:
         self.objective, self.sampler, self.weights = objective, sampler, weights
         self.counts = objective.counts(rows)
         self._turn = 0
-        self._candidates = {}
+        self._candidates: dict[Block, _Candidates] = {}
         for block, count in self.counts.items():
             points = sampler.draw(block, SPARE * count, weights)
             even = len(next(iter(points.values())))

@@ -80,7 +80,9 @@ class Race:
         earlier = [mark for mark in self.marks if mark.work <= since]
         if not earlier or min(mark.error for mark in earlier) > gain * self.best.error:
             return False
-        waiting = any(e.strategy is None or (e.strategy.is_promising and not e.strategy.is_spent) for e in self.entrants)
+        waiting = any(
+            e.strategy is None or (e.strategy.is_promising and not e.strategy.is_spent) for e in self.entrants
+        )
         return passes or (not waiting and min(m.residual for m in earlier) < gain * min(m.residual for m in self.marks))
 
     def run(self) -> None:

@@ -80,7 +80,9 @@ class Refining:
     def next_work(self) -> float:
         return self.readout.next_work
 
-    least_work = next_work
+    @property
+    def least_work(self) -> float:
+        return self.next_work
 
     @property
     def is_promising(self) -> bool:
@@ -99,7 +101,7 @@ class Refining:
         ):
             return False
         self.plan, self._restarts = plan, self._restarts - 1
-        self.readout = Readout(plan, self.session, readout.aim, readout.course.stage, like=readout, shrink=0.4)
+        self.readout = Readout(plan, self.session, readout.aim, readout.course.stage, like=readout, share=0.4)
         return True
 
     def advance(self) -> Attempt | None:

@@ -34,8 +34,8 @@ def with_statistics(
         scale = 1.0
         if _is_unlikely(chi_square, left):
             notes.append(
-                f"The model does not explain the data: the misfit is {math.sqrt(chi_square / left):.3g} times the stated "
-                "noise. The standard errors assume the stated noise, and are too small."
+                f"The model does not explain the data: the misfit is {math.sqrt(chi_square / left):.3g} times the "
+                "stated noise. The standard errors assume the stated noise, and are too small."
             )
     elif left > 0.25:
         scale = math.sqrt(chi_square / left)

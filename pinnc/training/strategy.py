@@ -47,7 +47,8 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     march = marching(system, problem)
     if march and len(problem.domain.names) == 1:
         yield Entrant(
-            f"Windows along {march.axis}, as many as it takes, each a layer of sines.", lambda s: Windows(march, s)
+            f"Windows along {march.axis}, as many as it takes, each a layer of sines.",
+            lambda s: Windows(march, plan.scales.sizes, s),
         )
         return
     was_deep = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
@@ -61,7 +62,11 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
         behind,
     )
     if march:
-        yield Entrant(f"If that is slow: windows along {march.axis}.", lambda s: Windows(march, s), behind + 0.2)
+        yield Entrant(
+            f"If that is slow: windows along {march.axis}.",
+            lambda s: Windows(march, plan.scales.sizes, s),
+            behind + 0.2,
+        )
     if corners(problem.domain):
         yield Entrant(
             "If that is slow: more singular terms at the corners.", lambda s: _thorough(plan, s, start), behind + 0.5

@@ -48,9 +48,10 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
         return None
     shares = change.square().mean(1).tolist()
     names = list(dict.fromkeys(whole_of(name) for name, share in zip(yardstick.names, shares) if share > 1e-3))
+    met = "the equations and the data" if course.fit else "the equations"
     if constants := [name for name in names if name in yardstick.constant_names]:
         return Trouble(
-            f"{_listed(constants)} not determined: other values meet the equations{' and the data' * bool(course.fit)} as well",
+            f"{_listed(constants)} not determined: other values meet {met} as well",
             "Give one a value with `let`, fit their combination as one unknown, or add data that depend on it."
             if len(constants) > 1
             else "Add data or a condition that depends on it, or give it a value with `let`.",

@@ -7,6 +7,7 @@ The gap between the two is the error, with whatever the equations have made of t
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -29,6 +30,7 @@ from pinnc.training.slices import Slice
 
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
+_FLOOR = 1e-3  # of the sizes in the whole problem
 _KEPT = 512  # points of each window, on which the error is measured
 _RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
 
@@ -59,8 +61,8 @@ class _Window:
 
 
 class Windows:
-    def __init__(self, marching: Marching, session: Session) -> None:
-        self.marching, self.session = marching, session
+    def __init__(self, marching: Marching, sizes: Mapping[str, float], session: Session) -> None:
+        self.marching, self.sizes, self.session = marching, sizes, session
         self.is_ordinary = len(marching.system.domain.names) == 1
         self.span = marching.end - marching.start
         # Accuracy is cheap in one dimension, and errors may grow by many decades.
@@ -101,11 +103,11 @@ class Windows:
         while self._far != stop and any(abs(self._far - x) < 0.05 * abs(self._far - near) for x in marching.impulses):
             self._far = near + 0.85 * (self._far - near)
         last = self.done[-1] if self.done else None
-        plan = plan_problem(marching.window(near, self._far, last and last.solution))
+        plan = plan_problem(marching.window(near, self._far, last.solution if last else None))
         self.session.work += 0.02  # compiling
         like = last.readout if last and not self.is_ordinary else None
         stage = f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}"
-        return Refining(plan, self.session, Readout(plan, self.session, self.aim, stage, like))
+        return Refining(plan, self.session, Readout(plan, self.session, self.aim, stage, like=like))
 
     def advance(self) -> Attempt | None:
         began = self.session.work
@@ -137,6 +139,8 @@ class Windows:
         scale = seen.std(1)
         if self.is_ordinary:  # relative to the value itself, since what is small now may grow again
             scale = torch.maximum(values.abs().amin(1), 1e-6 * scale).minimum(values.abs().amax(1))
+        # A start like sqrt(t) looks the same however short the window, so there must be a floor.
+        scale = torch.maximum(scale, values.new_tensor([_FLOOR * self.sizes[name] for name in yardstick.names]))
         relative = values.new_tensor([attempt.errors[name] for name in yardstick.wholes])
         return float((relative * units / torch.maximum(units, scale)).max())
 
@@ -159,20 +163,10 @@ class Windows:
             self.done[-1] = replace(self.done[-1], readout=None)
         values = readout.course.yardstick.values(piece.weights)
         changes = course.yardstick.values(shadow) - values
-        slices = (Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
+        solution, corrected = (Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
         length, shares = self._far - self.near, course.yardstick.shares[:_KEPT]
-        self.done.append(
-            _Window(
-                self._far,
-                length,
-                attempt,
-                *slices,
-                values[:, :_KEPT],
-                changes[:, :_KEPT],
-                shares / shares.sum() * length / self.span,
-                readout,
-            )
-        )
+        measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum() * length / self.span
+        self.done.append(_Window(self._far, length, attempt, solution, corrected, *measured, readout))
         easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
         self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
         self.length *= 1.6 if easy else 1.0
@@ -184,7 +178,8 @@ class Windows:
         def from_shadow(node: Node) -> Node:
             return given(partial(earlier, *node.data[0].args), node.data[1], node.args) if node.op == "given" else node
 
-        assert readout.assessment and readout.parts and (factor := readout.assessment.factor)
+        factor = readout.assessment.factor if readout.assessment else None
+        assert factor is not None
         course = Course(readout.course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), self.session, "")
         order, weights = readout.course.objective.order, readout.weights
         parts = {

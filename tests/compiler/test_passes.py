@@ -43,7 +43,7 @@ def test_which_conditions_stay_soft_and_why(text, reasons):
 
 
 def test_a_hard_condition_that_cannot_be_built_in_is_an_error():
-    with pytest.raises(pinnc.PinncError, match="cannot be built in exactly on x = 0.*cuts through"):
+    with pytest.raises(pinnc.PinncError, match=r"cannot be built in exactly on x = 0.*cuts through"):
         plan(ELL + "hard u = 0 on boundary")
 
 

@@ -109,7 +109,8 @@ def test_resuming_starts_where_the_last_run_ended(options):
 
 SHARED = """
 import os, sys, torch, pinnc
-for name, options in (("sines", {}), ("perceptron", {"width": 6, "steps": 6}), ("adam", {"optimizer": "adam", "steps": 6})):
+runs = {"sines": {}, "perceptron": {"width": 6, "steps": 6}, "adam": {"optimizer": "adam", "steps": 6}}
+for name, options in runs.items():
     try:
         pinnc.solve(sys.argv[1], tol=1e-7, checkpoint=f"{name}{os.environ.get('RANK', '')}.pinn", **options)
     except pinnc.NotConverged:

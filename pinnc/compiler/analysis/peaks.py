@@ -75,7 +75,8 @@ def peaks_along(
         bend = reached[np.argmax(np.append(np.abs(gaps[order]) * third[index] > 3 * reached, True)[: len(grid)])]
         width = 2.5 * bend / third[index]
         own, height = np.abs(gaps) < 3 * width, bend * width**2 / 4 / spread
-        if not taken[index] and 0 < width < NARROW * (high - low) and height > noise:
+        stands_out = third[~own & (np.abs(gaps) < 5 * width)].max(initial=0) < 0.4 * third[index]  # unlike a wave
+        if not taken[index] and stands_out and 0 < width < NARROW * (high - low) and height > noise:
             centre = grid[index] + np.average(gaps[own], weights=(third[own] / third[index]) ** 2 * rooms[own])
             found.append((height, Peak(name, float(centre), float(width))))
         taken |= own

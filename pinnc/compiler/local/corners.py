@@ -205,9 +205,8 @@ class _Wedge:
             """A condition on a shape would continue the singularity inwards, and an initial one through all time."""
             if s.role == "initial" or (s.patch.surface in corner.surfaces and not self.polar.is_straight):
                 return jump is not ZERO
-            return (
-                is_on_shape(problem, s) and s not in built_in.values() and stays_outside(self.domain, s.patch.surface)
-            )
+            surface = s.patch.surface if is_on_shape(problem, s) else None
+            return surface is not None and s not in built_in.values() and stays_outside(self.domain, surface)
 
         mine = (
             s

@@ -170,15 +170,10 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
             earlier = ZERO
             for condition in problem.conditions:
                 leaves = problem.field_reads(condition.residual)
-                if (
-                    condition.role == "boundary"
-                    and condition.patch.surface
-                    and leaves
-                    and leaves[0].data[0] == field.name
-                ):
-                    if term := _at_boundary(start, field, condition, earlier):
-                        earlier += term.seen_from(term.known, None)
-                        yield term
+                is_own = condition.role == "boundary" and leaves and leaves[0].data[0] == field.name
+                if is_own and condition.patch.surface and (term := _at_boundary(start, field, condition, earlier)):
+                    earlier += term.seen_from(term.known, None)
+                    yield term
 
 
 def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: Node) -> Local | None:

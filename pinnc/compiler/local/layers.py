@@ -14,7 +14,7 @@ from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance, stays_outside
 from pinnc.compiler.trial.features import outer_chart
-from pinnc.compiler.trial.terms import Chart, Focus, Local
+from pinnc.compiler.trial.terms import Chart, Focus, Local, seen_through
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Surface, patches
 from pinnc.graph.nodes import ZERO, Node, call, positive, product, select, variable
@@ -76,7 +76,7 @@ def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node
             else:
                 orders[surface] = max(order + 1, orders.get(surface, 0))
     factor = product(distance(problem.domain, surface) ** order for surface, order in orders.items())
-    sight = lambda node, statement: ZERO if statement and is_on_shape(problem, statement) else node
+    sight = seen_through(lambda statement: None if statement and is_on_shape(problem, statement) else {})
     return Local(
         field,
         description,

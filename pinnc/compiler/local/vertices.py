@@ -38,7 +38,7 @@ def vertices(problem: Lowered) -> Iterator[Corner]:
             continue
         side = lower(surface.level)
         for level, line in ((level, line) for level in levels for line in outline(domain, sides[surface])):
-            line = np.linspace(*line, 257) if len(line) == 2 else line
+            line = np.linspace(line[0], line[1], 257) if len(line) == 2 else line
             signs = evaluate(level, dict(zip(domain.space, line.T))) > 0
             for i in np.flatnonzero(signs[1:] != signs[:-1]):
                 point = _meeting(domain, level, side, (line[i] + line[i + 1]) / 2)

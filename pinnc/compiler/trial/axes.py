@@ -74,7 +74,7 @@ class Axis:
 
     def _key(self, leaf: Node) -> Key | None:
         slot = self.problem.slot(leaf, self.coordinate.name)
-        return slot and (leaf.data[0], slot.data, self.problem.order(leaf, self.coordinate.name))
+        return (leaf.data[0], slot.data, self.problem.order(leaf, self.coordinate.name)) if slot else None
 
     def _top_order(self, statement: Statement) -> int:
         return max(self.problem.order(leaf, self.coordinate.name) for leaf in reads(statement.placed))

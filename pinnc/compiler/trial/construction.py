@@ -133,7 +133,8 @@ def _smooth_parts(
         if (mine := [statement for statement in conditions if across[statement] == name])
     ]
     shaped = [s for s in conditions if is_on_shape(problem, s) and s.patch.whole and problem.field_reads(s.residual)]
-    functions, objections = {}, {}
+    functions: dict[str, Function] = {}
+    objections: dict[Statement, str] = {}
     for name, trained in main.items():
         quantity = problem.quantities[name]
         if not quantity.is_field:
