@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Literal
 
 from pinnc.compiler.analysis.peaks import merged, peaks_in_data
 from pinnc.compiler.analysis.reach import with_reaches
@@ -11,6 +12,7 @@ from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data, with_operator
 from pinnc.compiler.checks import check
 from pinnc.compiler.gauge import with_gauges
+from pinnc.compiler.local.carriers import with_carriers
 from pinnc.compiler.local.corners import corner_terms
 from pinnc.compiler.local.fronts import fronts
 from pinnc.compiler.local.layers import kinks, layers
@@ -28,12 +30,15 @@ def derive_scales(problem: Lowered) -> Scales:
     return with_sizes(problem, with_operator(problem, with_sizes(problem, scales)))
 
 
-def plan_problem(problem: Lowered, thorough: bool = False) -> Plan:
-    """`thorough` adds singular terms that are often not needed."""
+def plan_problem(problem: Lowered, extra: Literal["corners", "waves"] | None = None) -> Plan:
+    """`extra` adds terms that only some problems gain from: the trainer tries with them and without."""
     problem = with_gauges(problem)
     scales = derive_scales(problem)
     local = [*layers(problem, scales), *kinks(problem), *point_sources(problem, scales), *fronts(problem, scales)]
-    local += corner_terms(problem, scales, lambda statements: clashes(problem, scales, statements), thorough)
+    local += corner_terms(problem, scales, lambda statements: clashes(problem, scales, statements), extra == "corners")
+    if extra == "waves":
+        scales, waves = with_carriers(problem, scales)
+        local += waves
     return plan_rows(problem, scales, local, derive(problem, scales, local))
 
 

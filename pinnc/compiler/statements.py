@@ -110,6 +110,7 @@ class Peak:
     coordinate: str
     centre: float
     width: float
+    strength: float  # by how many e-foldings it stands above what may be neglected
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +122,7 @@ class Lowered:
     kinks: tuple[Kink, ...] = ()
     sources: tuple[PointSource, ...] = ()
     peaks: tuple[Peak, ...] = ()  # of the solution, if a rough one has shown them
+    detail: float = 1e-4  # the height, against the whole, of the least peak that matters
     notes: tuple[str, ...] = ()  # for the report
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -74,13 +75,25 @@ class Lattice:
         dimension = len(self.semi_axes)
         return float(np.prod(2 * (self.semi_axes - _MARGIN + 1))) * 0.8 ** (dimension - 1) / max(1, dimension - 2) ** 2
 
+    def _scouts(self, count: int) -> Iterator[np.ndarray]:
+        """A few units one rung further along each input: an input that has been starved could else never show it."""
+        dimension = len(self.semi_axes)
+        for axis in range(dimension if len(self) and dimension > 1 else 0):
+            across = self.rungs[self.rungs[:, axis] == 0]
+            across = across[np.argsort(np.abs(across / self.semi_axes).sum(1), kind="stable")]
+            # The residual may lie anywhere across the others, so the scouts are spread over the nearer half.
+            chosen = across[np.linspace(0, len(across) // 2, max(1, count // (10 * dimension)), dtype=int)]
+            for rung in (self.rungs[:, axis].max() + 1, self.rungs[:, axis].min() - 1):
+                yield np.where(np.arange(dimension) == axis, rung, chosen)
+
     def grown(self, count: int) -> Lattice:
         """The old units, then the nearest new ones."""
         bound = 1e-3
         while len((found := _within(self.semi_axes, self._exponents, bound))[0]) < count:
             bound *= 1 + 1 / (1 / self._exponents).sum()
-        have = set(map(tuple, self.rungs.tolist()))
-        new = [rung for rung in found[0][np.argsort(found[1], kind="stable")].tolist() if tuple(rung) not in have]
+        nearest = found[0][np.argsort(found[1], kind="stable")]
+        wanted = np.concatenate([self.rungs, *self._scouts(count - len(self)), nearest])
+        new = list(dict.fromkeys(map(tuple, wanted.tolist())))[len(self) :]
         added = np.array(new[: max(0, count - len(self))], int).reshape(-1, len(self.semi_axes))
         return replace(self, rungs=np.concatenate([self.rungs, added]))
 

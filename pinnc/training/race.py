@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pinnc.training.attempt import Attempt, Strategy
 from pinnc.training.session import Session
 
+_ROUGH = 0.03  # an error
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
@@ -20,6 +21,7 @@ class Entrant:
     description: str
     build: Callable[[Session], Strategy | None]
     spent: float = 0.0  # starts above zero for a strategy that should wait
+    rescues: bool = False  # it is of no use once another has found a rough solution
     strategy: Strategy | None = None
     error: float = math.inf
 
@@ -51,19 +53,16 @@ class Race:
     def _cost(self, entrant: Entrant) -> float:
         running = [other for other in self.entrants if other.strategy and not other.strategy.is_spent]
         favoured = [other for other in running if other.strategy and other.strategy.is_promising]
-        if not favoured and running and (ahead := min(running, key=lambda other: other.error)).error < 0.3:
+        if not favoured and running and (ahead := min(running, key=lambda other: other.error)).error < 10 * _ROUGH:
             favoured = [ahead]
-        handicap = (
-            1.0
-            if entrant in favoured or not favoured
-            else _HANDICAP
-            if favoured[0].strategy and favoured[0].strategy.is_promising
-            else _HANDICAP / 2
-        )
+        handicap = 1.0
+        if favoured and entrant not in favoured:
+            handicap = _HANDICAP if favoured[0].strategy and favoured[0].strategy.is_promising else _HANDICAP / 2
         return handicap * (entrant.spent + (entrant.strategy.next_work if entrant.strategy else 0.0))
 
     def _next(self) -> Entrant | None:
-        able = [e for e in self.entrants if not (e.strategy and e.strategy.is_spent)]
+        is_lost = self.best is None or self.best.error > _ROUGH
+        able = [e for e in self.entrants if (not e.strategy.is_spent if e.strategy else is_lost or not e.rescues)]
         timely = [e for e in able if not e.strategy or self.session.affords(e.strategy.least_work)]
         if able and not timely:
             self.session.stop("time")
@@ -80,9 +79,7 @@ class Race:
         earlier = [mark for mark in self.marks if mark.work <= since]
         if not earlier or min(mark.error for mark in earlier) > gain * self.best.error:
             return False
-        waiting = any(
-            e.strategy is None or (e.strategy.is_promising and not e.strategy.is_spent) for e in self.entrants
-        )
+        waiting = any(e.strategy and e.strategy.is_promising and not e.strategy.is_spent for e in self.entrants)
         return passes or (not waiting and min(m.residual for m in earlier) < gain * min(m.residual for m in self.marks))
 
     def run(self) -> None:

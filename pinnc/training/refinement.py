@@ -28,6 +28,7 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
     problem, solution = plan.problem, Slice(attempt.solution.pieces[0], backend)
     if not problem.equations or not attempt.error < 0.5 or any(term.stretch is None for term in plan.local):
         return None
+    noise = min(0.05, 10 * attempt.error)
     domain, through = problem.domain, dict(sample(problem.equations[0].patch, 4))
     if time := domain.time:  # a front is sharpest last
         through[time.name] = time.low + np.array([0.25, 0.5, 0.75, 1.0]) * (time.high - time.low)
@@ -46,7 +47,7 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
             axis,
             through,
             known,
-            min(0.05, 30 * attempt.error),
+            noise,
         )
     )
 
@@ -56,11 +57,13 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
             for p in plan.scales.peaks
         )
 
-    if all(is_covered(peak.centre, peak.width, peak.coordinate) for peak in found):
+    if all(is_covered(peak.centre, peak.width, peak.coordinate) for peak in found if peak.strength > 2):
         return None
     # A solution that is not yet resolved is smoother than the true one.
     margin = 0.5 if attempt.error > 1e-2 else 0.8
-    return plan_problem(replace(problem, peaks=tuple(replace(peak, width=margin * peak.width) for peak in found)))
+    hidden = math.log(noise / min(noise, problem.detail))  # the e-foldings that the error so far covers
+    peaks = tuple(replace(peak, width=margin * peak.width, strength=peak.strength + hidden) for peak in found)
+    return plan_problem(replace(problem, peaks=peaks))
 
 
 class Refining:

@@ -34,7 +34,8 @@ class Spectra:
             for each in lattices
         ]
         if like and len(like.semi_axes) == len(lattices[0].semi_axes):
-            lattices[0], counts[0] = replace(lattices[0], semi_axes=like.semi_axes), max(counts[0], units)
+            between = like.semi_axes**0.75 * lattices[0].semi_axes ** 0.25  # the need may have changed
+            lattices[0], counts[0] = replace(lattices[0], semi_axes=between), max(counts[0], units)
         size = sum(count * len(each.network.outputs) for each, count in zip(lattices, counts))
         room = min(1.0, LARGEST / (1.3 if like else 2) / size)
         grown = (each.grown(math.ceil(max(4, room * count))) for each, count in zip(lattices, counts))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Literal
 
 from pinnc.compiler.driver import plan_problem
+from pinnc.compiler.local.carriers import carrier_waves
 from pinnc.compiler.marching import marching
 from pinnc.compiler.plan import Plan
 from pinnc.geometry.patches import corners
@@ -24,6 +27,7 @@ from pinnc.training.session import Session
 from pinnc.training.windows import Windows
 
 _LATTICE_DIMENSIONS = 4
+_PERCEPTRON = "a growing perceptron, all of whose weights are trained by Levenberg-Marquardt."
 
 
 def _fixes_network(options: Options) -> bool:
@@ -37,58 +41,50 @@ def _optimizer(options: Options) -> str:
 
 def entrants(system: System, plan: Plan, options: Options, start: Weights | None = None) -> Iterator[Entrant]:
     """`start` goes to whichever it fits."""
-    problem, optimizer = plan.problem, _optimizer(options)
+    problem, optimizer, dimension = plan.problem, _optimizer(options), len(plan.problem.domain.names)
+    march = marching(system, problem)
+
+    def sines(session: Session) -> Refining:
+        readout = Readout(plan, session, options.aim, start=start)
+        return Refining(plan, session, readout, restarts=0 if march else 4)  # windows follow a front better
+
+    def sines_with(extra: Literal["corners", "waves"], session: Session) -> Readout | None:
+        fuller = plan_problem(problem, extra)
+        is_new = len(fuller.local) > len(plan.local)
+        return Readout(fuller, session, options.aim, f"sines, with {extra}", start) if is_new else None
+
+    def perceptron(session: Session) -> Deep:
+        return Deep(plan, session, start)
+
     if optimizer != "lm":
         yield Entrant(f"A perceptron, by {optimizer}.", lambda session: Recipe(plan, session, optimizer, start))
         return
     if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
-        yield Entrant("A perceptron, by Levenberg-Marquardt.", lambda session: Deep(plan, session, start))
+        yield Entrant("A perceptron, by Levenberg-Marquardt.", perceptron)
         return
-    march = marching(system, problem)
-    if march and len(problem.domain.names) == 1:
-        yield Entrant(
-            f"Windows along {march.axis}, as many as it takes, each a layer of sines.",
-            lambda s: Windows(march, plan.scales.sizes, s),
-        )
+    if march and dimension == 1:
+        description = f"Windows along {march.axis}, as many as it takes, each a layer of sines."
+        yield Entrant(description, partial(Windows, march, plan.scales.sizes))
         return
     was_deep = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
     # The others may have lost to a perceptron before; and a lattice of frequencies is too sparse in many dimensions.
-    behind = 30.0 if was_deep else 3.0 if len(problem.domain.names) > _LATTICE_DIMENSIONS else 0.0
-    yield Entrant(
-        "A layer of sines, whose output weights are solved for; it grows until the error is met.",
-        lambda session: Refining(
-            plan, session, Readout(plan, session, options.aim, start=start), restarts=0 if march else 4
-        ),
-        behind,
-    )
+    wait = 30.0 if was_deep else 3.0 if dimension > _LATTICE_DIMENSIONS else 0.0
+    if wait:
+        yield Entrant(f"First: {_PERCEPTRON}", perceptron)
+    if carrier_waves(problem):
+        yield Entrant("The waves of the data, with networks for amplitudes.", partial(sines_with, "waves"), wait)
+        wait += 0.5
+    yield Entrant("A layer of sines, whose output weights are solved for; it grows as needed.", sines, wait)
     if march:
-        yield Entrant(
-            f"If that is slow: windows along {march.axis}.",
-            lambda s: Windows(march, plan.scales.sizes, s),
-            behind + 0.2,
-        )
+        windows = partial(Windows, march, plan.scales.sizes)
+        yield Entrant(f"If that is slow: windows along {march.axis}.", windows, wait + 0.2)
     if corners(problem.domain):
-        yield Entrant(
-            "If that is slow: more singular terms at the corners.", lambda s: _thorough(plan, s, start), behind + 0.5
-        )
+        yield Entrant("If that is slow: more terms at the corners.", partial(sines_with, "corners"), wait + 0.5)
     if not march and not problem.observations and not all(is_affine(s.residual) for s in problem.equations):
-        yield Entrant(
-            "If that stalls: continuation from the linear part of the equations.",
-            lambda s: Continuation(plan, s),
-            behind + 1,
-        )
-    yield Entrant(
-        "If that is slow: a growing perceptron, all of whose weights are trained by Levenberg-Marquardt.",
-        lambda session: Deep(plan, session, start),
-        0.0 if behind else 0.7,
-    )
-
-
-def _thorough(plan: Plan, session: Session, start: Weights | None) -> Readout | None:
-    fuller = plan_problem(plan.problem, thorough=True)
-    if len(fuller.local) == len(plan.local):
-        return None
-    return Readout(fuller, session, session.options.aim, "sines, with singular corners", start=start)
+        description = "If that stalls: continuation from the linear part of the equations."
+        yield Entrant(description, partial(Continuation, plan), wait + 0.5, rescues=True)
+    if not was_deep and dimension <= _LATTICE_DIMENSIONS:
+        yield Entrant(f"If that is slow: {_PERCEPTRON}", perceptron, wait + 0.7)
 
 
 def describe(system: System, plan: Plan, options: Options) -> list[str]:

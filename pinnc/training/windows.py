@@ -31,6 +31,7 @@ from pinnc.training.slices import Slice
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
 _FLOOR = 1e-3  # of the sizes in the whole problem
+_LEFT = 0.3
 _KEPT = 512  # points of each window, on which the error is measured
 _RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
 
@@ -52,7 +53,8 @@ class _Window:
     far: float
     length: float
     attempt: Attempt
-    solution: Slice
+    piece: Piece
+    onward: Slice  # what the next window starts from
     shadow: Slice
     values: Tensor
     changes: Tensor
@@ -85,7 +87,7 @@ class Windows:
 
     @property
     def draft(self) -> Pieces | None:
-        return self._joined([window.solution.piece for window in self.done], {}).solution if self.done else None
+        return self._joined([window.piece for window in self.done], {}).solution if self.done else None
 
     @property
     def is_promising(self) -> bool:
@@ -103,7 +105,9 @@ class Windows:
         while self._far != stop and any(abs(self._far - x) < 0.05 * abs(self._far - near) for x in marching.impulses):
             self._far = near + 0.85 * (self._far - near)
         last = self.done[-1] if self.done else None
-        plan = plan_problem(marching.window(near, self._far, last.solution if last else None))
+        plan = plan_problem(
+            replace(marching.window(near, self._far, last.onward if last else None), detail=30 * self.aim)
+        )
         self.session.work += 0.02  # compiling
         like = last.readout if last and not self.is_ordinary else None
         stage = f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}"
@@ -153,7 +157,8 @@ class Windows:
             return len(readout.errors) > 1
         # What grows steep within a window is far easier to follow in two.
         struggles = len(readout.errors) > 2 and readout.errors[-1] > max(readout.errors[-3] / 10, 30 * self.aim)
-        return readout.rungs(self.marching.axis) > (2 if readout.is_spent or struggles else _RUNGS + 3)
+        most = 2 if readout.is_spent or struggles else _RUNGS + 3 if len(readout.errors) > 2 else math.inf
+        return readout.rungs(self.marching.axis) > most
 
     def _accept(self, readout: Readout, attempt: Attempt) -> None:
         course, backend = readout.course, self.session.backend
@@ -163,10 +168,18 @@ class Windows:
             self.done[-1] = replace(self.done[-1], readout=None)
         values = readout.course.yardstick.values(piece.weights)
         changes = course.yardstick.values(shadow) - values
-        solution, corrected = (Slice(_standalone(p), backend) for p in (piece, Piece(course.plan.ansatz, shadow)))
+        onward = piece
+        if not self.is_ordinary:
+            # The next window would have to follow every ripple of this one's error. So it starts from the wider
+            # network, whose own error is taken to be a share of what it corrected.
+            onward, narrow = replace(piece, weights=readout.weights), readout.spectra.holding(piece.weights, backend)
+            shadow = shadow.moved(_LEFT * (narrow.vector - readout.weights.vector))
+        slices = [Slice(_standalone(each), backend) for each in (onward, Piece(course.plan.ansatz, shadow))]
         length, shares = self._far - self.near, course.yardstick.shares[:_KEPT]
         measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum() * length / self.span
-        self.done.append(_Window(self._far, length, attempt, solution, corrected, *measured, readout))
+        self.done.append(
+            _Window(self._far, length, attempt, _standalone(piece), slices[0], slices[1], *measured, readout)
+        )
         easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
         self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
         self.length *= 1.6 if easy else 1.0
@@ -204,7 +217,7 @@ class Windows:
             torch.cat([getattr(w, part) for w in self.done], -1) for part in ("values", "changes", "shares")
         )
         errors = self.done[-1].readout.course.yardstick.errors(values, changes, shares)
-        attempt = self._joined([window.solution.piece for window in self.done], errors)
+        attempt = self._joined([window.piece for window in self.done], errors)
         # If the errors have grown too much on the way, start again with smaller ones.
         self.is_spent = self.aim <= _TIGHTEST
         self.aim = max(_TIGHTEST, self.aim * min(0.2, 0.2 * self.session.options.aim / attempt.error))
@@ -218,7 +231,7 @@ class Windows:
 
     def _cut_short(self, last: Attempt, trouble: Trouble | None) -> Attempt:
         """The last window stands in for all that lies beyond it, where nothing is known."""
-        pieces = [*(window.solution.piece for window in self.done), _standalone(last.solution.pieces[0])]
+        pieces = [*(window.piece for window in self.done), _standalone(last.solution.pieces[0])]
         return replace(self._joined(pieces, dict.fromkeys(last.errors, math.inf), trouble), plan=last.plan)
 
     def _give_up(self, last: Attempt) -> Attempt | None:

@@ -16,7 +16,8 @@ from pinnc.graph.nodes import Node, walk
 from pinnc.graph.program import evaluate
 
 NARROW = 1 / 16  # of the interval
-_MOST = 4  # along one coordinate; more than that is a texture
+_BROAD = 1 / 5
+_MOST = 5  # along one coordinate; more than that is a texture
 _LINES = 5
 
 
@@ -45,7 +46,7 @@ def _summits(function: Node, points: Columns, coordinates: Sequence[Coordinate])
 
 
 def peaks_along(
-    function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float = 1e-4
+    function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float
 ) -> list[Peak]:
     """On the lines through some points, which are looked at closely `around` some positions.
 
@@ -65,7 +66,7 @@ def peaks_along(
     padded, rooms = np.pad(third, 1), np.gradient(grid)
     summits = np.flatnonzero((third > padded[:-2]) & (third >= padded[2:]))
     found: list[tuple[float, Peak]] = []
-    taken = np.zeros(len(grid), bool)
+    taken = np.full(len(grid), np.inf)  # the width of the peak that a point belongs to
     for index in summits[np.argsort(-third[summits])][: 10 * _MOST]:
         gaps = grid - grid[index]
         gaps = (gaps + (high - low) / 2) % (high - low) - (high - low) / 2 if coordinate.periodic else gaps
@@ -74,15 +75,16 @@ def peaks_along(
         reached = np.maximum.accumulate(second[order])
         bend = reached[np.argmax(np.append(np.abs(gaps[order]) * third[index] > 3 * reached, True)[: len(grid)])]
         width = 2.5 * bend / third[index]
-        own, height = np.abs(gaps) < 3 * width, bend * width**2 / 4 / spread
-        stands_out = third[~own & (np.abs(gaps) < 5 * width)].max(initial=0) < 0.4 * third[index]  # unlike a wave
-        if not taken[index] and stands_out and 0 < width < NARROW * (high - low) and height > noise:
+        own, height = np.abs(gaps) < 2 * width, bend * width**2 / 4 / spread
+        if 0 < width < min(_BROAD * (high - low), taken[index] / 2) and height > noise:
             centre = grid[index] + np.average(gaps[own], weights=(third[own] / third[index]) ** 2 * rooms[own])
-            found.append((height, Peak(name, float(centre), float(width))))
-        taken |= own
-    heights = [*sorted((height for height, _ in found), reverse=True), 0.0]
-    least = max((k for k in range(min(len(found), _MOST)) if heights[k + 1] < 0.2 * heights[k]), default=None)
-    return [] if least is None else [peak for height, peak in found if height >= heights[least]]
+            found.append((height, Peak(name, float(centre), float(width), math.log(3 * min(height, 1) / noise))))
+            taken = np.where(np.abs(gaps) < 3 * width, np.minimum(taken, width), taken)
+    found.sort(key=lambda entry: -entry[0])
+    is_texture = len(found) > _MOST and found[_MOST][0] > 0.2 * found[0][0]
+    peaks = [peak for _, peak in found[:_MOST]]
+    # Broad ones matter only beside narrow ones, which would else take their resolution away.
+    return [] if is_texture or all(peak.width > NARROW * (high - low) for peak in peaks) else peaks
 
 
 def merged(peaks: Iterable[Peak]) -> tuple[Peak, ...]:
@@ -90,7 +92,9 @@ def merged(peaks: Iterable[Peak]) -> tuple[Peak, ...]:
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda peak: peak.width):
         same_axis = [other for other in kept if other.coordinate == peak.coordinate]
-        if len(same_axis) < 2 * _MOST and all(abs(other.centre - peak.centre) > 2 * peak.width for other in same_axis):
+        if len(same_axis) < 2 * _MOST and all(
+            abs(other.centre - peak.centre) > peak.width or peak.width > 4 * other.width for other in same_axis
+        ):
             kept.append(peak)
     return tuple(kept)
 
@@ -105,4 +109,6 @@ def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
                 continue
             for through in (sample(statement.patch, _LINES), *_summits(function, sample(statement.patch), free)):
                 for c in (c for c in free if c.name in function.variables):
-                    yield from peaks_along(function, c, through, through[c.name] if len(through[c.name]) == 1 else ())
+                    yield from peaks_along(
+                        function, c, through, through[c.name] if len(through[c.name]) == 1 else (), problem.detail
+                    )

@@ -15,7 +15,7 @@ from pinnc.graph.calculus import derivative, substitute
 from pinnc.graph.nodes import Node, call, total, variable
 from pinnc.graph.program import Program, evaluate
 
-_PLAIN = 0.35  # the share of a stretched coordinate that is still spread evenly
+_PLAIN = 0.3  # the share of a stretched coordinate that is still spread evenly
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,11 @@ def around(coordinate: Coordinate, peaks: Sequence[Peak]) -> Stretch:
     terms = []
     for peak in peaks:
         if coordinate.periodic:  # a periodic map does the same with a Poisson kernel for each factor of four
-            turn = 2 * math.pi / length * (x - peak.centre)
-            radii = np.exp(
-                -2
-                * math.pi
-                / length
-                * peak.width
-                * 4.0 ** np.arange(max(1, round(math.log(length / 4 / peak.width, 4))))
-            )
-            terms += [
-                turn / 2 + call("atan2", r * call("sin", turn), 1 - r * call("cos", turn)) for r in radii.tolist()
-            ]
+            turn, count = 2 * math.pi / length * (x - peak.centre), math.log(length / 2 / peak.width, 4)
+            for k in range(math.ceil(count)):
+                r = math.exp(-2 * math.pi / length * peak.width * 4**k)
+                kernel = turn / 2 + call("atan2", r * call("sin", turn), 1 - r * call("cos", turn))
+                terms.append(peak.strength * min(1, count - k) * kernel)
         else:
-            terms.append(call("asinh", (x - peak.centre) / peak.width))
+            terms.append(peak.strength * call("asinh", (x - peak.centre) / peak.width))
     return Stretch(coordinate, _PLAIN * x / length + (1 - _PLAIN) * Stretch(coordinate, total(terms)).share)

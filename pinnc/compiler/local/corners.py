@@ -163,7 +163,7 @@ class _Wedge:
                     )
                 yield logarithmic
 
-    def general(self, discontinuous: bool) -> Node:
+    def general(self, discontinuous: bool) -> list[Node]:
         """A power of r that the singular part is no stronger than, times the distances from the sides."""
         first, second = (max(side, default=-1) for side in self.sides)
         if discontinuous:
@@ -175,9 +175,10 @@ class _Wedge:
         pinned = (s for s in self.problem.conditions if self.position.items() <= s.patch.fixed.items())
         if any(leaf.data[0] == self.field.name for s in pinned for leaf in self.problem.field_reads(s.residual)):
             power = max(power, 2)  # a value given at the vertex itself says that the field is tame there
-        return self.polar.radius ** (power - len(self.built_in.keys() & self.corner.surfaces)) * self._distances(
-            own=True
-        )
+        r, sides = self.polar.radius, len(self.built_in.keys() & self.corner.surfaces)
+        shape = r ** (power - sides) * self._distances(own=True)
+        # No power of r damps the logarithm of a pressure.
+        return [shape, shape * call("log", r)] if power == 0 and not sides else [shape]
 
     def term(self, shapes: list[Node], chart: Chart, with_jump: bool) -> Local:
         problem, corner, built_in = self.problem, self.corner, self.built_in
@@ -272,4 +273,4 @@ def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: b
                 Focus(position, 1e-3, distance=first.polar.radius),
             )
             discontinuous = first.is_junction or any(wedge.jump is not ZERO for wedge in wedges)
-            yield from (wedge.term([wedge.general(discontinuous)], chart, not first.is_harmonic) for wedge in wedges)
+            yield from (wedge.term(wedge.general(discontinuous), chart, not first.is_harmonic) for wedge in wedges)
