@@ -14,7 +14,7 @@ from pinnc.runtime.modes import Modes
 
 # Close frequencies act like polynomials, which suit what is smooth. Further out they are spaced more widely, to reach
 # far with few units, yet stay well under the pi at which the network could only be periodic.
-_NEAR, _FAR, _TURN = 0.6, 2.2, 10
+_NEAR, _FAR, _TURN = 0.6, 2.3, 10
 _LADDER = np.cumsum([0, *(_FAR - (_FAR - _NEAR) * np.exp(-np.arange(20_000) / _TURN))])
 _MARGIN = 3.0  # rungs beyond the known frequency, to begin with
 

@@ -15,7 +15,7 @@ from pinnc.graph.calculus import derivative, substitute
 from pinnc.graph.nodes import Node, call, total, variable
 from pinnc.graph.program import Program, evaluate
 
-_PLAIN = 0.3  # the share of a stretched coordinate that is still spread evenly
+_PLAIN = 0.12  # the share of a stretched coordinate that is still spread evenly
 
 
 @dataclass(frozen=True)

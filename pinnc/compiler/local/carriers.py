@@ -1,4 +1,4 @@
-"""Data that oscillate quickly. A linear problem then often has a solution that is those waves with smooth amplitudes."""
+"""Data that oscillate quickly. The solution of a linear problem is then often those waves, with smooth amplitudes."""
 
 from __future__ import annotations
 
