@@ -33,7 +33,7 @@ def main() -> None:
     add("--width", type=int, default=16, help="of the tanh network")
     add("--depth", type=int, default=2, help="its hidden layers")
     add("--optimizer", default="lm", help="for both fits")
-    add("--time-limit", type=float, default=10, help="seconds for each fit")
+    add("--steps", type=int, default=100, help="the most for each fit")
     settings = vars(parser.parse_args())
     noises, draws = settings.pop("noise"), settings.pop("draws")
     settings["activation"] = "tanh"

@@ -38,9 +38,9 @@ def draw(weights: list[float], errors: np.ndarray, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    add("--weights", nargs="+", type=float, default=[1e-6, 1e-4, 1e-2, 1, 1e2, 1e4, 1e6], help="of the penalty")
+    add("--weights", nargs="+", type=float, default=[1e-4, 1e-2, 1, 1e2, 1e4], help="of the penalty")
     add("--seeds", nargs="+", type=int, default=[0, 1, 2], help="the table has the median over these")
-    add("--time-limit", type=float, default=5, help="seconds for each run")
+    add("--steps", type=int, default=1000, help="the most for each run")
     add("--plot", type=Path, help="where to draw error against weight")
     options = parser.parse_args()
     print("| Start |", *(f"`{optimizer}` | Succeeded |" for optimizer in OPTIMIZERS))
@@ -49,7 +49,7 @@ def main() -> None:
     for weight in [None, *options.weights]:
         cells = []
         for optimizer in OPTIMIZERS:
-            runs = [solve(weight, optimizer=optimizer, seed=s, time_limit=options.time_limit) for s in options.seeds]
+            runs = [solve(weight, optimizer=optimizer, seed=s, steps=options.steps) for s in options.seeds]
             errors.append(np.median([run.true_error for run in runs]))
             cells.append(f"{errors[-1]:.0e} | {sum(run.converged for run in runs)} of {len(runs)} |")
         print("| hard |" if weight is None else f"| soft, weight {weight:g} |", *cells, flush=True)

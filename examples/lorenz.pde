@@ -1,4 +1,4 @@
-# Lorenz's chaos. An error made early grows some hundred thousand times by the end, and the estimate allows for it.
+# Lorenz's chaos. An early error grows exponentially, and the estimate carries it to the end.
 domain t in [0, 15]
 let sigma = 10, rho = 28, beta = 8/3
 

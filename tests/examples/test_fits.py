@@ -63,6 +63,13 @@ def test_constant_hot_edge(solved, classical, measured):
     agrees(solved("hot_edge_constant"), lambda edge: (classical.plate(x, y, *edge) - T) / 0.1, [50])
 
 
+def test_free_hot_edge_lies_within_a_band_that_widens_at_the_corners(solved):
+    x, solution = np.linspace(0, 2, 21), solved("hot_edge")
+    band = 2 * solution.stderr("edge")(x=x)
+    assert np.all(np.abs(solution["edge"](x=x) - 75) < band)
+    assert 2 * solved("hot_edge_constant").unknowns["edge"].stderr < band[10] < min(band[0], band[-1], 1)
+
+
 def test_hot_edge_without_data_is_named_as_undetermined():
     with pytest.raises((pinnc.NotConverged, pinnc.ProblemError)) as failure:
         pinnc.solve(EXAMPLES / "hot_edge_no_data.pde")

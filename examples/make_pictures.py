@@ -1,0 +1,80 @@
+"""Solve the examples and draw the gallery's pictures into docs/images.
+
+python examples/make_pictures.py [NAME ...]
+"""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from make_data import flight
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from PIL import Image
+
+import pinnc
+
+HERE = Path(__file__).resolve().parent
+IMAGES = HERE.parent / "docs" / "images"
+
+# What to draw, where it is not the fields and their errors.
+EXPRESSIONS = {
+    "beam": ("w", "slope", "moment", "shear"),
+    "beam_fit": ("w", "slope", "moment", "shear"),
+    "point_load": ("w", "moment", "shear"),
+    "circuit": ("i", "charge"),
+    "room": ("T", "outside"),
+    "catalyst": ("c", "effectiveness"),
+    "kovasznay": ("u", "v", "p"),
+    "heat": ("u",),
+    "wave": ("u",),
+    "hot_end": ("T",),
+}
+
+
+def solve(name: str, **options: object) -> pinnc.Solution:
+    """A run that does not succeed is drawn too, under a title that says so."""
+    try:
+        solution = pinnc.solve(HERE / f"{name}.pde", **options)
+    except pinnc.NotConverged as failure:
+        solution = failure.solution
+    print(f"{name}: {solution}\n", flush=True)
+    return solution
+
+
+def projectile_fit() -> Figure:
+    figure, axes = pyplot.subplots(figsize=(7, 3.6), layout="constrained")
+    t, network = np.linspace(0, 3.5, 200), {"width": 16, "depth": 2, "activation": "tanh", "steps": 100}
+    for label, weight in (("with the equations", None), ("data alone", 0)):
+        axes.plot(*solve("projectile_fit", physics_weight=weight, **network)["[x, y]"](t=t), label=label)
+    axes.plot(*flight(t), "k:", label="true")
+    axes.plot(*np.loadtxt(HERE / "data" / "projectile.csv", delimiter=",", skiprows=1).T[1:], "k.", label="measured")
+    axes.set(xlabel="x", ylabel="y", xlim=(-2, 65), ylim=(-5, 25))
+    axes.legend()
+    return figure
+
+
+def hot_edge_no_data() -> Figure:
+    return pinnc.read(HERE / "hot_edge_no_data.pde").plot()
+
+
+def draw(name: str) -> None:
+    """A palette of few colours keeps the file small."""
+    special = {picture.__name__: picture for picture in (projectile_fit, hot_edge_no_data)}
+    figure = special[name]() if name in special else solve(name).plot(*EXPRESSIONS.get(name, ()))
+    figure.savefig(stream := io.BytesIO(), format="png", dpi=72, bbox_inches="tight")
+    pyplot.close(figure)
+    picture = Image.open(stream).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    picture.save(IMAGES / f"{name}.png", optimize=True)
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    for name in sys.argv[1:] or [*sorted(path.stem for path in HERE.glob("*.pde")), "penalty_weights"]:
+        if name == "penalty_weights":
+            script = HERE.parent / "benchmarks" / f"{name}.py"
+            subprocess.run([sys.executable, script, "--plot", IMAGES / f"{name}.png"], check=True)
+        else:
+            draw(name)
