@@ -25,7 +25,10 @@ PROBLEMS = {
     "box in 3D": (SQUARE + "domain z in [0, 1]; lap(u) = 0; u = 0 on boundary", "sin(3*x + y)*exp(y*z)"),
     "disk, value": ("domain (x, y) in disk([0, 0], 1); lap(u) = 0; u = 0 on boundary", PLANE),
     "ellipse, Robin": ("domain (x, y) in ellipse([0, 0], [1, 0.6]); lap(u) = 0; dn(u) + u = 0 on boundary", PLANE),
-    "disk, clamped": ("domain (x, y) in disk([0, 0], 1); lap(lap(u)) = 0; u = 0 on boundary; dn(u) = 0 on boundary", PLANE),
+    "disk, clamped": (
+        "domain (x, y) in disk([0, 0], 1); lap(lap(u)) = 0; u = 0 on boundary; dn(u) = 0 on boundary",
+        PLANE,
+    ),
     "inequality": ("domain x in [-1, 1], y in [-1, 1] where x^4 + 2*y^4 < 0.8; lap(u) = 0; u = 0 on boundary", PLANE),
     "polygon": ("domain (x, y) in polygon([0, 0], [1, 0], [1.3, 0.8], [0.2, 1]); lap(u) = 0; u = 0 on boundary", PLANE),
     "holes": (

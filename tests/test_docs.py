@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import pinnc
-from pinnc.cli import main
+from pinnc.cli import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,7 +44,7 @@ def test_problems(blocks, workshop):
 @pytest.mark.parametrize("blocks", snippets("sh"))
 def test_commands(blocks, workshop):
     for command in re.findall(r"(?:^|&& )pinnc ([^#&>\n]*)", "".join(blocks), re.M):
-        assert main(shlex.split(command)) == 0
+        assert run(shlex.split(command)) == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
-from pinnc.compiler.analysis.peaks import merged, peaks_in_data
+from pinnc.compiler.analysis.peaks import merged, peaks_in_data, turning_points
 from pinnc.compiler.analysis.reach import with_reaches
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import with_sizes
@@ -14,6 +14,7 @@ from pinnc.compiler.checks import check
 from pinnc.compiler.gauge import with_gauges
 from pinnc.compiler.local.carriers import with_carriers
 from pinnc.compiler.local.corners import corner_terms
+from pinnc.compiler.local.echoes import echoes
 from pinnc.compiler.local.fronts import fronts
 from pinnc.compiler.local.layers import kinks, layers
 from pinnc.compiler.local.sources import point_sources
@@ -26,7 +27,9 @@ from pinnc.system import System
 
 def derive_scales(problem: Lowered) -> Scales:
     # The operator is linearised about the sizes, and the sizes of derivatives follow from its roots: so twice.
-    scales = replace(from_data(problem), peaks=merged([*problem.peaks, *peaks_in_data(problem)]))
+    scales = replace(
+        from_data(problem), peaks=merged([*problem.peaks, *peaks_in_data(problem), *turning_points(problem)])
+    )
     return with_sizes(problem, with_operator(problem, with_sizes(problem, scales)))
 
 
@@ -34,7 +37,8 @@ def plan_problem(problem: Lowered, extra: Literal["corners", "waves"] | None = N
     """`extra` adds terms that only some problems gain from: the trainer tries with them and without."""
     problem = with_gauges(problem)
     scales = derive_scales(problem)
-    local = [*layers(problem, scales), *kinks(problem), *point_sources(problem, scales), *fronts(problem, scales)]
+    local = [*layers(problem, scales), *kinks(problem), *point_sources(problem, scales)]
+    local += [*fronts(problem, scales), *echoes(problem, scales)]
     local += corner_terms(problem, scales, lambda statements: clashes(problem, scales, statements), extra == "corners")
     if extra == "waves":
         scales, waves = with_carriers(problem, scales)

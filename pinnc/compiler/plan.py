@@ -119,7 +119,9 @@ def _sampled(problem: Lowered, scales: Scales, trial: Trial, statements: Sequenc
             row = Row(formula * relief, first.source)
         else:
             row = Row(
-                formula * relief**0.5 if first.role in ("boundary", "initial") else formula, first.source, SOFT_WEIGHT
+                formula * relief**0.5 if first.role in ("boundary", "initial", "interface") else formula,
+                first.source,
+                SOFT_WEIGHT,
             )
         blocks.setdefault((kind, tuple(s.patch for s in (first, *others)), first.dimension), []).append(row)
     for (kind, where, dimension), rows in blocks.items():

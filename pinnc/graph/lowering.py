@@ -142,6 +142,11 @@ class Lowering:
         args = [self.real(argument) for argument in arguments]
         match name:
             case "sign" | "heaviside":
+                if any(not leaf.args for leaf in nodes.reads(args[0])):
+                    raise Unsupported(
+                        f"an unknown inside {name}: a fit cannot follow a jump that moves",
+                        "Use a steep tanh in its place, or give the value with `let`.",
+                    )
                 below, at = (-1, 0) if name == "sign" else (0, 0.5)
                 return Pair(select(positive(args[0]), 1, select(positive(-args[0]), below, at)))
             case "min":
@@ -151,7 +156,7 @@ class Lowering:
             case "delta":
                 raise Unsupported(
                     "delta can only be a source term of an equation that holds inside the domain",
-                    "Add it to the equation as `strength*delta(x - a)`, outside any other function or integral.",
+                    "In a condition, as for a sudden release, use a narrow Gaussian of the same area.",
                 )
             case "besselj" | "bessely" | "besseli" | "besselk":
                 if not args[0].is_constant:

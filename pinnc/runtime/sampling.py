@@ -39,10 +39,8 @@ class Sampler:
         if self.method == "latin":
             cells = self.rng.permuted(np.tile(np.arange(count), (dimension, 1)), axis=1).T
             return (cells + self.rng.random((count, dimension))) / count
-        if self.edges and dimension <= 2:
-            return (
-                np.outer(np.arange(count), [1, _generator(count)][:dimension]) / count + self.rng.random(dimension)
-            ) % 1
+        if self.edges and dimension <= 4:
+            return (np.outer(np.arange(count), _generator(count, dimension)) / count + self.rng.random(dimension)) % 1
         if dimension not in self._engines:
             self._engines[dimension] = torch.quasirandom.SobolEngine(dimension)
         points = self._engines[dimension].reset().draw(count, dtype=torch.float64).numpy()
@@ -74,6 +72,7 @@ class Sampler:
         With them, the room that each stands for on account of the crowding, and of the stretching.
         """
         domain, points = patches[0].domain, self.even(patches, count)
+        edges /= max(1, patches[0].dimension - 1) ** 0.7  # in more dimensions it would leave the middle bare
         crowding, stretching = np.ones((2, len(points[domain.names[0]])))
         for c in domain.coordinates:
             is_free = c.name in free_axes(domain) or c.role == "parameter"
@@ -154,18 +153,18 @@ class Sampler:
         return kept
 
 
-@lru_cache
-def _generator(count: int) -> int:
-    """Of a good rank-one lattice in the plane: the fraction generator/count has a continued fraction of small terms."""
-
-    def largest_term(numerator: int) -> int:
-        terms, denominator = [], count
-        while numerator:
-            terms.append(denominator // numerator)
-            numerator, denominator = denominator % numerator, numerator
-        return max(terms, default=0) if denominator == 1 else count
-
-    return min(range(count // 3, count // 2 + 1), key=largest_term)
+@lru_cache(maxsize=1024)
+def _generator(count: int, dimension: int) -> np.ndarray:
+    """Of a good rank-one lattice: among some of Korobov's form, the one that integrates periodic functions best."""
+    bases = [a for a in np.linspace(count / 20, count / 2, 400).astype(int).tolist() if math.gcd(a, count) == 1]
+    bases = bases[:: 1 + len(bases) // 30]
+    generators = np.array(
+        [[pow(a, k, count) for k in range(dimension)] for a in (bases if dimension > 1 else []) or [1]]
+    )
+    steps = np.arange(count) / count
+    kernel = 1 + 2 * np.pi**2 * (steps**2 - steps + 1 / 6)
+    errors = kernel[generators[..., None] * np.arange(count // 2 + 1) % count].prod(1).sum(1)
+    return generators[np.argmin(errors)]
 
 
 def _interleaved(parts: Sequence[Columns]) -> Columns:

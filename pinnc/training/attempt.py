@@ -34,6 +34,8 @@ class Attempt:
     residual: float = math.inf
     statistics: Statistics = field(default_factory=Statistics)
     trouble: Trouble | None = None  # something that no further training would mend
+    doubt: Trouble | None = None  # why its estimate was not believed
+    is_obstructed: bool = False  # more units would take away next to nothing of its residual
     order: int = 32  # of the quadratures with which it was assessed
     plan: Plan | None = None  # of its last piece
     statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last attempt needs

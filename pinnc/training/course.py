@@ -13,6 +13,7 @@ from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.audit import hidden_jump
 from pinnc.training.estimate import Assessment, assess
 from pinnc.training.fitting import Fit
 from pinnc.training.result import Estimate, Piece, Pieces
@@ -86,6 +87,7 @@ class Course:
             Statistics({name: Estimate(value) for name, value in values.items()}),
             order=2 * self.objective.order,
             plan=self.plan,
+            is_obstructed=assessment.is_obstructed,
         )
         if not math.isfinite(assessment.error):
             return attempt
@@ -96,6 +98,10 @@ class Course:
                     with_statistics, fit=copy(self.fit), yardstick=self.yardstick, parts=parts, weights=weights
                 ),
             )
+        if attempt.error < self.session.options.passing and (
+            jump := hidden_jump(self.objective, self.sampler, weights)
+        ):
+            return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
         if min(attempt.error, attempt.residual) < 10 * self.session.options.passing or self.fit:
             attempt = replace(attempt, trouble=freedom(self, assessment))
         return attempt

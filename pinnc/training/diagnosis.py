@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from pinnc.errors import Source
-from pinnc.graph.calculus import is_affine
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.training.attempt import Attempt, Trouble
@@ -40,25 +39,24 @@ def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
     if not found:
         return 0.0, ""
     _, value, source, spot = max(found, key=lambda entry: entry[0])
-    return float(value), f"{source.label} at {', '.join(f'{name} = {x:.4g}' for name, x in spot.items())}"
+    return float(
+        value
+    ), f"{source.label} ({source.statement}) at {', '.join(f'{name} = {x:.4g}' for name, x in spot.items())}"
 
 
 def _is_on_plateau(race: Race) -> bool:
-    """Whether a residual stays where it is while the networks grow severalfold."""
-    seen = [(mark.size, mark.residual) for mark in race.marks if mark.size]
-    least = min((residual for _, residual in seen), default=0.0)
-    sizes = [size for size, residual in seen if residual < 1.5 * least]
-    return least > 1e-9 and max(sizes, default=0) > 3 * min(sizes, default=0)
-
-
-def _is_linear(attempt: Attempt) -> bool:
-    return attempt.plan is not None and all(is_affine(s.residual) for s in attempt.plan.problem.statements)
+    """Whether a residual stays where it is, out of reach of new units, while the networks grow severalfold."""
+    least = min((mark.residual for mark in race.marks if mark.size), default=0.0)
+    sizes = [mark.size for mark in race.marks if mark.size and mark.is_obstructed and mark.residual < 1.2 * least]
+    return least > 1e-9 and max(sizes, default=0) > 2 * min(sizes, default=0)
 
 
 def why_not(race: Race, session: Session) -> Trouble | None:
     best, passing = race.best, session.options.passing
     assert best is not None
-    if best.error < passing and not best.trouble:
+    # A tolerance that was asked for is met or not. Without one, a small contradiction is still a contradiction.
+    is_contradictory = _is_on_plateau(race) and best.error >= session.options.aim
+    if best.error < passing and not best.trouble and not is_contradictory:
         return None
     residual, where = _worst(best, session)
     if not math.isfinite(residual):
@@ -73,9 +71,11 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         if math.isfinite(best.error)
         else "the error is not known"
     )
-    if _is_on_plateau(race) and (not session.stopped or (session.stopped == "time" and _is_linear(best))):
+    if doubt := next((mark.doubt for mark in race.marks if mark.doubt), None):
+        return doubt
+    if is_contradictory:
         return Trouble(
-            f"the problem may have no solution: growing leaves a residual, largest in {where}; {short}",
+            f"the problem may have no solution: growing leaves a residual, largest in {where}",
             "Check that the conditions and the source fit together, as a flux at the boundary must balance a source. "
             "A solution with a jump looks the same; a little diffusion mends that.",
         )

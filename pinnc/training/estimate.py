@@ -32,6 +32,7 @@ class Assessment:
     projected: Tensor | None = None  # its squares say how much of the loss each weight takes away
     residual: float = math.inf  # of the equations and conditions
     units: Tensor | None = None  # what the errors are relative to
+    is_obstructed: bool = False
 
     @property
     def error(self) -> float:
@@ -65,6 +66,9 @@ def assess(
     # A residual at a few points, as in a corner, moves the solution far less than its root mean square suggests.
     before, left = _bulk(rows), _bulk(rows + taken[:exact_rows])
     changes *= min(_MOST_HIDDEN, max(1.0, before / (_bulk(taken) + 1e-300)))
-    floor = _UNEXPLAINED * left * (exact_rows == len(batch))
+    is_obstructed = (
+        exact_rows == len(batch) and _bulk(taken) < 0.2 * before
+    )  # a rough residual would be fitted in part, if only by chance
+    floor = (0.3 if is_obstructed else max(_UNEXPLAINED, min(left, 0.3))) * left * (exact_rows == len(batch))
     errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes).items()}
-    return Assessment(errors, factor, projected, float(rows.norm()), yardstick.units(values, changes))
+    return Assessment(errors, factor, projected, float(rows.norm()), yardstick.units(values, changes), is_obstructed)

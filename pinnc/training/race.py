@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pinnc.training.attempt import Attempt, Strategy
+from pinnc.training.attempt import Attempt, Strategy, Trouble
 from pinnc.training.session import Session
 
 _ROUGH = 0.03  # an error
@@ -33,6 +33,8 @@ class Mark(NamedTuple):
     error: float
     residual: float
     size: int  # of its weights; 0 for windows
+    is_obstructed: bool
+    doubt: Trouble | None
 
 
 class Race:
@@ -106,7 +108,16 @@ class Race:
                 continue
             entrant.error = min(entrant.error, attempt.error)
             first, *others = attempt.solution.pieces
-            self.marks.append(Mark(session.work, attempt.error, attempt.residual, 0 if others else len(first.weights)))
+            self.marks.append(
+                Mark(
+                    session.work,
+                    attempt.error,
+                    attempt.residual,
+                    0 if others else len(first.weights),
+                    attempt.is_obstructed,
+                    attempt.doubt,
+                )
+            )
             if (
                 self.best is None
                 or attempt.trouble

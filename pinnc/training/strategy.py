@@ -10,7 +10,6 @@ from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.local.carriers import carrier_waves
 from pinnc.compiler.marching import marching
 from pinnc.compiler.plan import Plan
-from pinnc.geometry.patches import corners
 from pinnc.graph.calculus import is_affine
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
@@ -62,7 +61,7 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
         yield Entrant("A perceptron, by Levenberg-Marquardt.", perceptron)
         return
-    if march and dimension == 1:
+    if march and dimension == 1 and all(march.orders.values()):  # a constraint may rule out exact restarts
         description = f"Windows along {march.axis}, as many as it takes, each a layer of sines."
         yield Entrant(description, partial(Windows, march, plan.scales.sizes))
         return
@@ -78,7 +77,7 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     if march:
         windows = partial(Windows, march, plan.scales.sizes)
         yield Entrant(f"If that is slow: windows along {march.axis}.", windows, wait + 0.2)
-    if corners(problem.domain):
+    if len(problem.domain.space) == 2:
         yield Entrant("If that is slow: more terms at the corners.", partial(sines_with, "corners"), wait + 0.5)
     if not march and not problem.observations and not all(is_affine(s.residual) for s in problem.equations):
         description = "If that stalls: continuation from the linear part of the equations."

@@ -127,7 +127,8 @@ class Windows:
             pass
         elif self._is_too_long(readout):
             self.length, self._window = (self._far - self.near) * (0.5 if readout.residuals[-1] < 1e-3 else 0.3), None
-            if abs(self.length) < abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3) or self._growth > 1e9:
+            shortest = max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
+            if abs(self.length) < shortest or self._growth > 1e9:
                 return self._give_up(attempt)
         elif readout.is_spent:
             return self._give_up(attempt)

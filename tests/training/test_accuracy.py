@@ -81,6 +81,30 @@ PROBLEMS = {
         domain x in [-1, 1], t in [0, 0.2]
         u_t + 0.5*u_x = 0.02*u_xx; u(x, 0) = (1 if x < 0.1 else 0); u(-1, t) = 1; u(1, t) = 0
         exact u = erfc((x - 0.1 - 0.5*t)/(2*sqrt(0.02*t)))/2""",
+    "quenched square": """
+        domain x in [0, 1], y in [0, 1], t in [0, 0.002]
+        u_t = lap(u); u(x, y, 0) = 1; u = 0 on x = 0, y = 0; dn(u) = 0 on x = 1, y = 1
+        exact u = erf(x/(2*sqrt(t)))*erf(y/(2*sqrt(t)))""",
+    "bodies in contact": """
+        domain x in [-1, 1], t in [0, 0.01]; let k = 1 if x < 0 else 0.25
+        u_t = diff(k*u_x, x); u(x, 0) = (1 if x < 0 else 0); u(-1, t) = 1; u(1, t) = 0
+        exact u = 1 - erfc(-x/(2*sqrt(t)))/3 if x < 0 else 2/3*erfc(x/sqrt(t))""",
+    "plucked string": """
+        domain x in [0, 1], t in [0, 1]
+        u_tt = u_xx; u(x, 0) = min(x, 1 - x); u_t(x, 0) = 0; u = 0 on boundary
+        exact u = min(x, 1 - x, abs(0.5 - t))*sign(0.5 - t)""",
+    "turning point": """
+        domain x in [-1, 1]
+        1e-6*u'' + x*u' = 0; u(-1) = -1; u(1) = 1
+        exact u = erf(x/sqrt(2e-6))""",
+    "data that oscillate quickly": """
+        domain x in [0, 1], t in [0, 1]
+        u_t = u_xx/1e4; u(x, 0) = sin(50*pi*x); u = 0 on boundary
+        exact u = exp(-(pi/2)^2*t)*sin(50*pi*x)""",
+    "travelling front": """
+        domain x in [-1, 1], t in [0, 0.5]; field u; let w = 0.2 - tanh((x - 0.2*t)/0.04)
+        u_t + u*u_x = 0.02*u_xx; u = w on t = 0; u = w on boundary
+        exact u = w""",
     "jump at a corner": """
         domain (x, y) in polygon([0, 0], [1, 0], [0.5, 1])
         lap(u) = 0; u = 0 on y = 0; u = atan2(y, x) on boundary except y = 0 where x > 0.5

@@ -12,7 +12,8 @@ TROUBLES = {
     "any multiple": ("domain x in [0, 1], y in [0, 1]; lap(u) + 2*pi^2*u = 0; u = 0 on boundary", "not unique"),
     "past the fold": ("domain x in [0, 1]; u'' + 4*exp(u) = 0; u = 0 on boundary", "no solution|did not converge"),
     "blow-up": ("domain t in [0, 3]; y' = 1 + y^2; y(0) = 0", r"blow up near t = 1\.5708"),
-    "undefined": ("domain x in [0, 1]\nu'' = log(u - 5)\nu = 0 on boundary", r"line 2 at x = .* not a number"),
+    "undefined": ("domain x in [0, 1]\nu'' = log(u - 5)\nu = 0 on boundary", r"line 2 .* at x = .* not a number"),
+    "slightly unbalanced": ("domain x in [0, 1]; -u'' = 1; u'(0) = 0; u'(1) = -1.001; u(0) = 0", "no solution"),
     "round-off": ("domain x in [0, 1]; u'' = 0; u(0) = 1e12; u(1) = 1e12 + 1", "did not converge"),
 }
 

@@ -26,6 +26,8 @@ def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     origin = (
         min(coordinate.low, coordinate.high, key=abs) if math.isfinite(min(-coordinate.low, coordinate.high)) else 0.0
     )
+    for columns in (o.measurements.points for o in problem.observations if coordinate.name in o.measurements.points):
+        yield float(np.abs(columns[coordinate.name] - origin).max()) / 2 or coordinate.reach
     for statement in problem.statements:
         yield from (
             abs(x - origin)
@@ -43,6 +45,8 @@ def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
 
 def _of_operator(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     """Twice the slowest decay length, or how far a disturbance gets in the time there is."""
+    if problem.observations and problem.unknowns:  # it would follow a first guess, and the data know better
+        return
     scales = with_sizes(problem, from_data(problem))
     others = {
         c.name: 0 if math.isinf(c.high - c.low) else 1j * scales.wavenumbers[c.name] for c in problem.domain.coordinates
@@ -59,12 +63,19 @@ def _of_operator(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
         yield 2 / float(np.median(telling))
 
 
+def _between(lengths: list[float]) -> float:
+    """The map has to serve the shortest length as well as the longest."""
+    return max(lengths) ** 0.6 * min(lengths) ** 0.4
+
+
 def with_reaches(system: System) -> System:
     """Coefficients are frozen at points that depend on the reach, so it is found by iteration."""
-    for _ in range(4 if any(math.isinf(c.high - c.low) for c in system.domain.coordinates) else 0):
+    for _ in range(6 if any(math.isinf(c.high - c.low) for c in system.domain.coordinates) else 0):
         problem, coordinates = lower_system(system), []
         for c in system.domain.coordinates:
             lengths = [*_of_data(problem, c), *_of_operator(problem, c)] if math.isinf(c.high - c.low) else []
-            coordinates.append(replace(c, reach=float(f"{max(lengths) ** 0.75 * c.reach**0.25:.2g}")) if lengths else c)
+            coordinates.append(
+                replace(c, reach=float(f"{_between(lengths) ** 0.75 * c.reach**0.25:.2g}")) if lengths else c
+            )
         system = replace(system, domain=replace(system.domain, coordinates=tuple(coordinates)))
     return system

@@ -39,11 +39,11 @@ def windowed(domain: Domain) -> Domain:
     return replace(domain, coordinates=tuple(replace(c, low=a, high=b) for c, (a, b) in zip(domain.coordinates, ends)))
 
 
-def _half_waves(lines: np.ndarray) -> float:
+def _half_waves(lines: np.ndarray, noise: float) -> float:
     """How many half waves a sine with the same range and total variation has, less the first: a ramp is no wave."""
     lines = lines[np.isfinite(lines).all(1)]
     spread = np.ptp(lines, axis=1)
-    moving = spread > 1e-6 * np.abs(lines).max(initial=0)
+    moving = spread > noise
     return float((np.abs(np.diff(lines[moving])).sum(1) / spread[moving] - 1).max(initial=0))
 
 
@@ -77,7 +77,8 @@ def from_data(problem: Lowered) -> Scales:
             for name in function.variables:
                 low, high = window(domain[name])
                 lines = evaluate(function, through | {name: np.linspace(low, high, 1026)[None, 1:-1]})
-                waves = max(_half_waves(lines), _half_waves(np.diff(lines)))
+                top = np.abs(lines[np.isfinite(lines)]).max(initial=0)
+                waves = max(_half_waves(lines, 1e-6 * top), _half_waves(np.diff(lines), 1e-8 * top))
                 frequencies[name] = max(frequencies[name], math.pi * waves / (high - low))
     for data in (observation.measurements for observation in problem.observations):
         frequencies |= {name: max(frequencies[name], _measured_frequency(data, name)) for name in data.points}

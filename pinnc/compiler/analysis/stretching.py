@@ -30,6 +30,12 @@ class Stretch:
         first, last = (substitute(self.rising, {c.name: end}) for end in (c.low, c.high))
         return (self.rising - first) / (last - first)
 
+    @property
+    def steepest(self) -> float:
+        """At either end."""
+        c = self.coordinate
+        return float(evaluate(derivative(self.share, c.name), {c.name: [c.low, c.high]}).max())
+
     @cached_property
     def _inverse(self) -> tuple[np.ndarray, np.ndarray, Program]:
         c = self.coordinate

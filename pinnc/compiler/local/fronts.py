@@ -9,140 +9,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import prescribed
-from pinnc.compiler.analysis.stretching import logarithmic
-from pinnc.compiler.probe import Columns, probe, rms, sample
-from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.local.diffusion import Front, Start
+from pinnc.compiler.probe import rms, sample
+from pinnc.compiler.statements import Kink, Lowered, Quantity, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.trial.curved import is_on_shape
-from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
-from pinnc.graph.calculus import Function, derivative, inline, partials, replace_reads, substitute
+from pinnc.compiler.trial.terms import Local, seen_through
+from pinnc.geometry.patches import Surface
+from pinnc.graph.calculus import derivative, inline, partials, substitute
 from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import ONE, ZERO, Node, build, call, positive, select, total, variable, walk
 
 _DEPTH = "depth:"
-_AMPLITUDES = 0.25  # the size of their network, against the main one's
 _MOST = 8  # fronts in one initial value
 
 
 def _is_numerical(node: Node) -> bool:
     return any(part.op == "given" for part in walk([node]))
-
-
-@dataclass
-class _Start:
-    """The initial values of a problem that is of first order in time."""
-
-    problem: Lowered
-    scales: Scales
-    statements: dict[str, Statement]
-    values: dict[str, Node]
-    time: str
-    moment: float
-
-    @cached_property
-    def direction(self) -> int:
-        return 1 if self.moment == self.problem.domain[self.time].low else -1
-
-    @cached_property
-    def rates(self) -> dict[str, Node]:
-        """The time derivatives that an equation gives outright."""
-        rates = {}
-        for equation in self.problem.equations:
-            timed = {leaf: c for leaf, c in partials(equation.residual).items() if self.problem.order(leaf, self.time)}
-            for leaf, slope in timed.items() if len(timed) == 1 else ():
-                if sum(leaf.data[1]) == 1 and leaf not in self.problem.field_reads(slope):
-                    rest = replace_reads([equation.residual], lambda node: ZERO if node is leaf else node)[0]  # noqa: B023
-                    rates[leaf.data[0]] = -rest / slope
-        return rates
-
-    def functions(self, bodies: dict[str, Node]) -> dict[str, Function]:
-        return {name: (self.problem.quantities[name].arguments, body) for name, body in bodies.items()}
-
-    @cached_property
-    def series(self) -> list[dict[str, Node]]:
-        """The Taylor polynomials in time of the solution, were it smooth."""
-        series = [self.values]
-        for order in (1, 2) if self.rates.keys() == {f.name for f in self.problem.fields} == self.values.keys() else ():
-            rates = inline(self.rates.values(), self.functions(series[-1]))
-            terms = (substitute(derivative(rate, self.time, order - 1), {self.time: self.moment}) for rate in rates)
-            step = (variable(self.time) - self.moment) ** order / math.factorial(order)
-            series.append({name: series[-1][name] + step * term for name, term in zip(self.rates, terms)})
-        return series
-
-    def look(self, node: Node, points: Columns) -> np.ndarray:
-        count = len(points[self.time])
-        at_start = points | {self.time: np.full(count, self.moment)}
-        return probe([node], at_start, self.problem.domain, self.scales.typical(self.problem, count))[0]
-
-    def diffusivity(self, field: Quantity, level: Node) -> Node:
-        """Across the surfaces on which `level` is constant, in its units, at the initial values."""
-        space, slopes = self.problem.domain.space, partials(self.rates.get(field.name, ZERO))
-        mine = {leaf: slope for leaf, slope in slopes.items() if leaf.data[0] == field.name}
-        if max((sum(leaf.data[1]) for leaf in mine), default=0) != 2:
-            return ZERO
-        gradient = {name: derivative(level, name) for name in space}
-        return self.direction * total(
-            math.prod((gradient[name] ** self.problem.order(leaf, name) for name in space), start=slope)
-            for leaf, slope in mine.items()
-            if sum(leaf.data[1]) == 2
-        )
-
-
-class _Front:
-    """The similarity variables of diffusion across the zeros of `level`, near the points `near`."""
-
-    def __init__(
-        self, start: _Start, field: Quantity, level: Node, near: Columns, plane: tuple[str, float] | None
-    ) -> None:
-        domain, diffusivity = start.problem.domain, start.diffusivity(field, level)
-        self.usual = float(np.mean(start.look(inline([diffusivity], start.functions(start.values))[0], near)))
-        if not self.usual > 0:
-            return
-        self.span, self.is_linear = domain[start.time].axis.size, not diffusivity.trained
-        self.age = start.direction * (variable(start.time) - start.moment) + TINY * self.span
-        self.width = 2 * (self.usual * self.age) ** 0.5
-        self.is_plain = plane is not None and not start.problem.field_reads(diffusivity)
-        self.is_uniform = diffusivity.is_constant
-        # Measured in the time that diffusion takes to cover it, depth makes a varying diffusivity a constant one.
-        self.slowness = ONE
-        if plane and self.is_linear and not self.is_uniform:
-            x, (nodes, weights) = variable(plane[0]), np.polynomial.legendre.leggauss(8)
-            halfway = {start.time: (variable(start.time) + start.moment) / 2}
-            path = (
-                substitute(diffusivity, {plane[0]: plane[1] + (x - plane[1]) * (1 + s) / 2} | halfway)
-                for s in nodes.tolist()
-            )
-            self.slowness = total(w / 2 * (d / self.usual) ** -0.5 for w, d in zip(weights.tolist(), path))
-        size = domain[plane[0]].axis.size if plane else max(domain[name].axis.size for name in domain.space)
-        crossing_time = size**2 / self.usual
-        # Once diffusion has crossed the domain, nothing more is to be gained from these variables.
-        crossed = min(self.span, crossing_time)
-        self.root = (self.age / (self.age + crossed)) ** 0.5 * math.sqrt(1 + crossed / self.span)
-        # A front that reaches another side sets off a second one, with no power series in time; in log time it is mild.
-        self.stretch = logarithmic(domain[start.time], start.direction, crossing_time / 30)
-        position = (*([plane] if plane else []), (start.time, start.moment))
-        self._focus = Focus(
-            position, 0.02 * math.sqrt(crossed / self.span), start.time, math.sqrt(self.span / crossing_time)
-        )
-
-    def xi(self, depth: Node) -> Node:
-        return depth * self.slowness / self.width
-
-    def chart(self, depth: Node, two_sided: bool) -> Chart:
-        xi = self.xi(depth)
-        focus = replace(self._focus, distance=self.root * (1 + xi**2) ** 0.5)
-        if self.is_plain:
-            return Chart(share=_AMPLITUDES, focus=focus)
-        across = 2 / math.pi * call("atan", xi / 2) if two_sided else 1 - 2 / (1 + xi / 2)
-        return Chart(tuple(name for name, _ in focus.position), (Input(across), Input(2 * self.root - 1)), 0.6, focus)
 
 
 def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
@@ -156,7 +44,7 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
         for statement in initial
         if (found := prescribed(problem, statement.placed)) and not any(found[0].data[1])
     }
-    start = _Start(
+    start = Start(
         problem,
         scales,
         {n: s for n, (s, _) in given.items()},
@@ -167,6 +55,10 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
     for field in problem.fields:
         if field.name in start.values and field.name in start.rates:
             yield from _inside(start, field)
+            is_first = not _is_numerical(start.values[field.name])  # a later window starts in agreement
+            for kink in (kink for kink in problem.kinks if is_first and field.name in kink.powers):
+                if len(kink.patch.fixed) == 1 and kink.patch.fixed.keys() <= set(problem.domain.space):
+                    yield from _at_interface(start, field, kink)
             earlier = ZERO
             for condition in problem.conditions:
                 leaves = problem.field_reads(condition.residual)
@@ -176,11 +68,13 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
                     yield term
 
 
-def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: Node) -> Local | None:
+def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: Node) -> Local | None:
     problem, surface, points = start.problem, condition.patch.surface, sample(condition.patch, 32)
     assert surface is not None
     level, shaped = lower(surface.level), is_on_shape(problem, condition)
-    front = _Front(start, field, level, points, surface.fixed)
+    is_round = surface.kind in ("ellipsoid", "cylinder") and len(set(surface.radii)) == 1
+    level = _from_round(level, surface) if is_round else level
+    front = Front(start, field, level, points, surface.fixed)
     order = max(sum(leaf.data[1]) for leaf in problem.field_reads(condition.residual))
     if not front.usual > 0 or order > 1 or not condition.patch.whole:
         return None
@@ -193,6 +87,7 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
     failing = [k for k, miss in enumerate(misses) if rms(start.look(miss, points)) > tolerance * (30 * rate) ** k]
     if not failing:
         return None
+    front.is_plain |= front.is_linear and (is_round or surface.kind == "plane")
     xi, known = front.xi(variable(_DEPTH)), ZERO
     erfc, bell = call("erfc", xi), call("exp", -(xi**2))
     miss = substitute(misses[0], {start.time: start.moment})
@@ -253,7 +148,35 @@ def _at_boundary(start: _Start, field: Quantity, condition: Statement, earlier: 
     )
 
 
-def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
+def _from_round(level: Node, surface: Surface) -> Node:
+    """The distance from a round surface. Inside, its Taylor polynomial stands in, which is smooth at the centre too."""
+    radius = surface.radii[0]
+    if surface.hole:
+        return radius * ((1 + 2 * level / radius) ** 0.5 - 1)
+    return radius * total(math.comb(2 * k, k) / (2 * k - 1) * (level / radius / 2) ** k for k in range(1, 9))
+
+
+def _at_interface(start: Start, field: Quantity, kink: Kink) -> Iterator[Local]:
+    """An initial value seldom meets the jump conditions. The shapes are continuous, and their slopes need not be."""
+    [plane] = kink.patch.fixed.items()
+    level = variable(plane[0]) - plane[1]
+    if not (front := Front(start, field, level, sample(kink.patch, 16), plane)).usual > 0:
+        return
+    xi, root, above = front.xi(level), front.root, positive(level)
+    depth = select(above, xi, -xi)
+    erfc, bell = call("erfc", depth), call("exp", -(xi**2))
+    sloped = (
+        shape for one in (root * depth * erfc, root**2 * depth * bell) for shape in (one, select(above, one, -one))
+    )
+    shapes = (
+        (erfc, root * bell, root**2 * erfc, *sloped) if front.is_plain else (call("sech", xi), depth * call("sech", xi))
+    )
+    sight = seen_through(lambda statement: None if statement and statement.role == "initial" else {})
+    description = f"diffusion from the interface {kink.patch.describe()} at the start"
+    yield Local(field.name, description, ZERO, shapes, sight, front.chart(level, True), stretch=front.stretch)
+
+
+def _inside(start: Start, field: Quantity) -> Iterator[Local]:
     """Each test in the initial value becomes an error function that is sharp at the start."""
     problem, value, statement = start.problem, start.values[field.name], start.statements[field.name]
     points = sample(statement.patch, 1024)
@@ -261,7 +184,7 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
     if any(node.op in ("bucket", "given") for node in walk([value])) or len(tests) > _MOST:
         return
     shares: dict[Node, Node] = {}
-    found: list[tuple[_Front, Node, Node, str]] = []
+    found: list[tuple[Front, Node, Node, str]] = []
     for test in tests:
         level, line = test.args[0], crossing(test.args[0])
         closest = np.argsort(np.abs(start.look(level, points)))[:16]
@@ -270,7 +193,7 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
             for name, column in points.items()
         }
         level = level / abs(line[2]) if line else level
-        if not (front := _Front(start, field, level, near, line and line[:2])).usual > 0:
+        if not (front := Front(start, field, level, near, line and line[:2])).usual > 0:
             return
         if line and front.is_uniform:  # the front drifts with the flow
             drift = partials(start.rates[field.name]).get(field.read(**{line[0]: 1}), ZERO)
@@ -289,7 +212,7 @@ def _inside(start: _Start, field: Quantity) -> Iterator[Local]:
         if all(rms(gap) <= 1e-10 * start.scales.sizes[field.name] * (30 / length) ** k for k, gap in enumerate(gaps)):
             continue
         depth = length / math.pi * call("tan", math.pi / length * (x - coordinate.low))
-        if not (front := _Front(start, field, x, near, (coordinate.name, coordinate.low))).usual > 0:
+        if not (front := Front(start, field, x, near, (coordinate.name, coordinate.low))).usual > 0:
             return
         front.slowness, front.is_uniform = ONE, False
         xi = front.xi(depth)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -41,14 +42,17 @@ def kinks(problem: Lowered) -> Iterator[Local]:
     """A power of the distance on one side lets that derivative and all higher ones jump, and no lower one."""
     inside = sample(patches(problem.domain, Place())[0], 1024)
     for kink in problem.kinks:
-        [values] = probe([kink.level], inside, problem.domain)
+        level = kink.level
+        if any(math.isinf(problem.domain[name].high - problem.domain[name].low) for name in level.variables):
+            level /= (level**2 + float(np.median(probe([level**2], inside, problem.domain)))) ** 0.5  # to stay bounded
+        [values] = probe([level], inside, problem.domain)
         # Round a closed surface neither side's solution continues smoothly over the other, so each gets a term.
         for sign in (1,) if kink.patch.fixed else (1, -1):
             surface = kink.patch.interface
             assert surface is not None
             chart, depth = (
                 Chart(share=0.9),
-                sign * kink.level / max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values))),
+                sign * level / max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values))),
             )
             if (
                 surface.kind == "ellipsoid"

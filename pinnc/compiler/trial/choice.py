@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.ansatz import Ansatz
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.probe import probe, rms, sample
+from pinnc.compiler.probe import Columns, pooled, probe, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.axes import axis_of
 from pinnc.compiler.trial.construction import Construction, construct
@@ -21,6 +21,7 @@ from pinnc.graph.calculus import Function, inline
 from pinnc.graph.nodes import Node, call, constant, reads, total, walk
 
 ROUND_OFF = 1e-11
+_STEP, _CONTINUOUS = 1e-13, 1e-3  # this far inside, in lengths of the domain, a condition may be off by this much
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,25 @@ def _failures(problem: Lowered, scales: Scales, ansatz: Ansatz, conditions: Sequ
     arbitrary = stand_ins(ansatz)
     bodies = inline([body for _, body in ansatz.functions.values()], arbitrary)
     functions = {name: (arguments, body) for (name, (arguments, _)), body in zip(ansatz.functions.items(), bodies)}
-    residuals = inline([statement.placed for statement in conditions], functions)
     failed = []
-    for statement, residual in zip(conditions, residuals):
-        points = sample(statement.patch, 64)
-        [miss] = probe([residual], points, problem.domain)
-        if not np.all(np.abs(miss) <= ROUND_OFF * _bulk(problem, scales, statement)):
+    for statement, residual in zip(conditions, inline([statement.residual for statement in conditions], functions)):
+        on = sample(statement.patch, 64)
+        on = on | {name: np.full(len(on[name]), value) for name, value in statement.fixed.items()}
+        [miss] = probe([residual], pooled([on, _just_inside(statement, on)]), problem.domain)
+        exactly, nearly = np.split(np.abs(miss) / _bulk(problem, scales, statement), 2)
+        # A function that jumps to the right value on the side itself meets the equation and the condition, and is wrong.
+        if not (np.all(exactly <= ROUND_OFF) and np.median(nearly) <= _CONTINUOUS):
             failed.append(statement)
     return failed
+
+
+def _just_inside(statement: Statement, points: Columns) -> Columns:
+    domain, moved = statement.domain, dict(points)
+    for name in (name for name in domain.names if name in statement.fixed or f"normal.{name}" in points):
+        outward = np.where(points[name] < domain[name].high, -1.0, 1.0)
+        outward = points.get(f"normal.{name}", outward)
+        moved[name] = points[name] - _STEP * domain[name].axis.size * outward
+    return moved
 
 
 def _bulk(problem: Lowered, scales: Scales, statement: Statement) -> float:

@@ -12,12 +12,12 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.axes import Axis, axis_of, free_axes
 from pinnc.compiler.trial.curved import Curved, is_on_shape
-from pinnc.compiler.trial.distances import round_holes
+from pinnc.compiler.trial.distances import hole_bodies
 from pinnc.compiler.trial.features import inputs_for, outer_chart, stretches
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Function, inline, partials
-from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, total, variable, wrap
+from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, reads, total, variable, walk, wrap
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,22 @@ class _Outputs:
         return {output.name: output for outputs in self.networks.values() for output in outputs}
 
 
-def _unknown(unknown: Quantity, scales: Scales, trained: Node) -> Node:
+def _divides(problem: Lowered, unknown: Quantity) -> bool:
+    powers = (node for node in walk(s.residual for s in problem.statements) if node.op == "power" and node.data < 0)
+    return any(inline([node.args[0]], {unknown.name: (unknown.arguments, ZERO)})[0] is ZERO for node in powers)
+
+
+def _is_coupled(problem: Lowered, unknown: Quantity) -> bool:
+    """Whether what it does depends on another unknown."""
+    slopes = (
+        slope for s in problem.equations for leaf, slope in partials(s.residual).items() if leaf.data[0] == unknown.name
+    )
+    return any(
+        leaf.data[0] != unknown.name and not problem.quantities[leaf.data[0]].is_field for leaf in reads(*slopes)
+    )
+
+
+def _unknown(problem: Lowered, unknown: Quantity, scales: Scales, trained: Node) -> Node:
     """Starts at the first guess, else at the size that balances the equations, and cannot leave its bounds."""
     low, high, size = unknown.low, unknown.high, scales.sizes[unknown.name]
     if math.isfinite(high - low):
@@ -64,7 +79,12 @@ def _unknown(unknown: Quantity, scales: Scales, trained: Node) -> Node:
         )
         return low + (high - low) / (1 + (1 / share - 1) * call("exp", -trained))
     if math.isinf(low) and math.isinf(high):
-        return (size if unknown.guess is None else unknown.guess) + size * trained
+        start = wrap(size) if unknown.guess is None else unknown.guess
+        if start is not ZERO and _divides(problem, unknown):  # it cannot pass through zero, and must not go round
+            return start * call("exp", trained)
+        if _is_coupled(problem, unknown):  # logarithmic away from zero, which straightens the valley of a product
+            return start + size * (call("sinh", trained + 1) - math.sinh(1))
+        return start + size * trained
     end, side = (low, 1) if math.isfinite(low) else (high, -1)
     gap = side * size if unknown.guess is None or unknown.guess is wrap(end) else unknown.guess - end
     return end + gap * call("exp", trained)
@@ -138,7 +158,7 @@ def _smooth_parts(
     for name, trained in main.items():
         quantity = problem.quantities[name]
         if not quantity.is_field:
-            functions[name] = quantity.arguments, _unknown(quantity, scales, trained)
+            functions[name] = quantity.arguments, _unknown(problem, quantity, scales, trained)
             continue
         factor = scales.sizes[name] * product(axis.factor(name) for axis in axes)
         outputs.envelopes[trained.data[0]] = product(axis.envelope(name) for axis in axes)
@@ -159,7 +179,7 @@ def _smooth_parts(
 
 
 def _networks(field: Quantity, first: Node, factor: Node, outputs: _Outputs, domain: Domain) -> Iterator[Node]:
-    holes = [hole for hole in round_holes(domain) if set(hole.names) <= set(field.arguments)]
+    holes = [hole for hole in hole_bodies(domain) if set(hole.names) <= set(field.arguments)]
     charts = [outer_chart(domain, hole, 0.8 / math.sqrt(len(holes))) for hole in holes]
     for plain in chain([first], iter(lambda: outputs.new(field), None)):
         yield factor * total([plain, *(outputs.new(field, chart) for chart in charts)])

@@ -21,7 +21,16 @@ import numpy as np
 from pinnc.compiler.probe import probe, rms
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.axes import free_axes
-from pinnc.compiler.trial.distances import closure, distance, meet, on_surface, round_holes, stays_outside
+from pinnc.compiler.trial.distances import (
+    closure,
+    connected,
+    distance,
+    hole_bodies,
+    meet,
+    on_surface,
+    round_holes,
+    stays_outside,
+)
 from pinnc.geometry.patches import Corner, Surface, boundary, corners
 from pinnc.graph.calculus import Derivatives, inline, partials, replace_reads, substitute
 from pinnc.graph.lowering import lower, normal
@@ -59,8 +68,8 @@ class Curved:
         conditions = {(c.surface, c.order): c for c in reversed(found) if c}  # a repeat holds if it is consistent
         self._values = {surface: c for (surface, order), c in reversed(conditions.items()) if not order}
         self._slopes = sorted((c for c in conditions.values() if c.order), key=lambda c: c.order)
-        components = self._components()
-        self._traced = [part for part in components if round_holes(self.domain) and self._can_trace(part)]
+        components = connected(self.domain, self._values)
+        self._traced = [part for part in components if hole_bodies(self.domain) and self._can_trace(part)]
         self._lifts = [lift for part in components if part not in self._traced for lift in self._local_lifts(part)]
 
     def _refuse(self, statement: Statement, reason: str) -> None:
@@ -136,14 +145,6 @@ class Curved:
         condition = self._values[surface]
         [rest] = replace_reads([condition.residual], lambda leaf: ZERO if leaf is self.field.read() else leaf)
         return -rest * self._reciprocal(surface, condition.principal)
-
-    def _components(self) -> list[list[Surface]]:
-        components: list[list[Surface]] = []
-        for surface in self._values:
-            touching = [part for part in components if any(meet(self.domain, surface, other) for other in part)]
-            components = [part for part in components if part not in touching]
-            components.append([*(other for part in touching for other in part), surface])
-        return components
 
     def _is_polygonal(self, component: Sequence[Surface]) -> bool:
         return len(self.domain.space) == 2 and all(surface.kind == "plane" for surface in component)
