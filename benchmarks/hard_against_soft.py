@@ -17,7 +17,8 @@ PLANE = "sin(3*x + 1)*exp(y) + 1/(3 + x + 2*y)"
 PROBLEMS = {
     "ODE points": ("domain x in [0, 3]; u'' + u^3 = 0; u(0) = 0; u'(2) + u(3) = 0", "sin(2*x)/(4 + x)"),
     "initial and Robin": (
-        "domain x in [0, 1], t in [0, 1]; u_tt = u_xx; u(x, 0) = 0; u_t(x, 0) = 0; u(0, t) = 0; u_x(1, t) + u(1, t) = 0",
+        "domain x in [0, 1], t in [0, 1]; u_tt = u_xx; u(x, 0) = 0; u_t(x, 0) = 0; "
+        "u(0, t) = 0; u_x(1, t) + u(1, t) = 0",
         "sin(5*x + 3*t)/(2 + x*t)",
     ),
     "box, mixed": (SQUARE + "lap(u) = 0; u = 0 on x = 0, y = 0; dn(u) = 0 on x = 1; dn(u) + u = 0 on y = 1", PLANE),

@@ -17,6 +17,7 @@ from pinnc.compiler.local.corners import corner_terms
 from pinnc.compiler.local.echoes import echoes
 from pinnc.compiler.local.fronts import fronts
 from pinnc.compiler.local.layers import kinks, layers
+from pinnc.compiler.local.periodic import periodic_only
 from pinnc.compiler.local.sources import point_sources
 from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.plan import Plan, plan_rows
@@ -43,6 +44,7 @@ def plan_problem(problem: Lowered, extra: Literal["corners", "waves"] | None = N
     if extra == "waves":
         scales, waves = with_carriers(problem, scales)
         local += waves
+    local = periodic_only(problem, scales, local)
     return plan_rows(problem, scales, local, derive(problem, scales, local))
 
 

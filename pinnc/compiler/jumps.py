@@ -17,7 +17,7 @@ import sympy as sp
 from pinnc.compiler.analysis.scales import wobble
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Kink, PointSource, Quantity, Statement
-from pinnc.compiler.switches import crossing, is_known, levels_in, oriented
+from pinnc.compiler.switches import crossing, is_known, levels_in, oriented, smooth_pieces
 from pinnc.errors import Unsupported, blamed_on
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, interface
@@ -70,6 +70,10 @@ class Deltas:
                 for delta in sorted(equation.residual.atoms(sp.DiracDelta), key=str):
                     if len(delta.args) > 1 or not is_known(delta.args[0], self.system.domain):
                         raise Unsupported("the argument of delta may depend on the coordinates and known numbers only")
+                    if len(smooth_pieces(delta.args[0])) > 1:
+                        raise Unsupported(
+                            "the argument of delta must be smooth", "Write one delta for each of its zeros."
+                        )
                     if any(integral.has(delta) for integral in equation.residual.atoms(Quadrature, Total)):
                         raise Unsupported("delta inside an integral", "Write the value that the integral has.")
                     self.names.setdefault(oriented(delta.args[0]), f"delta:{len(self.names)}")

@@ -10,11 +10,12 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
+from pinnc.compiler.analysis.zeros import zeros_along
 from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import crossing, levels_in
 from pinnc.errors import ProblemError
-from pinnc.geometry.domain import Domain, Place, Plane
+from pinnc.geometry.domain import Coordinate, Domain, Place, Plane
 from pinnc.geometry.patches import patches
 from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import given, reads, variable
@@ -82,6 +83,13 @@ def _zeros(levels: list[sp.Expr], axis: str) -> list[float]:
     return [found[1] for level in levels if (found := crossing(lower(level))) and found[0] == axis]
 
 
+def _breaks(level: sp.Expr, axis: Coordinate) -> list[float]:
+    node = lower(level)
+    if node.variables != {axis.name}:
+        return []
+    return [found[1]] if (found := crossing(node)) else zeros_along(node, axis, {}).tolist()
+
+
 def marching(system: System, problem: Lowered) -> Marching | None:
     """If all conditions along some coordinate lie at one end of it, and nothing reaches across it."""
     domain = problem.domain
@@ -108,7 +116,11 @@ def marching(system: System, problem: Lowered) -> Marching | None:
         *_zeros(deltas, axis.name),
         *(k.patch.fixed[axis.name] for k in problem.kinks if k.has_conditions and axis.name in k.patch.fixed),
     }
-    breaks = {x for equation in system.equations for x in _zeros(levels_in(equation, system), axis.name)} - impulses
+    breaks = {
+        x
+        for equation in system.equations
+        for x in (x for level in levels_in(equation, system) for x in _breaks(level, axis))
+    } - impulses
     [start] = ends
     return Marching(
         system,

@@ -8,12 +8,15 @@ from itertools import combinations
 import numpy as np
 import sympy as sp
 
+from pinnc.errors import LimitError
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import derivative, rewrite, substitute
 from pinnc.graph.nodes import Node, build, constant
 from pinnc.symbolic.nodes import Read
 from pinnc.system import Equation, System
+
+_MOST_PIECES = 256
 
 
 def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
@@ -37,8 +40,37 @@ def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
 
     parts = [equation.residual, *([] if equation.place.where is None else [equation.place.where])]
     nodes = dict.fromkeys(node for part in parts for node in sp.preorder_traversal(part))
-    found = (level for node in nodes for level in levels(node) if is_known(level, system.domain))
+    found = (
+        level
+        for node in nodes
+        for rough in levels(node)
+        for level in smooth_pieces(rough)
+        if is_known(level, system.domain)
+    )
     return list(dict.fromkeys(map(oriented, found)))
+
+
+def smooth_pieces(level: sp.Expr) -> list[sp.Expr]:
+    """Smooth expressions among whose zeros are those of one that has kinks, as `abs(x) - 1` has."""
+    pieces = [level]
+    done: list[sp.Expr] = []
+    while pieces and len(pieces) + len(done) < _MOST_PIECES:
+        piece = pieces.pop()
+        rough = next(
+            (n for n in sp.preorder_traversal(piece) if isinstance(n, sp.Abs | sp.Min | sp.Max | sp.Piecewise)), None
+        )
+        if rough is None:
+            done.append(piece)
+        elif isinstance(rough, sp.Piecewise):
+            pieces += [piece.xreplace({rough: branch}) for branch, _ in rough.args]
+        else:
+            branches = (rough.args[0], -rough.args[0]) if isinstance(rough, sp.Abs) else rough.args
+            pieces += [piece.xreplace({rough: branch}) for branch in branches]
+    if pieces:
+        raise LimitError(
+            f"a test has more than {_MOST_PIECES} smooth pieces", "Describe the region by a shape and `inside`."
+        )
+    return done
 
 
 def is_known(level: sp.Expr, domain: Domain) -> bool:

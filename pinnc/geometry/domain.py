@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -29,6 +30,11 @@ class Coordinate:
     role: Literal["space", "time", "parameter"] = "space"
     periodic: bool = False
     reach: float = 1.0  # of an infinite interval: half of the samples fall within this distance of its end, or of 0
+
+    @property
+    def origin(self) -> float:
+        """From where the reach of an infinite interval is measured."""
+        return next((end for end in (self.low, self.high) if math.isfinite(end)), 0.0)
 
     @property
     def axis(self) -> Axis:

@@ -10,7 +10,9 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,6 +45,12 @@ class Modes:
     @property
     def size(self) -> int:
         return self.units * self.outputs
+
+    def freedom(self, dimension: int) -> int:
+        """The most independent functions that the units make on a plane of this dimension."""
+        frequencies = self.frequencies.cpu().numpy()
+        axes = combinations(range(len(frequencies)), min(dimension, len(frequencies)))
+        return max(np.unique(frequencies[list(some)], axis=1).shape[1] for some in axes)
 
     def footprint(self, channels: Channels) -> int:
         return 2 * self.units

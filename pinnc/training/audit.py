@@ -28,23 +28,25 @@ def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Tro
             continue
         points, rooms = sampler.even(block.patches, _POINTS * len(ends)), []
         for k, (c, side) in enumerate(ends):
-            end, other = (c.high, c.low) if side > 0 else (c.low, c.high)
+            end = c.high if side > 0 else c.low
             least, most = _NEAR if math.isfinite(end) else _FAR
             steps = np.geomspace(least, most, _POINTS)
-            origin = end if math.isfinite(end) else other if math.isfinite(other) else 0.0
+            origin = end if math.isfinite(end) else c.origin
             length = c.high - c.low if math.isfinite(c.high - c.low) else c.reach
             points[c.name] = points[c.name].copy()
             points[c.name][k * _POINTS : (k + 1) * _POINTS] = origin + side * length * (
                 steps if math.isinf(end) else -steps
             )
-            rooms.append(steps * math.log(most / least) / _POINTS)
+            # Far out, a row is already scaled to derivatives by the logarithm of the distance.
+            rooms.append((steps if math.isfinite(end) else steps**0.5) * math.log(most / least) / _POINTS)
         part = objective.part(block, points)
         residuals = (part.values(weights) / part.scale).abs().nan_to_num(0.0, 0.0).amax(0).cpu().numpy()
         integrals = (residuals.reshape(len(ends), -1) * rooms).sum(1)
         if integrals.max() > _JUMP:
             c, side = ends[int(np.argmax(integrals))]
+            where = f"{c.name} = {c.high if side > 0 else c.low:g}"
             return Trouble(
-                f"the problem may have no solution: the equation is only met by a jump at {c.name} = {c.high if side > 0 else c.low:g}",
+                f"the problem may have no solution: the equation is only met by a jump at {where}",
                 "Check whether the equation admits the condition there. At a singular point it often admits none.",
             )
     return None

@@ -9,6 +9,7 @@ from functools import partial
 
 from pinnc.compiler.plan import Block, Plan
 from pinnc.runtime.batch import Batch, Part
+from pinnc.runtime.modes import Modes
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
@@ -20,7 +21,7 @@ from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import MOST, sketch
 from pinnc.training.statistics import with_statistics
-from pinnc.training.uniqueness import freedom
+from pinnc.training.uniqueness import Freedom, freedom
 from pinnc.training.yardstick import Yardstick
 
 Parts = dict[Block, Part]
@@ -32,6 +33,7 @@ class Course:
         self.objective = Objective(plan, session.backend)
         self.sampler = Sampler(plan, session.options.sampling, session.rng, edges)
         self.yardstick = Yardstick(plan, session.backend)
+        self._freedom: Freedom | None = None
         self.fit = Fit(self.objective, session.options) if plan.problem.observations else None
 
     @property
@@ -52,7 +54,14 @@ class Course:
         return surplus * min(len(weights), MOST) + 64
 
     def sample(self, weights: Weights, surplus: float, order: int | None = None) -> Parts:
-        counts = self.objective.counts(self.rows_for(weights, surplus))
+        counts, top = self.objective.counts(self.rows_for(weights, surplus)), len(self.plan.problem.domain.names)
+        # A lattice may be far longer one way than another, and a side then needs far more than its usual share.
+        for block in (block for block in counts if 0 < block.dimension < top):
+            kernels = (weights.kernels[site.network.name] for site in self.objective.formulas[block].sites)
+            needed = max(
+                (kernel.freedom(block.dimension) for kernel in kernels if isinstance(kernel, Modes)), default=0
+            )
+            counts[block] = max(counts[block], math.ceil(surplus * needed * len(block.patches) ** 0.7))
         return {
             block: self.objective.part(block, self.sampler.draw(block, n, weights), order)
             for block, n in counts.items()
@@ -102,6 +111,10 @@ class Course:
             jump := hidden_jump(self.objective, self.sampler, weights)
         ):
             return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
-        if min(attempt.error, attempt.residual) < 10 * self.session.options.passing or self.fit:
-            attempt = replace(attempt, trouble=freedom(self, assessment))
+        if attempt.error < 10 * self.session.options.passing or attempt.residual < 1e-7 or self.fit:
+            before, self._freedom = self._freedom, freedom(self, assessment)
+            if (found := self._freedom) and (found.is_unbounded or (before and found.ratio > 3 * before.ratio)):
+                return replace(attempt, trouble=found.trouble)
+            if found and not (before and found.ratio < 1.5 * before.ratio):  # a larger network will tell
+                return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=found.trouble)
         return attempt

@@ -71,7 +71,7 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         if math.isfinite(best.error)
         else "the error is not known"
     )
-    if doubt := next((mark.doubt for mark in race.marks if mark.doubt), None):
+    if doubt := best.doubt or next((mark.doubt for mark in race.marks[-3:] if mark.doubt), None):
         return doubt
     if is_contradictory:
         return Trouble(

@@ -59,7 +59,8 @@ def assess(
         return Assessment(yardstick.errors(values, torch.full_like(values, math.inf)))
     factor = Factor(linear, (damping + ridge) * (linear.trace or 1.0))
     projected = factor.project(linear.residuals, ridge * linear.trace * linear.restricted(penalised(wide)))
-    step = -factor.over(projected)
+    # Without the pull of the ridge, so that what that has cost counts as error too.
+    step = -factor.over(factor.project(linear.residuals, torch.zeros_like(projected)) if ridge else projected)
     slopes = yardstick.slopes(wide, active)
     changes = yardstick.by_quantity(slopes, slopes.times(step))
     rows, taken = linear.residuals[:exact_rows], linear.times(step)

@@ -61,9 +61,11 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
         yield Entrant("A perceptron, by Levenberg-Marquardt.", perceptron)
         return
-    if march and dimension == 1 and all(march.orders.values()):  # a constraint may rule out exact restarts
+    if march and dimension == 1:
         description = f"Windows along {march.axis}, as many as it takes, each a layer of sines."
         yield Entrant(description, partial(Windows, march, plan.scales.sizes))
+        if not all(march.orders.values()):  # a constraint may rule out exact restarts
+            yield Entrant("If that fails: one layer of sines for the whole interval.", sines, 10.0, rescues=True)
         return
     was_deep = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
     # The others may have lost to a perceptron before; and a lattice of frequencies is too sparse in many dimensions.

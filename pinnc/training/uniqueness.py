@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import torch
@@ -20,7 +22,14 @@ FREE = 3e5
 _ITERATIONS = 4
 
 
-def freedom(course: Course, assessment: Assessment) -> Trouble | None:
+@dataclass(frozen=True)
+class Freedom:
+    ratio: float
+    is_unbounded: bool  # nothing but the damping holds it, so it is no mere weak condition
+    trouble: Trouble
+
+
+def freedom(course: Course, assessment: Assessment) -> Freedom | None:
     """Finds the largest ratio by inverse iteration, and confirms it on fresh points."""
     factor, yardstick, quantities = assessment.factor, course.yardstick, course.plan.problem.quantities
     assert factor is not None and assessment.units is not None
@@ -48,6 +57,12 @@ def freedom(course: Course, assessment: Assessment) -> Trouble | None:
         return None
     shares = change.square().mean(1).tolist()
     names = list(dict.fromkeys(whole_of(name) for name, share in zip(yardstick.names, shares) if share > 1e-3))
+    is_unbounded = moved < 10 * math.sqrt(factor.damping) * float(direction.norm()) or moved < 1e-10
+    return Freedom(1 / (moved + 1e-300), is_unbounded, _named(course, names))
+
+
+def _named(course: Course, names: list[str]) -> Trouble:
+    yardstick, quantities = course.yardstick, course.plan.problem.quantities
     met = "the equations and the data" if course.fit else "the equations"
     if constants := [name for name in names if name in yardstick.constant_names]:
         return Trouble(

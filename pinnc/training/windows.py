@@ -128,7 +128,7 @@ class Windows:
         elif self._is_too_long(readout):
             self.length, self._window = (self._far - self.near) * (0.5 if readout.residuals[-1] < 1e-3 else 0.3), None
             shortest = max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
-            if abs(self.length) < shortest or self._growth > 1e9:
+            if abs(self.length) < shortest or (self._growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span)):
                 return self._give_up(attempt)
         elif readout.is_spent:
             return self._give_up(attempt)
@@ -242,12 +242,9 @@ class Windows:
             return self._cut_short(
                 last, Trouble(cause, "End the domain before that, or check the signs in the equation.")
             )
-        if self.is_ordinary and self.done:
+        attempt = self._cut_short(last, None)
+        if self.is_ordinary:
             cause = f"did not converge: no smooth solution could be continued past {where}"
-            return self._cut_short(
-                last,
-                Trouble(
-                    cause, "Check whether the equation is singular there, or leaves the range of a root or logarithm."
-                ),
-            )
-        return self._cut_short(last, None)
+            remedy = "Check whether the equation is singular there, or leaves the range of a root or logarithm."
+            return replace(attempt, doubt=last.trouble if last.trouble and not self.done else Trouble(cause, remedy))
+        return attempt

@@ -105,6 +105,22 @@ PROBLEMS = {
         domain x in [-1, 1], t in [0, 0.5]; field u; let w = 0.2 - tanh((x - 0.2*t)/0.04)
         u_t + u*u_x = 0.02*u_xx; u = w on t = 0; u = w on boundary
         exact u = w""",
+    "materials round a ring": """
+        domain x in [0, 1]; periodic x; let k = 4 if abs(x - 0.5) < 0.25 else 1
+        (k*(u' + 1))' = 0; u(0) = 0
+        exact u = 0.6*x if x < 0.25 else (0.3 - 0.6*x if x < 0.75 else 0.6*x - 0.6)""",
+    "sliver of a source": """
+        domain x in [0, 1]
+        u'' = (1e4 if 0.3 < x < 0.3001 else 0); u(0) = 0; u(1) = 0
+        exact u = -0.69995*x if x < 0.3 else -0.30005*(1 - x)""",
+    "charged sphere": """
+        domain r in [0.01, inf]
+        (r^2*V')' = 0; V(0.01) = 100; V(inf) = 0
+        exact V = 1/r""",
+    "thin wire": """
+        domain r in [1e-6, 1]
+        (r*T')' = 0; T(1e-6) = 400; T(1) = 300
+        exact T = 300 + 100*log(r)/log(1e-6)""",
     "jump at a corner": """
         domain (x, y) in polygon([0, 0], [1, 0], [0.5, 1])
         lap(u) = 0; u = 0 on y = 0; u = atan2(y, x) on boundary except y = 0 where x > 0.5

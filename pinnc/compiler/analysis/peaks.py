@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from pinnc.compiler.analysis.spectrum import known_functions
+from pinnc.compiler.analysis.zeros import zeros_along
 from pinnc.compiler.probe import Columns, sample
 from pinnc.compiler.statements import Lowered, Peak
 from pinnc.geometry.domain import Coordinate
@@ -16,33 +18,48 @@ from pinnc.graph.nodes import ZERO, Node, walk
 from pinnc.graph.program import evaluate
 
 NARROW = 1 / 16  # of the interval
+_SLIVER = 1 / 60
 _BROAD = 1 / 5
 _MOST = 5  # along one coordinate; more than that is a texture
 _LINES = 5
 
 
+def _lowest(depth: Node, points: Columns, coordinates: Sequence[Coordinate]) -> Columns:
+    """The point at which a smooth function is least, by Newton's method from the best of some points."""
+    best = np.argmin(np.nan_to_num(evaluate(depth, points), nan=np.inf))
+    point = {name: column[best : best + 1] for name, column in points.items()}
+    along = [c for c in coordinates if c.name in depth.variables]
+    jets = [(c, derivative(depth, c.name), derivative(depth, c.name, 2)) for c in along]
+    for c, slope, curvature in jets * 4:
+        if (bend := evaluate(curvature, point)) > 0:
+            point[c.name] = np.clip(point[c.name] - np.nan_to_num(evaluate(slope, point) / bend), c.low, c.high)
+    return point
+
+
 def _summits(function: Node, points: Columns, coordinates: Sequence[Coordinate]) -> Iterator[Columns]:
     """Where a peak may hide between any points that one could draw. Its argument is smooth, and shows the way."""
-    for node in walk([function]):
-        if not node.variables or not (
-            node.op in ("exp", "sech", "tanh", "erf", "erfc", "atan") or (node.op == "power" and node.data < 0)
-        ):
-            continue
-        depth = -node.args[0] if node.op == "exp" else node.args[0] if node.op == "power" else node.args[0] ** 2
-        best = np.argmin(np.nan_to_num(evaluate(depth, points), nan=np.inf))
-        summit = {name: column[best : best + 1] for name, column in points.items()}
-        jets = [
-            (c, derivative(depth, c.name), derivative(depth, c.name, 2))
-            for c in coordinates
-            if c.name in depth.variables
-        ]
-        for _ in range(4):
-            for c, slope, curvature in jets:
-                if (bend := evaluate(curvature, summit)) > 0:
-                    summit[c.name] = np.clip(
-                        summit[c.name] - np.nan_to_num(evaluate(slope, summit) / bend), c.low, c.high
-                    )
-        yield summit
+    for node in (node for node in walk([function]) if node.variables):
+        if node.op == "exp":
+            yield _lowest(-node.args[0], points, coordinates)
+        elif node.op in ("sech", "tanh", "erf", "erfc", "atan") or (node.op == "power" and node.data < 0):
+            yield _lowest(node.args[0] if node.op == "power" else node.args[0] ** 2, points, coordinates)
+
+
+def _slivers(
+    functions: list[Node], points: Columns, coordinates: Sequence[Coordinate], detail: float
+) -> Iterator[Peak]:
+    """Where tests switch on and off again within so short a stretch that points might all miss it."""
+    levels = [node.args[0] for node in walk(functions) if node.op == "positive"]
+    for c in coordinates if levels else ():
+        found = [np.array([c.low, c.high])]
+        for level in (level for level in levels if c.name in level.variables):
+            rare = -np.sign(np.median(evaluate(level, points))) or 1.0  # the sign that it seldom has
+            found.append(zeros_along(level, c, _lowest(-rare * level, points, coordinates)))
+        marks, length = np.unique(np.concatenate(found)), c.high - c.low
+        marks = marks[np.append(True, np.diff(marks) > 1e-11 * length)]
+        for first, last in pairwise(marks.tolist()):
+            if last - first < _SLIVER * length:
+                yield Peak(c.name, (first + last) / 2, last - first, -math.log(detail))
 
 
 def peaks_along(
@@ -53,7 +70,7 @@ def peaks_along(
     A peak's width is the ratio of its second derivative to its third. Those lower than `noise` are passed over.
     """
     low, high, name = coordinate.low, coordinate.high, coordinate.name
-    offsets = (high - low) * np.geomspace(1e-7, 0.02, 60)
+    offsets = (high - low) * np.geomspace(1e-9, 0.02, 80)
     grid = np.unique(
         np.concatenate([np.linspace(low, high, 1201), *(x + side * offsets for x in around for side in (-1, 1))])
     )
@@ -111,6 +128,9 @@ def turning_points(problem: Lowered) -> Iterator[Peak]:
                 ratio = slopes.get(field.read(**{c.name: lower}), ZERO) / top
                 if ratio.variables != {c.name}:
                     continue
+                yield from peaks_along(
+                    ratio, c, sample(statement.patch, 1), (c.low, c.high), 0.1
+                )  # a pole just outside
                 grid = np.linspace(c.low, c.high, 1001)
                 values = evaluate(ratio, {c.name: grid})
                 crossings = np.flatnonzero((np.sign(values[:-1]) != np.sign(values[1:])) & np.isfinite(values).all())
@@ -125,6 +145,7 @@ def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
         free = [
             c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)
         ]
+        yield from _slivers(known_functions(statement), sample(statement.patch), free, problem.detail)
         for function in known_functions(statement):
             if any(node.op in ("positive", "bucket") for node in walk([function])):
                 continue

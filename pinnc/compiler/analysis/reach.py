@@ -23,9 +23,10 @@ _DISTANCES = 10.0 ** np.linspace(-12, 12, 2401)
 
 def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     """The distance within which a known function that levels off does most of its changing."""
-    origin = (
-        min(coordinate.low, coordinate.high, key=abs) if math.isfinite(min(-coordinate.low, coordinate.high)) else 0.0
-    )
+    origin = coordinate.origin
+    coefficients = (f for statement in problem.equations for f in known_functions(statement))
+    if origin and any(coordinate.name in function.variables for function in coefficients):
+        yield abs(origin)  # as for the radius outside a sphere
     for columns in (o.measurements.points for o in problem.observations if coordinate.name in o.measurements.points):
         yield float(np.abs(columns[coordinate.name] - origin).max()) / 2 or coordinate.reach
     for statement in problem.statements:

@@ -76,16 +76,21 @@ class Scales:
                 [here] = probe([residual], points, problem.domain, guess)
                 [there] = probe([residual], points, problem.domain, _nudged(guess, leaf, 1e-3 * size))
                 slope = constant(rms(there - here) / (1e-3 * size))
-            terms.append(slope * size * self._steepening(problem, leaf))
+            terms.append(slope * size * self._steepening(problem, leaf, statement.role == "equation"))
         # Squares of SI coefficients could leave the range of a float, so the terms are made of order one first.
         unit = max(map(rms, probe(terms, points, problem.domain)), default=0.0) or 1.0
         square = total((term / unit) ** 2 for term in terms)
         usual = float(np.median(np.nan_to_num(probe([square], points, problem.domain)[0]))) or 1.0
-        return unit * (square + 1e-8 * usual) ** 0.5
+        return unit * (square + 1e-20 * usual) ** 0.5
 
-    def _steepening(self, problem: Lowered, leaf: Node) -> Node:
-        """Inside a layer derivatives are larger. Half of that is allowed for, as errors there count for little."""
-        return product(
+    def _steepening(self, problem: Lowered, leaf: Node, is_equation: bool) -> Node:
+        """Far along an infinite interval derivatives are smaller. Inside a layer they are larger; half of that is
+        allowed for, as errors there count for little.
+        """
+        far = [c for c in problem.domain.coordinates if math.isinf(c.high - c.low) and problem.order(leaf, c.name)]
+        depths = ((variable(c.name) - c.origin) / c.reach for c in far)
+        fading = product((1 + depth**2) ** (-problem.order(leaf, c.name) / 2) for c, depth in zip(far, depths))
+        return (fading if is_equation else 1) * product(
             (1 + abs(layer.rate) / self.wavenumbers[layer.coordinate] * layer.decay**0.25)
             ** max(0, problem.order(leaf, layer.coordinate) - 1)
             for layer in self.layers

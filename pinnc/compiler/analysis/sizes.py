@@ -84,9 +84,9 @@ def _balance(problem: Lowered, scales: Scales, name: str, relation: Relation) ->
 
 
 def _crossing(base: np.ndarray, scan: np.ndarray) -> float | None:
-    """The fractional index at which a scan has first moved by as much as its base."""
+    """The fractional index at which a scan has first moved by most of its base; one that saturates never moves more."""
     usable = np.isfinite(base)
-    ratio = np.log(np.abs(scan - base)[:, usable].sum(1) / np.abs(base[usable]).sum())
+    ratio = np.log(1.5 * np.abs(scan - base)[:, usable].sum(1) / np.abs(base[usable]).sum())
     above = np.flatnonzero(ratio >= 0)
     if not len(above) or not above[0] or not np.isfinite(ratio[above[0] - 1]):
         return None

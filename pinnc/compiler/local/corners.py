@@ -236,15 +236,16 @@ class _Wedge:
 def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: bool) -> Iterator[Local]:
     """`thorough` adds what is often not needed: terms at right angles, and general ones beside harmonic ones."""
     domain = problem.domain
-    if len(domain.space) != 2 or any(
-        domain[x].periodic or math.isinf(domain[x].high - domain[x].low) for x in domain.space
-    ):
+    if len(domain.space) != 2 or any(domain[name].periodic for name in domain.space):
         return
     fields = [field for field in problem.fields if set(domain.space) <= set(field.arguments)]
     if not any(min(problem.highest_order(field.name, name) for name in domain.space) >= 2 for field in fields):
         return
     found = [[_Wedge(problem, scales, field, corner, clashes) for field in fields] for corner in vertices(problem)]
     found = [wedges for wedges in found if all(any(wedge.sides[side] for wedge in wedges) for side in (0, 1))]
+    if any(math.isinf(domain[name].high - domain[name].low) for name in domain.space):  # where powers of r would grow
+        yield from (w.term([], Chart(), with_jump=True) for wedges in found for w in wedges if w.jump is not ZERO)
+        return
     if len(found) > MOST_CORNERS:
         found = [ws for ws in found if ws[0].corner.angle >= math.pi or any(w.disagrees for w in ws)][
             : 2 * MOST_CORNERS

@@ -12,7 +12,7 @@ from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.stretching import logarithmic
 from pinnc.compiler.probe import Columns, probe
-from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.statements import Lowered, Peak, Quantity, Statement
 from pinnc.compiler.trial.terms import TINY, Chart, Focus
 from pinnc.graph.calculus import Function, derivative, inline, partials, replace_reads, substitute
 from pinnc.graph.nodes import ONE, ZERO, Node, call, positive, select, total, variable, walk
@@ -117,6 +117,12 @@ class Front:
         crossed = min(self.span, crossing_time)
         self.root = (self.age / (self.age + crossed)) ** 0.5 * math.sqrt(1 + crossed / self.span)
         # A front that reaches another side sets off a second one, with no power series in time; in log time it is mild.
+        reached = 2 * math.sqrt(self.usual * self.span)
+        self.peak = (
+            Peak(*plane, reached, 10.0)
+            if plane and reached < size / 50 and math.isfinite(domain[plane[0]].high - domain[plane[0]].low)
+            else None
+        )
         gap = size
         if plane:  # or an interface
             marks = [kink.patch.fixed.get(plane[0], plane[1]) for kink in start.problem.kinks]

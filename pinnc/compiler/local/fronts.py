@@ -144,6 +144,7 @@ def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: N
         seen_through(view),
         front.chart(level, False),
         softens=softens,
+        peak=front.peak,
         stretch=front.stretch,
     )
 

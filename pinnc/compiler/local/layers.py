@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.probe import probe, sample
-from pinnc.compiler.statements import Lowered
+from pinnc.compiler.statements import Kink, Lowered
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance, stays_outside
@@ -38,36 +39,43 @@ def layers(problem: Lowered, scales: Scales) -> Iterator[Local]:
             yield Local(field.name, description, ZERO, shapes, lambda node, _: node, chart)
 
 
+def _sides(problem: Lowered, kink: Kink) -> Iterator[tuple[Node, Chart]]:
+    """The depth into each side that gets a term, of order one there and negative on the other side."""
+    domain, level, surface = problem.domain, kink.level, kink.patch.interface
+    assert surface is not None
+    inside = sample(patches(domain, Place())[0], 1024)
+    if any(math.isinf(domain[name].high - domain[name].low) for name in level.variables):
+        level /= (level**2 + float(np.median(probe([level**2], inside, domain)))) ** 0.5  # to stay bounded
+    [values] = probe([level], inside, domain)
+    # Round a closed surface neither side's solution continues smoothly over the other, so each gets a term.
+    for sign in (1,) if kink.patch.fixed else (1, -1):
+        is_outer = (
+            surface.kind == "ellipsoid" and set(surface.names) <= set(domain.space) and surface.hole == (sign > 0)
+        )
+        if not (is_outer and any(domain[name].periodic for name in surface.names)):
+            deepest = max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values)))
+            yield sign * level / deepest, outer_chart(domain, surface, 0.9) if is_outer else Chart(share=0.9)
+
+
 def kinks(problem: Lowered) -> Iterator[Local]:
     """A power of the distance on one side lets that derivative and all higher ones jump, and no lower one."""
-    inside = sample(patches(problem.domain, Place())[0], 1024)
     for kink in problem.kinks:
-        level = kink.level
-        if any(math.isinf(problem.domain[name].high - problem.domain[name].low) for name in level.variables):
-            level /= (level**2 + float(np.median(probe([level**2], inside, problem.domain)))) ** 0.5  # to stay bounded
-        [values] = probe([level], inside, problem.domain)
-        # Round a closed surface neither side's solution continues smoothly over the other, so each gets a term.
-        for sign in (1,) if kink.patch.fixed else (1, -1):
-            surface = kink.patch.interface
-            assert surface is not None
-            chart, depth = (
-                Chart(share=0.9),
-                sign * level / max(np.nanmax(sign * values), 1e-3 * np.nanmax(np.abs(values))),
-            )
-            if (
-                surface.kind == "ellipsoid"
-                and set(surface.names) <= set(problem.domain.space)
-                and surface.hole == (sign > 0)
-            ):
-                chart = outer_chart(problem.domain, surface, 0.9)
+        rings = [(problem.domain[name], at) for name, at in kink.patch.fixed.items() if problem.domain[name].periodic]
+        for depth, chart in _sides(problem, kink):
             for name, power in kink.powers.items():
+                shape = select(positive(depth), depth**power, 0)
+                for c, position in rings:  # this has the same jump, and comes round
+                    half_turn = math.pi * (variable(c.name) - position) / (c.high - c.low)
+                    wave = call("sin", half_turn) ** power * call("cos", half_turn) ** (1 - power % 2)
+                    shape = select(positive(half_turn), wave, -wave)
                 what = f"its derivative of order {power}" if power else "its value"
-                yield _clear_of_shapes(
-                    problem, name, f"a jump in {what} across {kink.patch.describe()}", depth, power, chart
+                term = _clear_of_shapes(
+                    problem, name, f"a jump in {what} across {kink.patch.describe()}", depth, shape, chart
                 )
+                yield replace(term, is_needed=kink.has_conditions)
 
 
-def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node, power: int, chart: Chart) -> Local:
+def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node, shape: Node, chart: Chart) -> Local:
     """The term vanishes on the surfaces of a shape, with the derivatives that are given there."""
     orders: dict[Surface, int] = {}
     crossed = []
@@ -85,7 +93,7 @@ def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node
         field,
         description,
         ZERO,
-        (select(positive(depth), depth**power, 0) * factor,),
+        (shape * factor,),
         sight,
         chart,
         softens=tuple(crossed),

@@ -55,7 +55,7 @@ def _failures(problem: Lowered, scales: Scales, ansatz: Ansatz, conditions: Sequ
         on = on | {name: np.full(len(on[name]), value) for name, value in statement.fixed.items()}
         [miss] = probe([residual], pooled([on, _just_inside(statement, on)]), problem.domain)
         exactly, nearly = np.split(np.abs(miss) / _bulk(problem, scales, statement), 2)
-        # A function that jumps to the right value on the side itself meets the equation and the condition, and is wrong.
+        # A function that jumps to the right value on the side itself would leave no residual, and be wrong.
         if not (np.all(exactly <= ROUND_OFF) and np.median(nearly) <= _CONTINUOUS):
             failed.append(statement)
     return failed
@@ -91,7 +91,9 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
         return f"the trial function holds {term.description}"
     if not statement.patch.whole:
         return "it holds on only a part of its surface"
-    if equation.mode == "hard":
+    if equation.mode == "hard" and not any(
+        c.periodic and c.name in statement.placed.variables for c in problem.domain.coordinates
+    ):
         return None
     if not is_on_shape(problem, statement) and axis_of(problem, statement) is None:
         return "it holds at a point or ties places together" if reads(statement.placed) else "it reads nothing trained"

@@ -35,8 +35,9 @@ def stretches(domain: Domain, scales: Scales, local: Sequence[Local]) -> dict[st
     found = {stretch.coordinate.name: stretch for stretch in asked}
     if (time := domain.time) and _FADING < abs(scales.decay) * (time.high - time.low) / 2 < math.inf:
         found.setdefault(time.name, logarithmic(time, 1 if scales.decay > 0 else -1, _FADING / 2 / abs(scales.decay)))
-    for name in dict.fromkeys(peak.coordinate for peak in scales.peaks):
-        found[name] = around(domain[name], [peak for peak in scales.peaks if peak.coordinate == name])
+    peaks = [*scales.peaks, *(term.peak for term in local if term.peak)]
+    for name in dict.fromkeys(peak.coordinate for peak in peaks):
+        found[name] = around(domain[name], [peak for peak in peaks if peak.coordinate == name])
     return found
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.stretching import Stretch
-from pinnc.compiler.statements import Statement
+from pinnc.compiler.statements import Peak, Statement
 from pinnc.graph.calculus import substitute
 from pinnc.graph.nodes import ZERO, Node
 
@@ -58,4 +58,6 @@ class Local:
     chart: Chart
     absorbs: Statement | None = None  # a condition whose data are smooth once `known` is taken away
     softens: tuple[Statement, ...] = ()  # conditions that cannot be hard beside this term
+    is_needed: bool = False  # without it the rows would describe another problem
+    peak: Peak | None = None  # if it is confined to a thin part of the domain
     stretch: Stretch | None = None  # of a coordinate, for all networks

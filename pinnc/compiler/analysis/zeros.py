@@ -1,0 +1,41 @@
+"""Where a function of one coordinate changes sign, even if only for a moment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pinnc.geometry.domain import Coordinate
+from pinnc.graph.nodes import Node
+from pinnc.graph.program import Program
+
+_GRID, _ZOOM, _ROUNDS = 4001, 33, 6
+
+
+def zeros_along(level: Node, coordinate: Coordinate, through: Mapping[str, np.ndarray]) -> np.ndarray:
+    """On the line through one point."""
+    program = Program([level])
+
+    def at(positions: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(program.on({**through, coordinate.name: positions})[0], positions.shape)
+
+    grid = np.linspace(coordinate.low, coordinate.high, _GRID)
+    # A brief change of sign hides in a dip towards zero, so each dip is followed to its bottom.
+    values = at(grid)
+    sizes = np.abs(values)
+    dips = 1 + np.flatnonzero((sizes[1:-1] < sizes[:-2]) & (sizes[1:-1] <= sizes[2:]))
+    bottoms, reach = grid[dips], grid[1] - grid[0]
+    for _ in range(_ROUNDS if len(dips) else 0):
+        near = bottoms[:, None] + reach * np.linspace(-1, 1, _ZOOM)
+        bottoms = near[np.arange(len(dips)), np.argmin(np.sign(values[dips, None]) * at(near), 1)]
+        reach /= _ZOOM // 2
+    grid = np.union1d(grid, bottoms.clip(coordinate.low, coordinate.high))
+    above = at(grid) > 0
+    changes = np.flatnonzero(above[1:] != above[:-1])
+    left, right = grid[changes], grid[changes + 1]
+    for _ in range(50 if len(changes) else 0):
+        middle = (left + right) / 2
+        stays = (at(middle) > 0) == above[changes]
+        left, right = np.where(stays, middle, left), np.where(stays, right, middle)
+    return right
