@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from pinnc.compiler.checks.smoothness import check_smoothness
 from pinnc.compiler.jumps import Deltas, holds_inside, interfaces
 from pinnc.compiler.statements import Lowered, Observation, Quantity, Role, Statement
 from pinnc.compiler.switches import settled
@@ -73,6 +74,7 @@ def lower_system(system: System) -> Lowered:
     for equation in system.equations:
         with blamed_on(equation.source):
             statements += _statements(equation, deltas)
+            check_smoothness(equation, system, lowering)
             sources += (
                 [source for _, source in deltas.point_sources(equation)]
                 if deltas.names and holds_inside(equation)

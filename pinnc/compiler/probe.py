@@ -32,8 +32,10 @@ def _rule(rule: Rule, domain: Domain, order: int) -> Columns:
     if isinstance(rule.place, Place):
         columns, weights = quadrature(domain, rule.place, order)
     else:
-        nodes, weights = np.polynomial.legendre.leggauss(order)
-        columns, weights = {"s": (nodes + 1) / 2}, weights / 2
+        panels = 1 if order <= 256 else order // 16
+        nodes, weights = np.polynomial.legendre.leggauss(order // panels)
+        columns = {"s": (np.arange(panels)[:, None] + (nodes + 1) / 2).ravel() / panels}
+        weights = np.tile(weights / 2 / panels, panels)
     return {rule.column(name): column for name, column in {**columns, "weight": weights}.items()}
 
 

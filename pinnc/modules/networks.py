@@ -45,6 +45,9 @@ class Autograd:
     size = 0
     units = 1
 
+    def footprint(self, channels: Channels) -> int:
+        return 1  # autograd holds the graph of every chunk until the backward pass, so chunks would save nothing
+
     def forward(
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
     ) -> tuple[Jet, None]:

@@ -1,6 +1,7 @@
-"""A last look where even points never fall: very close to each side, and very far along an infinite interval.
+"""A last look where even points never fall.
 
-A condition that no solution can meet is met all the same by a network that jumps there.
+A condition that no solution can meet is met all the same by a network that jumps very close to a side, or very far
+along an infinite interval. And a solution may step over a narrow feature, in the value of a field or in a kernel.
 """
 
 from __future__ import annotations
@@ -8,8 +9,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import torch
 
+from pinnc.compiler.plan import Block
+from pinnc.compiler.probe import Columns
 from pinnc.compiler.trial.axes import free_axes
+from pinnc.graph.nodes import Node, walk
+from pinnc.runtime.batch import Part
+from pinnc.runtime.formula import Formula
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
@@ -17,7 +24,17 @@ from pinnc.training.attempt import Trouble
 
 _POINTS = 120
 _NEAR, _FAR = (1e-10, 1e-2), (10.0, 1e3)  # distances from a side in lengths of the interval, and along it in reaches
+_FINEST = 8192  # nodes of the rule that an integral is checked by
+_SHARP = ("positive", "exp", "tanh", "sech", "erf", "erfc", "atan")
+_CROSSINGS = 16
 _JUMP = 0.1  # the integral of a scaled residual that amounts to a jump
+
+
+def _residuals(
+    objective: Objective, block: Block, points: Columns, weights: Weights, order: int | None = None
+) -> np.ndarray:
+    part = objective.part(block, points, order)
+    return (part.values(weights) / part.scale).nan_to_num(0.0, 0.0).cpu().numpy()
 
 
 def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Trouble | None:
@@ -39,8 +56,7 @@ def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Tro
             )
             # Far out, a row is already scaled to derivatives by the logarithm of the distance.
             rooms.append((steps if math.isfinite(end) else steps**0.5) * math.log(most / least) / _POINTS)
-        part = objective.part(block, points)
-        residuals = (part.values(weights) / part.scale).abs().nan_to_num(0.0, 0.0).amax(0).cpu().numpy()
+        residuals = np.abs(_residuals(objective, block, points, weights)).max(0)
         integrals = (residuals.reshape(len(ends), -1) * rooms).sum(1)
         if integrals.max() > _JUMP:
             c, side = ends[int(np.argmax(integrals))]
@@ -50,3 +66,56 @@ def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Tro
                 "Check whether the equation admits the condition there. At a singular point it often admits none.",
             )
     return None
+
+
+def overlooked(objective: Objective, sampler: Sampler, weights: Weights) -> float:
+    """The size of the residual that narrow features leave, of which the error is at least a good part."""
+    found = [0.0]
+    for block in objective.sampled:
+        rules = objective.formulas[block].rules
+        if len(rules) == 1 and all(rule.place is None for rule in rules):
+            points = sampler.even(block.patches, 4)
+            usual, finest = (_residuals(objective, block, points, weights, n) for n in (2 * objective.order, _FINEST))
+            found.append(np.abs(finest - usual).mean())
+        elif block.kind == "equation" and len(objective.plan.problem.domain.names) == block.dimension == 1:
+            found.append(_at_crossings(objective, block, weights))
+    return float(max(found))
+
+
+def _levels(block: Block) -> list[Node]:
+    """Functions of the solution, near whose zeros the rows may change abruptly."""
+    trained = [node for node in walk([row.formula for row in block.rows], lambda node: node.trained) if node.trained]
+    arguments = [n.args[0] for n in trained if n.op in _SHARP or (n.op == "power" and n.data < 0)]
+    squared = [n.args[0] for n in walk(arguments, lambda node: node.trained) if n.op == "power" and n.trained]
+    return list(dict.fromkeys([*arguments, *squared]))
+
+
+def _at_crossings(objective: Objective, block: Block, weights: Weights) -> float:
+    """The largest integral of the residual over the surroundings of a zero of a level."""
+    [c] = objective.plan.problem.domain.coordinates
+    if objective.formulas[block].rules or math.isinf(c.high - c.low) or not (levels := _levels(block)):
+        return 0.0
+    formula = Formula(levels, objective.plan.ansatz, objective.backend)
+
+    def at(positions: np.ndarray) -> np.ndarray:
+        ones = torch.ones(len(levels), positions.size).to(weights.vector)
+        values = Part(formula, formula.prepare({c.name: positions.ravel()}, {}), ones).values(weights)
+        return values.cpu().numpy().reshape(len(levels), *positions.shape)
+
+    grid = np.linspace(c.low, c.high, 4 * _POINTS)
+    above = at(grid) > 0
+    which, before = (index[:_CROSSINGS] for index in np.nonzero(above[:, 1:] != above[:, :-1]))
+    if not len(which):
+        return 0.0
+    zeros, width, each = grid[before], grid[1] - grid[0], np.arange(len(which))
+    for _ in range(4):
+        width /= 32
+        near = zeros[:, None] + width * np.arange(1, 33)
+        zeros = near[each, np.argmax((at(near)[which, each] > 0) != above[which, before, None], 1)] - width
+    steps = np.geomspace(*_NEAR, _POINTS // 2)
+    near = zeros[:, None] + (c.high - c.low) * np.append(-steps, steps)
+    inside = np.all(
+        [block.patches[0].contains({c.name: near.ravel()}), (c.low < near.ravel()) & (near.ravel() < c.high)], 0
+    )
+    residuals = np.abs(_residuals(objective, block, {c.name: near.ravel().clip(c.low, c.high)}, weights)).max(0)
+    return float(((residuals * inside).reshape(near.shape) @ np.tile(np.gradient(steps), 2)).max())

@@ -14,7 +14,7 @@ from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
-from pinnc.training.audit import hidden_jump
+from pinnc.training.audit import hidden_jump, overlooked
 from pinnc.training.estimate import Assessment, assess
 from pinnc.training.fitting import Fit
 from pinnc.training.result import Estimate, Piece, Pieces
@@ -107,10 +107,11 @@ class Course:
                     with_statistics, fit=copy(self.fit), yardstick=self.yardstick, parts=parts, weights=weights
                 ),
             )
-        if attempt.error < self.session.options.passing and (
-            jump := hidden_jump(self.objective, self.sampler, weights)
-        ):
-            return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
+        if attempt.error < self.session.options.passing:
+            if jump := hidden_jump(self.objective, self.sampler, weights):
+                return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
+            floor = 0.3 * overlooked(self.objective, self.sampler, weights)
+            attempt = replace(attempt, errors={name: max(error, floor) for name, error in attempt.errors.items()})
         if attempt.error < 10 * self.session.options.passing or attempt.residual < 1e-7 or self.fit:
             before, self._freedom = self._freedom, freedom(self, assessment)
             if (found := self._freedom) and (found.is_unbounded or (before and found.ratio > 3 * before.ratio)):

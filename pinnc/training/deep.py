@@ -28,7 +28,7 @@ class Deep:
     def __init__(self, plan: Plan, session: Session, start: Weights | None = None) -> None:
         self.course = PerceptronCourse(plan, session, "perceptron", _WIDTH, DEPTH, start)
         self.session = session
-        self.optimizer = LevenbergMarquardt(1e-10 if self.course.is_warm else 1e-4, LEAST_DAMPING)
+        self.optimizer = LevenbergMarquardt(1e-8 if self.course.is_warm else 1e-4, LEAST_DAMPING)
         self.losses: list[float] = []  # since the last change of course
         self.is_spent = False
         self._is_frozen = self.course.is_eigenproblem and not self.course.is_warm

@@ -57,7 +57,7 @@ class LevenbergMarquardt:
             )
             self.promised = step.offered / step.before
             if step.loss < step.before:
-                gain = 0.0 if step.was_cut else (step.before - step.loss) / step.offered
+                gain = 0.0 if step.was_cut or not step.offered else (step.before - step.loss) / step.offered
                 exponent = -1.5 if gain > 0.98 else -1.0 if gain > 0.75 else -0.15 if gain > 0.3 else 0.5
                 self.damping = max(self.least, self.damping * self.pace**exponent)
                 self.loss, self.gained = step.loss, 1 - step.loss / step.before

@@ -24,7 +24,8 @@ def plan(text):
         (ROD + "u(x, 0) = sqrt(x); u(0, t) = 0; u(1, t) = 1", ["not finite"]),
         (ROD + "u(x, 0) = 0; u(0, t) = min(t, 0.5); u(1, t) = 0", ["kink"]),
         (ROD + "soft u(x, 0) = 0; u(0, t) = t^3 weight 2; u(1, t) = 0", ["asks", "asks"]),
-        ("domain x in [0, 1], t in [0, 1]; u_tt = u_xx; u(x, 0) = 1; u_t(x, 0) = 0; u = 0 on boundary", ["disagrees"]),
+        ("domain x in [0, 1], t in [0, 1]; u_tt = u_xx; u(x, 0) = 1; u_t(x, 0) = 0; u = 0 on boundary", []),
+        ("domain x in [0, 1], t in [0, 1]; u_t + (1 + x)*u_x = 0; u(x, 0) = 1; u(0, t) = 0", ["disagrees"]),
         (SQUARE + "u = 1 on y = 1; u = 0 on boundary except y = 1", []),
         (
             SQUARE + "u = 0 on y = 1 where x < 0.5; dn(u) = 0 on y = 1 where x >= 0.5; u = 0 on boundary except y = 1",

@@ -35,3 +35,30 @@ def test_a_small_field_is_not_taken_for_a_constant_one():
     text = "domain x in [0, 1], y in [0, 1]; -lap(u) = exp(-((x - 0.3)^2 + (y - 0.6)^2)/1e-4); u = 0 on boundary"
     with pytest.raises(pinnc.NotConverged):
         pinnc.solve(text, tol=1e-4, steps=1)
+
+
+def test_a_narrow_feature_in_the_value_of_a_field_is_not_stepped_over():
+    barrier = pinnc.solve("domain t in [0, 10]; x'' = 2e6*x*exp(-(x/0.001)^2); x(0) = -5; x'(0) = 1")
+    assert barrier["x'"](t=9) == pytest.approx(-1, abs=1e-5)
+
+
+def test_a_narrow_kernel_is_not_stepped_over():
+    text = "domain x in [0, 1]; field u; u = x + integral(1000*exp(-((s - 0.37)/0.0002)^2)*u(s), s, 0, 1)"
+    with pytest.raises(pinnc.NotConverged):
+        pinnc.solve(text, steps=5)
+
+
+@pytest.mark.parametrize(
+    ("equation", "cause"),
+    [
+        ("((2 if T > 0.5 else 1)*T')' = 0", "jumps where a field"),
+        ("T'' + (sign(T'))' = 1", "jumps where a field"),
+        ("table V(x) = rise; T'' = V''", "no second derivative"),
+    ],
+)
+def test_a_derivative_that_would_lose_a_delta_is_refused(equation, cause):
+    with pytest.raises(pinnc.ProblemError, match=cause):
+        pinnc.solve(
+            f"domain x in [0, 1]; {equation}; T(0) = 0; T(1) = 1",
+            **({"data": {"rise": {"x": [0, 0.5, 1], "V": [0, 1, 1]}}} if "table" in equation else {}),
+        )

@@ -18,7 +18,7 @@ from pinnc.graph.nodes import ZERO, Node, walk
 from pinnc.graph.program import evaluate
 
 NARROW = 1 / 16  # of the interval
-_SLIVER = 1 / 60
+_SLIVER, _SPECK = 1 / 60, 1 / 2000  # of an interval, and of a volume
 _BROAD = 1 / 5
 _MOST = 5  # along one coordinate; more than that is a texture
 _LINES = 5
@@ -32,7 +32,10 @@ def _lowest(depth: Node, points: Columns, coordinates: Sequence[Coordinate]) -> 
     jets = [(c, derivative(depth, c.name), derivative(depth, c.name, 2)) for c in along]
     for c, slope, curvature in jets * 4:
         if (bend := evaluate(curvature, point)) > 0:
-            point[c.name] = np.clip(point[c.name] - np.nan_to_num(evaluate(slope, point) / bend), c.low, c.high)
+            # A full step overshoots the tip of a cone, such as a distance has.
+            steps = np.nan_to_num(evaluate(slope, point) / bend) * np.geomspace(1, 1e-6, 200)
+            tried = np.clip(point[c.name] - steps, c.low, c.high)
+            point[c.name] = tried[[np.argmin(np.nan_to_num(evaluate(depth, point | {c.name: tried}), nan=np.inf))]]
     return point
 
 
@@ -57,8 +60,9 @@ def _slivers(
             found.append(zeros_along(level, c, _lowest(-rare * level, points, coordinates)))
         marks, length = np.unique(np.concatenate(found)), c.high - c.low
         marks = marks[np.append(True, np.diff(marks) > 1e-11 * length)]
+        widest = max(_SLIVER, _SPECK ** (1 / max(len(level.variables) for level in levels)))
         for first, last in pairwise(marks.tolist()):
-            if last - first < _SLIVER * length:
+            if last - first < widest * length:
                 yield Peak(c.name, (first + last) / 2, last - first, -math.log(detail))
 
 
