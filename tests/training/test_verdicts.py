@@ -53,11 +53,11 @@ def test_a_narrow_kernel_is_not_stepped_over():
     [
         ("((2 if T > 0.5 else 1)*T')' = 0", "jumps where a field"),
         ("T'' + (sign(T'))' = 1", "jumps where a field"),
-        ("table V(x) = rise; T'' = V''", "no second derivative"),
+        ("table V(x) = \"rise\"; T'' = V''", "no second derivative"),
     ],
 )
 def test_a_derivative_that_would_lose_a_delta_is_refused(equation, cause):
-    with pytest.raises(pinnc.ProblemError, match=cause):
+    with pytest.raises(pinnc.PinncError, match=cause):
         pinnc.solve(
             f"domain x in [0, 1]; {equation}; T(0) = 0; T(1) = 1",
             **({"data": {"rise": {"x": [0, 0.5, 1], "V": [0, 1, 1]}}} if "table" in equation else {}),
