@@ -93,6 +93,7 @@ def furnish(axes: Axes, title: str, view: View, colours: ScalarMappable, values:
     for name, label in zip(names, "xy"):
         ends = np.array([domain[name].low, domain[name].high])
         axes.set(**{f"{label}lim": ends + margin * (ends - ends[::-1]), f"{label}label": plain(name)})
+    axes.locator_params(axis="x", nbins=5)  # long labels would run together
     axes.spines[["top", "right"]].set_visible(not margin)
     axes.set_title(titled(title, view), fontsize="medium")
     if aspect := aspect_of(domain, names):

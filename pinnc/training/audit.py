@@ -14,6 +14,7 @@ import torch
 from pinnc.compiler.plan import Block
 from pinnc.compiler.probe import Columns
 from pinnc.compiler.trial.axes import free_axes
+from pinnc.geometry.domain import Coordinate
 from pinnc.graph.nodes import Node, walk
 from pinnc.runtime.batch import Part
 from pinnc.runtime.formula import Formula
@@ -78,7 +79,7 @@ def overlooked(objective: Objective, sampler: Sampler, weights: Weights) -> floa
             usual, finest = (_residuals(objective, block, points, weights, n) for n in (2 * objective.order, _FINEST))
             found.append(np.abs(finest - usual).mean())
         elif block.kind == "equation" and len(objective.plan.problem.domain.names) == block.dimension == 1:
-            found.append(_at_crossings(objective, block, weights))
+            found.append(_at_abrupt_places(objective, block, weights))
     return float(max(found))
 
 
@@ -90,11 +91,7 @@ def _levels(block: Block) -> list[Node]:
     return list(dict.fromkeys([*arguments, *squared]))
 
 
-def _at_crossings(objective: Objective, block: Block, weights: Weights) -> float:
-    """The largest integral of the residual over the surroundings of a zero of a level."""
-    [c] = objective.plan.problem.domain.coordinates
-    if objective.formulas[block].rules or math.isinf(c.high - c.low) or not (levels := _levels(block)):
-        return 0.0
+def _crossings(objective: Objective, levels: list[Node], c: Coordinate, weights: Weights) -> np.ndarray:
     formula = Formula(levels, objective.plan.ansatz, objective.backend)
 
     def at(positions: np.ndarray) -> np.ndarray:
@@ -105,17 +102,26 @@ def _at_crossings(objective: Objective, block: Block, weights: Weights) -> float
     grid = np.linspace(c.low, c.high, 4 * _POINTS)
     above = at(grid) > 0
     which, before = (index[:_CROSSINGS] for index in np.nonzero(above[:, 1:] != above[:, :-1]))
-    if not len(which):
-        return 0.0
     zeros, width, each = grid[before], grid[1] - grid[0], np.arange(len(which))
-    for _ in range(4):
+    for _ in range(4 if len(which) else 0):
         width /= 32
         near = zeros[:, None] + width * np.arange(1, 33)
         zeros = near[each, np.argmax((at(near)[which, each] > 0) != above[which, before, None], 1)] - width
+    return zeros
+
+
+def _at_abrupt_places(objective: Objective, block: Block, weights: Weights) -> float:
+    """The largest integral of the residual round a zero of a level, or round the seam of a periodic interval."""
+    [c] = objective.plan.problem.domain.coordinates
+    if objective.formulas[block].rules or math.isinf(length := c.high - c.low):
+        return 0.0
+    places = [c.low, c.high] if c.periodic else []
+    if levels := _levels(block):
+        places += _crossings(objective, levels, c, weights).tolist()
+    if not places:
+        return 0.0
     steps = np.geomspace(*_NEAR, _POINTS // 2)
-    near = zeros[:, None] + (c.high - c.low) * np.append(-steps, steps)
-    inside = np.all(
-        [block.patches[0].contains({c.name: near.ravel()}), (c.low < near.ravel()) & (near.ravel() < c.high)], 0
-    )
-    residuals = np.abs(_residuals(objective, block, {c.name: near.ravel().clip(c.low, c.high)}, weights)).max(0)
-    return float(((residuals * inside).reshape(near.shape) @ np.tile(np.gradient(steps), 2)).max())
+    near = np.add.outer(places, length * np.append(-steps, steps)).ravel()
+    inside = block.patches[0].contains({c.name: near}) & (c.low < near) & (near < c.high)
+    residuals = np.abs(_residuals(objective, block, {c.name: near.clip(c.low, c.high)}, weights)).max(0)
+    return float(((residuals * inside).reshape(len(places), -1) @ np.tile(np.gradient(steps), 2)).max())

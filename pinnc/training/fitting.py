@@ -147,8 +147,8 @@ class Fit:
             self.noise |= {block: max(noise[block], least) * self._spread[block] for block in unstated}
         if self.smoothing:
             self._apply()
-            # To the fit, the network's own error is noise too.
-            least = max(1e-3 * self.aim, self.weight * math.sqrt(self._physics))
+            # To the fit, the network's own error is noise too. Its residual is rough, so the data feel only a part.
+            least = max(1e-3 * self.aim, 0.2 * self.weight * math.sqrt(self._physics))
             self.smoothing = min(max(self.smoothing * self._likeliest(parts, weights, bool(unstated)), least), 10.0)
         new = [*self.noise.values(), self.smoothing or 1.0]
         ratios = np.log(np.divide(new, old))

@@ -39,6 +39,8 @@ def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
         for function in (f for f in known_functions(statement) if coordinate.name in f.variables):
             for side in (side for side, end in ((-1, coordinate.low), (1, coordinate.high)) if math.isinf(end)):
                 values = evaluate(function, through | {coordinate.name: origin + side * _DISTANCES})
+                if np.isinf(values).any():  # it overflows, so does not level off
+                    continue
                 change = np.cumsum(np.nan_to_num(np.abs(np.diff(values))))
                 if change[-1] > 0 and change[-1] - change[-100] < 1e-3 * change[-1] and change[100] < 1e-3 * change[-1]:
                     yield float(_DISTANCES[np.searchsorted(change, 0.9 * change[-1])])

@@ -20,7 +20,9 @@ from pinnc.graph.nodes import Node
 def _closes(node: Node, problem: Lowered, scales: Scales, coordinate: Coordinate, orders: int) -> bool:
     points = sample(patches(problem.domain, Place())[0], 32)
     jet, guess = [derivative(node, coordinate.name, order) for order in range(orders)], scales.typical(problem, 32)
-    places = (points, *(points | {coordinate.name: np.full(32, end)} for end in (coordinate.low, coordinate.high)))
+    # The size is taken at all distances from the seam, since a narrow term is next to zero at most of them.
+    within = coordinate.low + (coordinate.high - coordinate.low) * np.geomspace(1e-6, 0.9, 32)
+    places = (points | {coordinate.name: np.full(32, at)} for at in (within, coordinate.low, coordinate.high))
     found = zip(*(probe(jet, place, problem.domain, guess) for place in places))
     return all(np.all(np.abs(low - high) <= 1e-9 * (rms(inside) + rms(low))) for inside, low, high in found)
 
