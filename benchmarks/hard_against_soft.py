@@ -40,6 +40,22 @@ PROBLEMS = {
 }
 
 
+# A lift of the function itself would be the answer. So these get a further part, which the conditions cannot see.
+INTERIOR = {
+    "disk, value": "(1 - x^2 - y^2)*cos(2*x - y)",
+    "ellipse, Robin": "(1 - x^2 - y^2/0.36)^2*cos(2*x - y)",
+    "disk, clamped": "(1 - x^2 - y^2)^2*cos(2*x - y)",
+    "inequality": "(0.8 - x^4 - 2*y^4)*cos(2*x - y)",
+}
+
+
+def manufactured(name):
+    text, function = PROBLEMS[name]
+    parts = (function, f"{function} + {INTERIOR.get(name, 0)}")
+    plain, full = (pinnc.parse(text).manufacture(u=part).system for part in parts)
+    return replace(full, equations=(full.equations[0], *plain.equations[1:]))
+
+
 def error(system, seconds):
     result = train(system, Options(tol=1e-15, time_limit=seconds))
     return Solution(system, result).true_error
@@ -52,8 +68,7 @@ def main():
     arguments = parser.parse_args()
     print("| Conditions | Hard | All soft | Hard / soft |\n|---|---|---|---|")
     for name in arguments.names:
-        text, function = PROBLEMS[name]
-        problem = pinnc.parse(text).manufacture(u=function).system
+        problem = manufactured(name)
         softened = tuple(replace(equation, mode="soft") for equation in problem.equations)
         hard, soft = (error(system, arguments.seconds) for system in (problem, replace(problem, equations=softened)))
         print(f"| {name} | {hard:.0e} | {soft:.0e} | {hard / soft:.2g} |", flush=True)

@@ -48,6 +48,7 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
             through,
             known,
             noise,
+            domain,
         )
     )
 

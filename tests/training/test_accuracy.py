@@ -164,6 +164,14 @@ PROBLEMS = {
         domain x in [0, 1]
         y' = y(x/2)^2; y(0) = 1
         exact y = exp(x)""",
+    "a pole outside the shape": """
+        domain (x, y) in disk([0, 0], 1)
+        lap(u) = 10/(3 + x + 2*y)^3; soft u = 1/(3 + x + 2*y) on boundary
+        exact u = 1/(3 + x + 2*y)""",
+    "a source that cancels to round-off": """
+        domain x in [0.1, 1], y in [0, 1]; let g = log(x^2 + (y - 0.4)^2 + 0.2*x + 0.01)
+        lap(u) = lap(g); u = g on boundary
+        exact u = g""",
     "two parameters": """
         domain t in [0, 1]; vary a in [0.1, 3], b in [-1, 1]
         y' = -a*y; y(0) = b

@@ -12,7 +12,7 @@ from pinnc.compiler.analysis.spectrum import known_functions
 from pinnc.compiler.analysis.zeros import zeros_along
 from pinnc.compiler.probe import Columns, sample
 from pinnc.compiler.statements import Lowered, Peak
-from pinnc.geometry.domain import Coordinate
+from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.nodes import ZERO, Node, walk
 from pinnc.graph.program import evaluate
@@ -67,7 +67,7 @@ def _slivers(
 
 
 def peaks_along(
-    function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float
+    function: Node, coordinate: Coordinate, through: Columns, around: Iterable[float], noise: float, domain: Domain
 ) -> list[Peak]:
     """On the lines through some points, which are looked at closely `around` some positions.
 
@@ -81,7 +81,14 @@ def peaks_along(
     grid = grid[(low <= grid) & (grid <= high)]
     lines = {key: column[:, None] for key, column in through.items()} | {name: grid[None]}
     values, second, third = (evaluate(derivative(function, name, order), lines) for order in (0, 2, 3))
-    if not all(np.isfinite(part).all() for part in (values, second, third)):  # singular, which is more than narrow
+    if domain.regions or domain.test is not None:  # what it does in a hole or outside is of no account
+        inside = domain.contains(dict(zip(lines, map(np.ravel, np.broadcast_arrays(*lines.values())))))
+        inside = inside.reshape(-1, len(grid))
+        values = np.broadcast_to(values, inside.shape)[inside]
+        second, third = np.where(inside, second, 0), np.where(inside, third, 0)
+    if not values.size or not all(
+        np.isfinite(part).all() for part in (values, second, third)
+    ):  # singular, which is more than narrow
         return []
     second, third, spread = np.abs(second).max(0), np.abs(third).max(0), np.ptp(values) + 1e-13 * np.abs(values).max()
     padded, rooms = np.pad(third, 1), np.gradient(grid)
@@ -133,7 +140,7 @@ def turning_points(problem: Lowered) -> Iterator[Peak]:
                 if ratio.variables != {c.name}:
                     continue
                 yield from peaks_along(
-                    ratio, c, sample(statement.patch, 1), (c.low, c.high), 0.1
+                    ratio, c, sample(statement.patch, 1), (c.low, c.high), 0.1, problem.domain
                 )  # a pole just outside
                 grid = np.linspace(c.low, c.high, 1001)
                 values = evaluate(ratio, {c.name: grid})
@@ -156,5 +163,10 @@ def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
             for through in (sample(statement.patch, _LINES), *_summits(function, sample(statement.patch), free)):
                 for c in (c for c in free if c.name in function.variables):
                     yield from peaks_along(
-                        function, c, through, through[c.name] if len(through[c.name]) == 1 else (), problem.detail
+                        function,
+                        c,
+                        through,
+                        through[c.name] if len(through[c.name]) == 1 else (),
+                        problem.detail,
+                        problem.domain,
                     )

@@ -12,9 +12,11 @@ from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.graph.calculus import is_affine, known_part, partials
-from pinnc.graph.nodes import Node
+from pinnc.graph.nodes import Node, walk
 from pinnc.graph.program import evaluate, rules_in
 from pinnc.system import Measurements
+
+_SUMS = ("add", "subtract")
 
 WINDOW = 5  # reaches
 THIN = 40  # a decay over this many lengths of the domain is a layer
@@ -47,11 +49,23 @@ def _half_waves(lines: np.ndarray, noise: float) -> float:
     return float((np.abs(np.diff(lines[moving])).sum(1) / spread[moving] - 1).max(initial=0))
 
 
+def _cancels(function: Node, statement: Statement) -> bool:
+    """Whether its terms add up to round-off, whose spectrum and peaks mean nothing."""
+    sums = [node for node in walk([function], lambda node: node.op in _SUMS) if node.op in _SUMS]
+    terms = [arg for node in sums for arg in node.args]
+    if not terms:
+        return False
+    whole, *parts = np.abs(probe([function, *terms], sample(statement.patch), statement.domain))
+    # A narrow pulse may cancel at all of these points too, but it then does so exactly.
+    return bool(np.all(whole < 1e-13 * np.max(parts, axis=0)) and np.mean(whole > 0) > 0.25)
+
+
 def known_functions(statement: Statement) -> list[Node]:
     """Its source or data, and its coefficients."""
     residual = statement.placed
     functions = [known_part(residual), *(slope for slope in partials(residual).values() if not slope.trained)]
-    return [f for f in functions if f.variables and f.variables <= set(statement.domain.names) and not rules_in([f])]
+    plain = (f for f in functions if f.variables and f.variables <= set(statement.domain.names) and not rules_in([f]))
+    return [f for f in plain if not _cancels(f, statement)]
 
 
 def _measured_frequency(data: Measurements, name: str) -> float:
