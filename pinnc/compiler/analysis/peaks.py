@@ -156,8 +156,9 @@ def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
         free = [
             c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)
         ]
-        yield from _slivers(known_functions(statement), sample(statement.patch), free, problem.detail)
-        for function in known_functions(statement):
+        functions = known_functions(statement)
+        yield from _slivers(functions, sample(statement.patch), free, problem.detail)
+        for function in functions:
             if any(node.op in ("positive", "bucket") for node in walk([function])):
                 continue
             for through in (sample(statement.patch, _LINES), *_summits(function, sample(statement.patch), free)):
