@@ -21,6 +21,7 @@ from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.weights import Weights
 
 CHUNK = 700_000  # entries of the Jacobian, or of the tapes, that are made at once: few enough to stay in cache
+_ROOMIER = 16  # on an accelerator, where it is the number of launches that costs
 KEPT = 32_000_000  # a Jacobian up to this size is kept for later products
 _SLAB = 2048  # rows
 _PANEL = 160  # columns of the Gram matrix a product; only its lower triangle is computed
@@ -46,7 +47,8 @@ class Part:
         )
         per_point = max(len(self.scale) * len(weights) * jacobian, tapes, 1)
         # Each site costs a chunk the same time in Python, so with many of them a chunk must be larger.
-        size = max(2, CHUNK * math.ceil(len(self.formula.sites) / 2) // per_point, min(256, 8 * CHUNK // per_point))
+        room = CHUNK if self.scale.is_cpu else _ROOMIER * CHUNK
+        size = max(2, room * math.ceil(len(self.formula.sites) / 2) // per_point, min(256, 8 * room // per_point))
         pieces = min(max(math.ceil(self.at.count / size), shards), max(1, self.at.count // 2))
         ends = [self.at.count * i // pieces for i in range(pieces + 1)]
         return [self.take(slice(*span)) for span in pairwise(ends)] if pieces > 1 else [self]
@@ -54,6 +56,14 @@ class Part:
     def values(self, weights: Weights) -> Tensor:
         chunks = self.chunks(weights, jacobian=False)
         return torch.cat([self.formula.values(weights, chunk.at) for chunk in chunks], 1) * self.scale
+
+
+def values_at(formula: Formula, weights: Weights, points: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Of a formula with one row and no integrals, in the shape of the points."""
+    columns = np.broadcast_arrays(*points.values())
+    at = formula.prepare({name: column.ravel() for name, column in zip(points, columns)}, {})
+    values = Part(formula, at, weights.vector.new_ones(1, at.count)).values(weights)
+    return values.cpu().numpy().reshape(columns[0].shape)
 
 
 class Batch:
@@ -99,7 +109,7 @@ class Linearization:
             residuals = torch.cat([self._fill(chunk, self.matrix[rows]) for chunk, rows in batch.own])
         else:
             residuals = batch.residuals(weights)
-        self.undefined = int(residuals.isfinite().logical_not().sum())
+        self.undefined = residuals.isfinite().logical_not().sum(dtype=residuals.dtype)
         self.residuals = residuals.nan_to_num(0.0, 0.0, 0.0)
 
     def _fill(self, chunk: Part, rows: Tensor) -> Tensor:
@@ -153,9 +163,11 @@ class Linearization:
         return team.summed(gram)
 
     @cached_property
-    def trace(self) -> float:
+    def trace(self) -> Tensor:
+        """Of J^T J, as the unit of damping; 1 if no weight moves a row."""
         squares = [slab.view(-1) @ slab.view(-1) for _, slab in self.slabs()]
-        return float(team.summed(sum(squares, self.residuals.new_zeros(()))))
+        trace = team.summed(sum(squares, self.residuals.new_zeros(())))
+        return trace + (trace == 0)
 
     def times(self, direction: Tensor) -> Tensor:
         product = torch.zeros_like(self.residuals)

@@ -209,7 +209,8 @@ def _add_shared(kernel: Kernel, weights: Tensor, tape: Any, seeds: Jet, out: Ten
         return
     rows, count, nodes, outputs = used[0].shape
     reads = len(used) * outputs
-    units = iter(torch.eye(reads).to(out).view(reads, 1, 1, len(used), outputs).expand(-1, nodes, -1, -1, -1).unbind(3))
+    identity = out.new_ones(reads).diag()
+    units = iter(identity.view(reads, 1, 1, len(used), outputs).expand(-1, nodes, -1, -1, -1).unbind(3))
     by_read = out.new_empty(reads, nodes, out.shape[2])
     kernel.jacobian(weights, [(tape, [seed if seed is None else next(units).contiguous() for seed in seeds])], by_read)
     out += torch.cat(used, 3).transpose(2, 3).reshape(rows, count, -1) @ by_read.flatten(0, 1)

@@ -76,7 +76,7 @@ class Modes:
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
     ) -> tuple[Jet, _Tape]:
         assert inputs[0] is not None
-        phases = torch.addmm(weights.new_tensor(math.pi / 4), inputs[0], self.frequencies.to(weights))
+        phases = torch.addmm(weights.new_full((), math.pi / 4), inputs[0], self.frequencies.to(weights))
         out: Jet = [None] * len(channels)
         tape = _Tape(channels, {})
         groups = self._by_parity(channels, sorted(wanted), weights)

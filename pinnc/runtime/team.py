@@ -12,6 +12,12 @@ import torch.distributed as distributed
 from torch import Tensor
 
 
+def own_device(device: torch.device) -> torch.device:
+    """Processes on one machine cannot share a GPU, so plain `cuda` means the one of each process's rank."""
+    is_open = device.type == "cuda" and device.index is None and "LOCAL_RANK" in os.environ
+    return torch.device("cuda", int(os.environ["LOCAL_RANK"])) if is_open else device
+
+
 def join(device: torch.device) -> None:
     """Uses the program's own process group, or else starts the one that the launcher describes."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():

@@ -55,9 +55,9 @@ def assess(
 ) -> Assessment:
     """The first `exact_rows` of the batch should vanish; those after them are data, which need not."""
     linear, values = Linearization(batch, wide, active), yardstick.values(wide)
-    if linear.undefined or not math.isfinite(linear.trace + float(linear.residuals.square().sum())):
+    if linear.undefined or not (linear.trace + linear.residuals.square().sum()).isfinite():
         return Assessment(yardstick.errors(values, torch.full_like(values, math.inf)))
-    factor = Factor(linear, (damping + ridge) * (linear.trace or 1.0))
+    factor = Factor(linear, damping + ridge).mended()
     projected = factor.project(linear.residuals, ridge * linear.trace * linear.restricted(penalised(wide)))
     # Without the pull of the ridge, so that what that has cost counts as error too.
     step = -factor.over(factor.project(linear.residuals, torch.zeros_like(projected)) if ridge else projected)

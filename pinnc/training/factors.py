@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -12,48 +10,60 @@ from pinnc.runtime.batch import Linearization
 
 SQUARING = 1e-17  # against the trace of J^T J: below this damping, forming that matrix loses the step to round-off
 _DENSE = 70_000_000  # the most entries of a Jacobian that is factored itself
+_DECADES = 18  # from the least damping to one that outweighs any finite matrix
 
 
 class Factor:
-    """`upper` is triangular, and its square is the damped matrix."""
+    """`upper` is triangular, and its square is the damped matrix. Making it reads nothing from the device."""
 
     def __init__(self, linear: Linearization, damping: float) -> None:
-        self.linear, self.damping = linear, damping
+        """`damping` is relative to the trace of J^T J."""
+        self.linear = linear
         self._reflectors: tuple[Tensor, Tensor] | None = None
-        rows, size = len(linear.batch), linear.size
-        if damping >= SQUARING * linear.trace and self._cholesky():
-            return
-        if (rows + size) * size <= _DENSE:
-            self._householder(rows, size)
-            return
-        self.damping = max(damping, SQUARING * linear.trace)
-        while not self._cholesky():
-            self.damping *= 10
+        self._is_small = (len(linear.batch) + linear.size) * linear.size <= _DENSE
+        if damping < SQUARING and self._is_small:
+            self.damping = damping * linear.trace
+            self._householder()
+        else:
+            self.damping = max(damping, SQUARING) * linear.trace
+            self._cholesky()
 
-    def _cholesky(self) -> bool:
+    def mended(self) -> Factor:
+        """If round-off left the damped matrix indefinite, the Jacobian itself is factored, or the damping rises."""
+        if self._is_small and self.failed:
+            self._householder()
+        for _ in range(_DECADES):
+            if not self.failed:
+                break
+            self.damping = 10 * self.damping
+            self._cholesky()
+        return self
+
+    def _cholesky(self) -> None:
         damped = self.linear.gram.clone()
         damped.diagonal().add_(self.damping)
         # As the upper triangle of the transpose it is already in LAPACK's order, which saves a slow copy.
         with threads.dense(len(damped) ** 3 / 3):
-            self.upper, failed = torch.linalg.cholesky_ex(damped.T, upper=True)
-        return not failed
+            self.upper, minor = torch.linalg.cholesky_ex(damped.T, upper=True)
+        self.failed = minor != 0
 
-    def _householder(self, rows: int, size: int) -> None:
+    def _householder(self) -> None:
+        rows, size = len(self.linear.batch), self.linear.size
         columns = self.linear.batch.backend.empty(size, rows + size)  # LAPACK's order
         stacked = columns.T if team.size() == 1 else columns.zero_().T
         for span, slab in self.linear.slabs():
             stacked[span] = slab
         team.summed(columns)
-        stacked[rows:].zero_().diagonal().fill_(math.sqrt(self.damping))
+        stacked[rows:].zero_().diagonal().copy_(self.damping.sqrt())
         with threads.dense(2 * rows * size**2):
             self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
-        self.upper = stacked[:size].triu()
+        self.upper, self.failed = stacked[:size].triu(), stacked.new_zeros((), dtype=torch.bool)
 
     def project(self, residuals: Tensor, pull: Tensor) -> Tensor:
         """The squares of the entries say how much of the loss each weight takes away, after those before it."""
         if self._reflectors is None:
             return self.under(self.linear.transposed_times(residuals) + pull)
-        stacked = torch.cat([residuals, pull / math.sqrt(self.damping)])
+        stacked = torch.cat([residuals, pull / self.damping.sqrt()])
         return torch.ormqr(*self._reflectors, stacked[:, None], transpose=True)[: len(pull), 0]
 
     def over(self, vector: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The standard recipe: Adam with balanced loss weights, then L-BFGS.
 
 Both work on the flat vector of weights, since importing `torch.optim` takes longer than a small problem does.
+Each evaluation of the loss is queued whole on the device, and only then does the host read how it went.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from pinnc.compiler.plan import Block
+from pinnc.runtime import host
 from pinnc.runtime.batch import Batch, Part
 from pinnc.runtime.weights import Weights
 from pinnc.training.line_search import Trial, strong_wolfe
@@ -31,26 +33,25 @@ class Adam:
         self.loss = math.inf  # on the last batch, before its step
         self._state: tuple[Weights, Tensor, Tensor] | None = None  # the last finite weights, and the two moments
 
-    @property
-    def rate(self) -> float:
-        done = min(self.taken / self.steps, 1.0)
-        return self.lr * min(done / _WARM_UP, _LAST_RATE + (1 - _LAST_RATE) * (1 + math.cos(math.pi * done)) / 2)
+    def _rate(self, step: int) -> float:
+        done = min(step / self.steps, 1.0)
+        rate = self.lr * min(done / _WARM_UP, _LAST_RATE + (1 - _LAST_RATE) * (1 + math.cos(math.pi * done)) / 2)
+        return rate * math.sqrt(1 - _MEMORY**step) / (1 - _MOMENTUM**step)  # the moments start from zero
 
     def step(self, batch: Batch, weights: Weights) -> Weights:
         residuals, gradient = batch.pullback(weights)
-        self.loss = float(residuals @ residuals)
         last, mean, square = self._state or (weights, torch.zeros_like(gradient), torch.zeros_like(gradient))
-        if not math.isfinite(self.loss + float(gradient @ gradient)):
+        mean, square = mean.lerp(gradient, 1 - _MOMENTUM), square.lerp(gradient.square(), 1 - _MEMORY)
+        spread = square.sqrt()
+        spread += 1e-8 * spread.max() + torch.finfo(spread.dtype).tiny  # relative, as the loss may be of any size
+        moved = weights.vector.addcdiv(mean, spread, value=-self._rate(self.taken + 1))
+        self.loss, steepness = host.read(residuals @ residuals, gradient @ gradient)
+        if not math.isfinite(self.loss + steepness):
             self.loss = math.inf
             return last.at(last.vector.lerp(weights.vector, 0.5))  # back towards where the equation was defined
         self.taken += 1
-        mean.lerp_(gradient, 1 - _MOMENTUM)
-        square.lerp_(gradient.square(), 1 - _MEMORY)
         self._state = weights, mean, square
-        rate = self.rate * math.sqrt(1 - _MEMORY**self.taken) / (1 - _MOMENTUM**self.taken)
-        spread = square.sqrt()
-        spread += 1e-8 * spread.max() + torch.finfo(spread.dtype).tiny  # relative, as the loss may be of any size
-        return weights.at(weights.vector.addcdiv(mean, spread, value=-rate))
+        return weights.at(moved)
 
 
 class _History:
@@ -59,16 +60,14 @@ class _History:
     def __init__(self, size: int, like: Tensor) -> None:
         self._steps, self._changes = like.new_empty(2, size, len(like))
         self._products = like.new_zeros(size, size)
-        self._scale = 1.0
+        self._scale = like.new_ones(())
         self.count = 0
 
     def add(self, step: Tensor, change: Tensor) -> None:
-        curvature, square = float(step @ change), float(change @ change)
-        if curvature > 1e-14 * math.sqrt(square * float(step @ step)) > 0:
-            slot = self.count % len(self._steps)
-            self.count += 1
-            self._steps[slot], self._changes[slot], self._scale = step, change, curvature / square
-            self._products[: self.count, slot] = self._steps[: self.count] @ change
+        slot = self.count % len(self._steps)
+        self.count += 1
+        self._steps[slot], self._changes[slot], self._scale = step, change, (step @ change) / (change @ change)
+        self._products[: self.count, slot] = self._steps[: self.count] @ change
 
     def times(self, gradient: Tensor) -> Tensor:
         """The inverse Hessian times a vector. Each loop of the two-loop recursion is one triangular solve."""
@@ -97,41 +96,44 @@ class LBFGS:
         self.stalled = False  # the last step found nothing better, even straight downhill
         self.loss = math.inf  # on the last batch, after its step
         self._history: _History | None = None
-        self._last: tuple[Batch, Weights, Tensor] | None = None
+        self._last: tuple[Batch, Weights, Trial] | None = None
 
     def step(self, batch: Batch, weights: Weights) -> Weights:
         """Better weights for this batch, or the same ones if none are found."""
         if self._last and self._last[0] is batch and self._last[1] is weights:
-            gradient = self._last[2]
+            gradient = self._last[2].gradient
+            loss = gradient.new_full((), self._last[2].loss)
         else:
-            self.loss, gradient = _loss_and_gradient(batch, weights)
+            loss, gradient = _loss_and_gradient(batch, weights)
         history = self._history = self._history or _History(self.memory, gradient)
         if history.count:
             direction = -history.times(gradient)
-        else:  # as far as a loss that is a square in this direction would need to vanish
-            direction = gradient * (-2 * self.loss / (float(gradient @ gradient) or 1.0))
+        else:  # as far as a loss that is a square in this direction would need to vanish, within reason
+            direction = gradient * (-2 * loss / (gradient @ gradient)).nan_to_num(0.0, 0.0, 0.0)
+            direction /= direction.norm().clamp(min=1.0)
 
-        def along(length: float) -> Trial:
-            loss, reached = _loss_and_gradient(batch, weights.moved(length * direction))
-            return Trial(length, loss, float(reached @ direction), reached)
+        def along(length: float) -> tuple[Trial, Trial]:
+            """The start is read with each trial, as it has no transfer of its own."""
+            lowered, reached = _loss_and_gradient(batch, weights.moved(length * direction))
+            here, there, slope, later = host.read(loss, lowered, gradient @ direction, reached @ direction)
+            return Trial(0.0, here, slope, gradient), Trial(length, there, later, reached)
 
-        start = Trial(0.0, self.loss, float(gradient @ direction), gradient)
-        first = 1.0 if history.count else 1 / max(1.0, float(direction.norm()))
-        found = strong_wolfe(along, start, first) if -math.inf < start.slope < 0 else start
+        start, first = along(1.0)
+        found = strong_wolfe(lambda length: along(length)[1], start, first) if -math.inf < start.slope < 0 else start
         self.stalled = found is start and not history.count
         if found is start:
             history.count = 0
         else:
-            history.add(found.length * direction, found.gradient - gradient)
+            if found.slope > start.slope:  # else the curvature along the step is not positive
+                history.add(found.length * direction, found.gradient - gradient)
             weights = weights.moved(found.length * direction)
-        self.loss, self._last = found.loss, (batch, weights, found.gradient)
+        self.loss, self._last = found.loss, (batch, weights, found)
         return weights
 
 
-def _loss_and_gradient(batch: Batch, weights: Weights) -> tuple[float, Tensor]:
+def _loss_and_gradient(batch: Batch, weights: Weights) -> tuple[Tensor, Tensor]:
     residuals, half = batch.pullback(weights)
-    loss = float(residuals @ residuals)
-    return loss if math.isfinite(loss) else math.inf, 2 * half
+    return (residuals @ residuals).nan_to_num(math.inf, math.inf), 2 * half
 
 
 def balance(parts: Mapping[Block, Part], weights: Weights) -> dict[Block, float]:

@@ -182,7 +182,7 @@ class Fit:
         """
         weighted, active = self.stricter(self.objective.weighted(parts)), sketch(weights, np.random.default_rng(0))
         linear = Linearization(Batch(list(weighted.values()), weights), weights, active)
-        factor = Factor(linear, _RIDGE * linear.trace)
+        factor = Factor(linear, _RIDGE).mended()
         chosen = Linearization(
             Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights, active
         )

@@ -1,17 +1,23 @@
-"""The Levenberg-Marquardt step."""
+"""The Levenberg-Marquardt step.
+
+A trial step chooses among its candidates by masks, so a device runs it whole; the host then reads how it went.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
+from pinnc.runtime import host
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
 
 _CORRECTIONS = 3
+_CUTS = (0.5, 0.2, 0.05)
 _ATTEMPTS = 6
 # The loss of a point at which an equation is undefined, as under the root of a negative first guess. The others steer.
 _UNDEFINED = 100.0
@@ -23,7 +29,8 @@ class Step:
     loss: float
     before: float
     offered: float  # the fall in the loss that the linear model promised
-    was_cut: bool = False
+    was_cut: bool
+    is_void: bool  # its factor had failed
 
     @property
     def predicted(self) -> float:
@@ -46,17 +53,18 @@ class LevenbergMarquardt:
     def step(self, batch: Batch, weights: Weights, active: Tensor | None = None) -> Weights:
         """Better weights for this batch, or the same ones if none are found. Only the `active` ones move."""
         linear = Linearization(batch, weights, active)
-        ridge = self.ridge * linear.trace
-        self.loss, self.gained, self.promised = _starting_loss(linear, ridge), 0.0, 0.0
-        if not (0 < self.loss < math.inf and 0 < linear.trace < math.inf):
-            return weights
+        pull = self.ridge * linear.trace * linear.restricted(penalised(weights))
+
+        def trial(factor: Factor) -> Step:
+            return search(factor, factor.project(linear.residuals, pull), self.ridge)
+
         for attempt in range(_ATTEMPTS):
-            factor = Factor(linear, self.damping * linear.trace + ridge)
-            step = search(
-                factor, factor.project(linear.residuals, ridge * linear.restricted(penalised(weights))), ridge
-            )
-            self.promised = step.offered / step.before
-            if step.loss < step.before:
+            factor = Factor(linear, self.damping + self.ridge)
+            if host.surely(factor.failed) or (step := trial(factor)).is_void:
+                step = trial(factor.mended())
+            self.loss, self.gained = step.before, 0.0
+            self.promised = step.offered / step.before if 0 < step.before < math.inf else 0.0
+            if step.loss < step.before < math.inf:
                 gain = 0.0 if step.was_cut or not step.offered else (step.before - step.loss) / step.offered
                 exponent = -1.5 if gain > 0.98 else -1.0 if gain > 0.75 else -0.15 if gain > 0.3 else 0.5
                 self.damping = max(self.least, self.damping * self.pace**exponent)
@@ -75,15 +83,26 @@ def penalised(weights: Weights) -> Tensor:
     return vector
 
 
-def _loss(residuals: Tensor, weights: Weights, ridge: float) -> float:
-    loss = float(residuals @ residuals)
-    if not math.isfinite(loss):
-        loss = float(residuals.square().nan_to_num(_UNDEFINED / len(residuals), math.inf).sum())
-    return loss + (ridge and ridge * float(penalised(weights).square().sum()))
+def _loss(residuals: Tensor, weights: Weights, ridge: Tensor) -> Tensor:
+    spared = weights.vector[len(weights.scalars) :]
+    return residuals.square().nan_to_num_(_UNDEFINED / len(residuals), math.inf).sum() + ridge * (spared @ spared)
 
 
-def _starting_loss(linear: Linearization, ridge: float) -> float:
-    return _loss(linear.residuals, linear.weights, ridge) + _UNDEFINED * linear.undefined / len(linear.residuals)
+class _Best:
+    """Of the weights that a search has tried."""
+
+    def __init__(self, linear: Linearization, ridge: Tensor) -> None:
+        self.linear, self.ridge = linear, ridge
+        self.vector, self.loss = linear.weights.vector, torch.full_like(ridge, math.inf)
+
+    def offer(self, step: Tensor, is_open: Tensor) -> tuple[Weights, Tensor, Tensor]:
+        """Where a step leads, the residuals there, and whether it is now the best. It counts only if `is_open`."""
+        moved = self.linear.weights.moved(self.linear.expanded(step))
+        residuals = self.linear.batch.residuals(moved)
+        loss = _loss(residuals, moved, self.ridge)
+        wins = is_open & (loss < self.loss)
+        self.vector, self.loss = moved.vector.where(wins, self.vector), loss.where(wins, self.loss)
+        return moved, residuals, wins
 
 
 def search(factor: Factor, projected: Tensor, ridge: float) -> Step:
@@ -92,24 +111,27 @@ def search(factor: Factor, projected: Tensor, ridge: float) -> Step:
     The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.
     """
     linear, first = factor.linear, -factor.over(projected)
-    batch, start, before = linear.batch, linear.weights, _starting_loss(linear, ridge)
-    offered = min(before, float(projected @ projected) + (factor.damping - ridge) * float(first @ first))
-    near_enough = before - offered + 0.1 * min(before - offered, offered) + 1e-9 * before
-    step, best = first, Step(start, math.inf, before, offered)
+    penalty = ridge * linear.trace
+    damping, best = factor.damping - penalty, _Best(linear, penalty)
+    before = _loss(linear.residuals, linear.weights, penalty) + _UNDEFINED * linear.undefined / len(linear.residuals)
+    offered = torch.minimum(before, projected @ projected + damping * (first @ first)).nan_to_num(0.0)
+    near_enough = before - offered + 0.1 * torch.minimum(before - offered, offered) + 1e-9 * before
+    step, goes_on = first, ~factor.failed
     for correction in range(_CORRECTIONS + 1):
-        moved = start.moved(linear.expanded(step))
-        residuals = batch.residuals(moved)
-        if not (loss := _loss(residuals, moved, ridge)) < best.loss:
+        moved, residuals, wins = best.offer(step, goes_on)
+        goes_on = wins & (best.loss > near_enough)
+        if correction == _CORRECTIONS or host.surely(~goes_on):
             break
-        best = Step(moved, loss, before, offered)
-        if correction == _CORRECTIONS or loss <= near_enough:
-            break
-        pull = (factor.damping - ridge) * first + ridge * linear.restricted(penalised(moved))
+        pull = damping * first + penalty * linear.restricted(penalised(moved))
         step = step - factor.over(factor.project(residuals.nan_to_num(0.0, 0.0, 0.0), pull))
-    if best.loss < before:
-        return best
-    for fraction in (0.5, 0.2, 0.05) if ridge else ():  # on weights that enter linearly: a damped Newton method
-        moved = start.moved(linear.expanded(fraction * first))
-        if (loss := _loss(batch.residuals(moved), moved, ridge)) < before:
-            return Step(moved, loss, before, offered, was_cut=True)
-    return Step(start, before, before, offered, was_cut=True)
+    was_cut = ~(best.loss < before)
+    for fraction in _CUTS if ridge else ():  # on weights that enter linearly: a damped Newton method
+        if host.surely(descends := best.loss < before):
+            break
+        best.offer(fraction * first, ~descends)
+    descends = best.loss < before
+    weights = linear.weights.at(best.vector.where(descends, linear.weights.vector))
+    loss, start, fall, cut, failed = host.read(
+        best.loss.where(descends, before), before, offered, was_cut, factor.failed
+    )
+    return Step(weights, loss, start, fall, bool(cut), bool(failed))

@@ -33,11 +33,12 @@ def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
     return (low + high) / 2
 
 
-def strong_wolfe(evaluate: Callable[[float], Trial], start: Trial, length: float) -> Trial:
+def strong_wolfe(evaluate: Callable[[float], Trial], start: Trial, first: Trial) -> Trial:
     """Failing that, the best trial with enough decrease; `start` itself if there is none."""
+    length = first.length
     best, beyond = start, None  # once `beyond` is known, an acceptable length lies between the two
-    for _ in range(_TRIALS):
-        trial, before = evaluate(length), best
+    for count in range(_TRIALS):
+        trial, before = evaluate(length) if count else first, best
         enough = trial.loss <= start.loss + DECREASE * length * start.slope and math.isfinite(trial.slope)
         if not (enough and trial.loss < best.loss):
             beyond = trial

@@ -83,11 +83,8 @@ class PerceptronCourse(Course):
             self.best,
             sketch(self.best, self.session.rng),
         )
-        left = float(
-            Factor(linear, 1e-10 * linear.trace)
-            .project(linear.residuals, linear.residuals.new_zeros(linear.size))
-            .norm()
-        )
+        factor = Factor(linear, 1e-10).mended()
+        left = float(factor.project(linear.residuals, linear.residuals.new_zeros(linear.size)).norm())
         self.report(self.least, self.best, len(linear.batch), left)
         seen = {leaf.data[0] for block in self.objective.data for leaf in reads(block.rows[0].formula)}
         functions, values = self.plan.ansatz.functions, self.yardstick.constants(self.best)

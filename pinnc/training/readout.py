@@ -182,9 +182,9 @@ class Readout:
         factor, projected, fit = assessment.factor, assessment.projected, self.course.fit
         if factor is None or projected is None:
             return
-        wide, ridge = self.weights, self.ridge * factor.linear.trace
+        wide, ridge = self.weights, self.ridge * float(factor.linear.trace)
         self.spectra = self.spectra.steered(narrow, wide, factor.linear.expanded(projected.square()))
-        step = search(factor, projected, ridge)
+        step = search(factor, projected, self.ridge)
         is_exact = self.course.objective.is_linear or (step.loss < 1.5 * step.predicted and assessment.error < 0.05)
         self.weights, self._is_solved = step.weights, is_exact and not fit
         # The ridge must not be what holds the residual up.

@@ -19,7 +19,9 @@ from pinnc.training.options import Options, Progress
 
 def _device(name: str) -> torch.device:
     try:
-        return torch.zeros(1, dtype=torch.float64, device=name).cpu().new_empty(0, device=name).device
+        probe = torch.zeros(1, dtype=torch.float64, device=team.own_device(torch.device(name)))
+        probe.cpu()
+        return probe.device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         reason = str(error).splitlines()[0]
         raise OptionError(f"the device {name!r} cannot compute in float64: {reason}", "Use cpu or cuda.") from None

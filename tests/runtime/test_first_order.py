@@ -75,7 +75,7 @@ def test_the_line_search_meets_the_strong_wolfe_conditions(first):
         return Trial(s, -s / (s * s + 2), (s * s - 2) / (s * s + 2) ** 2, None)
 
     origin = along(0)
-    found = strong_wolfe(along, origin, first)
+    found = strong_wolfe(along, origin, along(first))
     assert found.loss <= DECREASE * found.length * origin.slope < 0
     assert abs(found.slope) <= CURVATURE * abs(origin.slope)
 
