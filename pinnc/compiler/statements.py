@@ -7,15 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
+from pinnc.compiler.probe import probe, sample
 from pinnc.errors import Source
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch
-from pinnc.graph.calculus import derivative, substitute
+from pinnc.graph.calculus import derivative, known_part, partials, substitute
 from pinnc.graph.lowering import lower, normal
-from pinnc.graph.nodes import Node, read, reads, variable
+from pinnc.graph.nodes import Node, read, reads, variable, walk
+from pinnc.graph.program import rules_in
 from pinnc.system import Equation, Measurements
 
 FAR = 1e15  # times the reach of an infinite interval: where a condition at infinity is read
+_SUMS = ("add", "subtract")
 
 Role = Literal["equation", "initial", "boundary", "point", "relation", "interface"]
 
@@ -70,6 +75,25 @@ class Statement:
             length = math.hypot(*slopes.values())
             values |= {normal(name).data: -slope / length for name, slope in slopes.items()}
         return substitute(self.residual, values)
+
+    @cached_property
+    def data(self) -> list[Node]:
+        """Its source or data, and its coefficients, where those are functions of the coordinates."""
+        found = [known_part(self.placed), *(slope for slope in partials(self.placed).values() if not slope.trained)]
+        return [node for node in found if node.variables and node.variables <= set(self.domain.names)]
+
+    @cached_property
+    def known_functions(self) -> list[Node]:
+        """Those of `data` that have a spectrum and peaks to look at: no integrals, and no round-off."""
+        return [node for node in self.data if not rules_in([node]) and not self._cancels(node)]
+
+    def _cancels(self, function: Node) -> bool:
+        sums = [node for node in walk([function], lambda node: node.op in _SUMS) if node.op in _SUMS]
+        if not (terms := [arg for node in sums for arg in node.args]):
+            return False
+        whole, *parts = np.abs(probe([function, *terms], sample(self.patch), self.domain))
+        # A narrow pulse may cancel at all of these points too, but it then does so exactly.
+        return bool(np.all(whole < 1e-13 * np.max(parts, axis=0)) and np.mean(whole > 0) > 0.25)
 
     @property
     def dimension(self) -> int:

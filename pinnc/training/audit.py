@@ -9,14 +9,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
-import torch
 
+from pinnc.compiler.analysis.zeros import zeros_of
 from pinnc.compiler.plan import Block
 from pinnc.compiler.probe import Columns
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.geometry.domain import Coordinate
 from pinnc.graph.nodes import Node, walk
-from pinnc.runtime.batch import Part
+from pinnc.runtime.batch import values_at
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
@@ -91,23 +91,9 @@ def _levels(block: Block) -> list[Node]:
     return list(dict.fromkeys([*arguments, *squared]))
 
 
-def _crossings(objective: Objective, levels: list[Node], c: Coordinate, weights: Weights) -> np.ndarray:
-    formula = Formula(levels, objective.plan.ansatz, objective.backend)
-
-    def at(positions: np.ndarray) -> np.ndarray:
-        ones = torch.ones(len(levels), positions.size).to(weights.vector)
-        values = Part(formula, formula.prepare({c.name: positions.ravel()}, {}), ones).values(weights)
-        return values.cpu().numpy().reshape(len(levels), *positions.shape)
-
-    grid = np.linspace(c.low, c.high, 4 * _POINTS)
-    above = at(grid) > 0
-    which, before = (index[:_CROSSINGS] for index in np.nonzero(above[:, 1:] != above[:, :-1]))
-    zeros, width, each = grid[before], grid[1] - grid[0], np.arange(len(which))
-    for _ in range(4 if len(which) else 0):
-        width /= 32
-        near = zeros[:, None] + width * np.arange(1, 33)
-        zeros = near[each, np.argmax((at(near)[which, each] > 0) != above[which, before, None], 1)] - width
-    return zeros
+def _crossings(objective: Objective, level: Node, c: Coordinate, weights: Weights) -> list[float]:
+    formula = Formula([level], objective.plan.ansatz, objective.backend, linear=False)
+    return zeros_of(lambda x: values_at(formula, weights, {c.name: x}), c)[:_CROSSINGS].tolist()
 
 
 def _at_abrupt_places(objective: Objective, block: Block, weights: Weights) -> float:
@@ -116,8 +102,7 @@ def _at_abrupt_places(objective: Objective, block: Block, weights: Weights) -> f
     if objective.formulas[block].rules or math.isinf(length := c.high - c.low):
         return 0.0
     places = [c.low, c.high] if c.periodic else []
-    if levels := _levels(block):
-        places += _crossings(objective, levels, c, weights).tolist()
+    places += [x for level in _levels(block) for x in _crossings(objective, level, c, weights)]
     if not places:
         return 0.0
     steps = np.geomspace(*_NEAR, _POINTS // 2)

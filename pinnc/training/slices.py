@@ -13,7 +13,7 @@ from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Derivatives, replace_reads
 from pinnc.graph.nodes import Node, given
 from pinnc.runtime.backend import Torch
-from pinnc.runtime.batch import Part
+from pinnc.runtime.batch import values_at
 from pinnc.runtime.formula import Formula
 from pinnc.training.attempt import Trouble
 from pinnc.training.result import Piece, Pieces
@@ -39,15 +39,7 @@ class Slice:
         if (name, orders) not in self._formulas:
             slope = Derivatives().mixed(body, arguments, orders)
             self._formulas[name, orders] = Formula([slope], self.piece.ansatz, self.backend, linear=False)
-        formula, columns = self._formulas[name, orders], np.broadcast_arrays(*point)
-        at = formula.prepare({x: column.ravel() for x, column in zip(arguments, columns)}, {})
-        return (
-            Part(formula, at, self.backend.array(np.ones((1, at.count))))
-            .values(self.piece.weights)
-            .cpu()
-            .numpy()
-            .reshape(columns[0].shape)
-        )
+        return values_at(self._formulas[name, orders], self.piece.weights, dict(zip(arguments, point)))
 
 
 def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Trouble | None:

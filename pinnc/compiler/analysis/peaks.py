@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from pinnc.compiler.analysis.spectrum import known_functions
 from pinnc.compiler.analysis.zeros import zeros_along
 from pinnc.compiler.probe import Columns, sample
 from pinnc.compiler.statements import Lowered, Peak
@@ -156,7 +155,7 @@ def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
         free = [
             c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)
         ]
-        functions = known_functions(statement)
+        functions = statement.known_functions
         yield from _slivers(functions, sample(statement.patch), free, problem.detail)
         for function in functions:
             if any(node.op in ("positive", "bucket") for node in walk([function])):

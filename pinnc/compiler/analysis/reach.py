@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.compiler.analysis.sizes import with_sizes
-from pinnc.compiler.analysis.spectrum import from_data, known_functions, roots_along
+from pinnc.compiler.analysis.spectrum import from_data, roots_along
 from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.probe import sample
 from pinnc.compiler.statements import Lowered
@@ -24,7 +24,7 @@ _DISTANCES = 10.0 ** np.linspace(-12, 12, 2401)
 def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
     """The distance within which a known function that levels off does most of its changing."""
     origin = coordinate.origin
-    coefficients = (f for statement in problem.equations for f in known_functions(statement))
+    coefficients = (f for statement in problem.equations for f in statement.known_functions)
     if origin and any(coordinate.name in function.variables for function in coefficients):
         yield abs(origin)  # as for the radius outside a sphere
     for columns in (o.measurements.points for o in problem.observations if coordinate.name in o.measurements.points):
@@ -36,7 +36,7 @@ def _of_data(problem: Lowered, coordinate: Coordinate) -> Iterator[float]:
             if name == coordinate.name and 0 < abs(x - origin) < math.inf
         )
         through = {name: column[:1] for name, column in sample(statement.patch, 5).items()}
-        for function in (f for f in known_functions(statement) if coordinate.name in f.variables):
+        for function in (f for f in statement.known_functions if coordinate.name in f.variables):
             for side in (side for side, end in ((-1, coordinate.low), (1, coordinate.high)) if math.isinf(end)):
                 values = evaluate(function, through | {coordinate.name: origin + side * _DISTANCES})
                 if np.isinf(values).any():  # it overflows, so does not level off

@@ -9,14 +9,12 @@ import numpy as np
 
 from pinnc.compiler.analysis.scales import Layer, Scales
 from pinnc.compiler.probe import probe, sample
-from pinnc.compiler.statements import Lowered, Statement
+from pinnc.compiler.statements import Lowered
 from pinnc.geometry.domain import Coordinate, Domain
-from pinnc.graph.calculus import is_affine, known_part, partials
-from pinnc.graph.nodes import Node, walk
-from pinnc.graph.program import evaluate, rules_in
+from pinnc.graph.calculus import is_affine, partials
+from pinnc.graph.nodes import Node
+from pinnc.graph.program import evaluate
 from pinnc.system import Measurements
-
-_SUMS = ("add", "subtract")
 
 WINDOW = 5  # reaches
 THIN = 40  # a decay over this many lengths of the domain is a layer
@@ -49,25 +47,6 @@ def _half_waves(lines: np.ndarray, noise: float) -> float:
     return float((np.abs(np.diff(lines[moving])).sum(1) / spread[moving] - 1).max(initial=0))
 
 
-def _cancels(function: Node, statement: Statement) -> bool:
-    """Whether its terms add up to round-off, whose spectrum and peaks mean nothing."""
-    sums = [node for node in walk([function], lambda node: node.op in _SUMS) if node.op in _SUMS]
-    terms = [arg for node in sums for arg in node.args]
-    if not terms:
-        return False
-    whole, *parts = np.abs(probe([function, *terms], sample(statement.patch), statement.domain))
-    # A narrow pulse may cancel at all of these points too, but it then does so exactly.
-    return bool(np.all(whole < 1e-13 * np.max(parts, axis=0)) and np.mean(whole > 0) > 0.25)
-
-
-def known_functions(statement: Statement) -> list[Node]:
-    """Its source or data, and its coefficients."""
-    residual = statement.placed
-    functions = [known_part(residual), *(slope for slope in partials(residual).values() if not slope.trained)]
-    plain = (f for f in functions if f.variables and f.variables <= set(statement.domain.names) and not rules_in([f]))
-    return [f for f in plain if not _cancels(f, statement)]
-
-
 def _measured_frequency(data: Measurements, name: str) -> float:
     """From how often the longest series along a coordinate swings through its mean, by more than noise would."""
     others = np.column_stack(
@@ -87,7 +66,7 @@ def from_data(problem: Lowered) -> Scales:
     frequencies = dict.fromkeys(domain.names, 0.0)
     for statement in problem.statements:
         through = {name: column[:, None] for name, column in sample(statement.patch, _FROZEN_AT).items()}
-        for function in known_functions(statement):
+        for function in statement.known_functions:
             for name in function.variables:
                 low, high = window(domain[name])
                 lines = evaluate(function, through | {name: np.linspace(low, high, 1026)[None, 1:-1]})

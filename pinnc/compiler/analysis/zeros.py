@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -16,10 +16,11 @@ _GRID, _ZOOM, _ROUNDS = 4001, 33, 6
 def zeros_along(level: Node, coordinate: Coordinate, through: Mapping[str, np.ndarray]) -> np.ndarray:
     """On the line through one point."""
     program = Program([level])
+    return zeros_of(lambda x: np.broadcast_to(program.on({**through, coordinate.name: x})[0], x.shape), coordinate)
 
-    def at(positions: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(program.on({**through, coordinate.name: positions})[0], positions.shape)
 
+def zeros_of(at: Callable[[np.ndarray], np.ndarray], coordinate: Coordinate) -> np.ndarray:
+    """`at` takes positions in an array of any shape."""
     grid = np.linspace(coordinate.low, coordinate.high, _GRID)
     # A brief change of sign hides in a dip towards zero, so each dip is followed to its bottom.
     values = at(grid)

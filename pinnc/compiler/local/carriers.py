@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product as choices
 
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.analysis.spectrum import extent, from_data, known_functions
+from pinnc.compiler.analysis.spectrum import extent, from_data
 from pinnc.compiler.statements import Lowered
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.terms import Chart, Local
@@ -38,7 +38,7 @@ def carrier_waves(problem: Lowered) -> list[Node]:
     if len(domain.names) == 1 or not is_box or not all(is_affine(s.residual) for s in problem.statements):
         return []
     waves: dict[Node, None] = {}
-    for term in (term for s in problem.statements for function in known_functions(s) for term in _terms(function)):
+    for term in (term for s in problem.statements for function in s.known_functions for term in _terms(function)):
         found = (node.args[0] for node in walk([term]) if node.op in ("sin", "cos"))
         phases = [phase for phase in dict.fromkeys(found) if _is_quick(phase, problem)]
         if 2 ** len(phases) > _MOST or any(domain[name].periodic for phase in phases for name in phase.variables):

@@ -13,16 +13,13 @@ from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import closure
 from pinnc.compiler.trial.terms import Local
-from pinnc.graph.calculus import Derivatives, known_part, partials, substitute
+from pinnc.graph.calculus import Derivatives, substitute
 from pinnc.graph.nodes import walk
 
 
 def roughness(problem: Lowered, statement: Statement, local: Sequence[Local]) -> str | None:
     """Why the data are too rough, if they are."""
-    domain, shaped = problem.domain, is_on_shape(problem, statement)
-    residual = statement.placed
-    data = [known_part(residual), *(slope for slope in partials(residual).values() if not slope.trained)]
-    data = [node for node in data if node.variables and node.variables <= set(domain.names)]
+    domain, shaped, data = problem.domain, is_on_shape(problem, statement), statement.data
     # The data of a curved surface are continued by their own formula, which must then serve in the whole domain.
     points = closure(domain) if shaped else sample(statement.patch, 1024)
     switches = [node for node in walk(data) if node.op in ("positive", "bucket")]
