@@ -37,6 +37,10 @@ def burgers(u: Tensor, point: Sequence[Tensor]) -> Tensor:
     return u_t + u * u_x - 0.1 * slopes(u_x, point[:1])[0]
 
 
+def poisson(u: Tensor, point: Sequence[Tensor]) -> Tensor:
+    return laplacian(u, point) - (torch.pi * point[0]).sin() * (torch.pi * point[1]).sin()
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -51,7 +55,7 @@ class Case:
 
 CASES = [
     Case("Burgers, second order", ("x", "t"), "u_t + u*u_x = 0.1*u_xx; u(x, 0) = sin(pi*x)", burgers),
-    Case("Poisson, second order", ("x", "y"), "lap(u) = 1", lambda u, p: laplacian(u, p) - 1),
+    Case("Poisson, second order", ("x", "y"), "lap(u) = sin(pi*x)*sin(pi*y)", poisson),
     Case(
         "plate, fourth order",
         ("x", "y"),

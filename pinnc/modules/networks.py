@@ -45,7 +45,7 @@ class Autograd:
     size = 0
     units = 1
 
-    def footprint(self, channels: Channels) -> int:
+    def footprint(self, channels: Channels, taped: bool) -> int:
         return 1  # autograd holds the graph of every chunk until the backward pass, so chunks would save nothing
 
     def forward(

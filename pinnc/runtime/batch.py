@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Literal
 
 import numpy as np
 import torch
@@ -26,6 +27,8 @@ KEPT = 32_000_000  # a Jacobian up to this size is kept for later products
 _SLAB = 2048  # rows
 _PANEL = 160  # columns of the Gram matrix a product; only its lower triangle is computed
 
+Use = Literal["values", "gradient", "jacobian"]
+
 
 @dataclass(frozen=True)
 class Part:
@@ -39,22 +42,23 @@ class Part:
     def take(self, index: Tensor | slice) -> Part:
         return Part(self.formula, self.at.take(index), self.scale[:, index])
 
-    def chunks(self, weights: Weights, jacobian: bool = True, shards: int = 1) -> list[Part]:
+    def chunks(self, weights: Weights, use: Use, shards: int = 1) -> list[Part]:
         tapes = sum(
-            math.prod(shape[1:]) * weights.kernels[site.network.name].footprint(site.channels)
+            math.prod(shape[1:]) * weights.kernels[site.network.name].footprint(site.channels, use != "values")
             for site, shape in zip(self.formula.sites, self.at.shapes)
             if shape[0] > 1
         )
-        per_point = max(len(self.scale) * len(weights) * jacobian, tapes, 1)
+        per_point = max(len(self.scale) * len(weights) * (use == "jacobian"), tapes, 1)
         # Each site costs a chunk the same time in Python, so with many of them a chunk must be larger.
         room = CHUNK if self.scale.is_cpu else _ROOMIER * CHUNK
-        size = max(2, room * math.ceil(len(self.formula.sites) / 2) // per_point, min(256, 8 * room // per_point))
+        least = min(1024, 20 * room // per_point) if use == "gradient" else min(256, 8 * room // per_point)
+        size = max(2, room * math.ceil(len(self.formula.sites) / 2) // per_point, least)
         pieces = min(max(math.ceil(self.at.count / size), shards), max(1, self.at.count // 2))
         ends = [self.at.count * i // pieces for i in range(pieces + 1)]
         return [self.take(slice(*span)) for span in pairwise(ends)] if pieces > 1 else [self]
 
     def values(self, weights: Weights) -> Tensor:
-        chunks = self.chunks(weights, jacobian=False)
+        chunks = self.chunks(weights, "values")
         return torch.cat([self.formula.values(weights, chunk.at) for chunk in chunks], 1) * self.scale
 
 
@@ -71,7 +75,8 @@ class Batch:
 
     def __init__(self, parts: Sequence[Part], weights: Weights, jacobian: bool = True) -> None:
         """If its `jacobian` is never formed, the chunks need not shrink as the weights grow in number."""
-        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, jacobian, team.size())]
+        use: Use = "jacobian" if jacobian else "gradient"
+        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, use, team.size())]
         self.backend = Torch(weights.vector.dtype, weights.vector.device)
         self.sizes = [chunk.scale.numel() for chunk in self.chunks]
         ends = list(accumulate(self.sizes, initial=0))
@@ -154,7 +159,9 @@ class Linearization:
     @cached_property
     def gram(self) -> Tensor:
         """The lower triangle of J^T J; what lies above it is not to be used."""
-        gram = self.batch.backend.empty(self.size, self.size).zero_()
+        gram = self.batch.backend.empty(self.size, self.size)
+        with threads.dense(len(self.batch) * self.size**2):
+            gram.zero_()
         for _, slab in self.slabs():
             with threads.dense(len(slab) * self.size**2):
                 for start in range(0, self.size, _PANEL):

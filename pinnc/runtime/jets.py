@@ -18,8 +18,8 @@ from pinnc.runtime.waves import sine_and_cosine
 Jet = list[Tensor | None]
 
 
-def _combine(terms: Terms, a: Jet, b: Jet, sign: int = 1) -> Tensor | None:
-    result = None
+def _combine(terms: Terms, a: Jet, b: Jet, sign: int = 1, result: Tensor | None = None) -> Tensor | None:
+    """The sum of the terms, added to `result` if that is given."""
     for factor, i, j in terms:
         left, right = a[i], b[j]
         if left is None or right is None:
@@ -30,6 +30,13 @@ def _combine(terms: Terms, a: Jet, b: Jet, sign: int = 1) -> Tensor | None:
         else:
             result.addcmul_(left, right, value=factor * sign)
     return result
+
+
+def _overwritten(channel: int, terms: Terms, slopes: Jet, adjoint: Jet) -> Tensor | None:
+    """A channel of the adjoint, taken back through the activation. No later channel reads it, so its memory serves."""
+    if (own := adjoint[channel]) is None or slopes[0] is None:
+        return _combine(terms, slopes, adjoint)
+    return _combine(terms[1:], slopes, adjoint, result=own.mul_(slopes[0]))
 
 
 def _sin(z: Jet, channels: Channels, slopes: Container[int]) -> tuple[Jet, Jet]:
@@ -120,8 +127,8 @@ def backward(layers: Sequence[Tensor], tape: Tape, seeds: Jet) -> list[tuple[Jet
                 through = seed @ out if through is None else through.add_(seed @ out)
             adjoint.append(through)
         above = [
-            _combine(terms, tape.slopes[k], adjoint) if k or x is not None else None
-            for terms, x in zip(tape.channels.adjoint, tape.values[0])
+            _overwritten(channel, terms, tape.slopes[k], adjoint) if k or x is not None else None
+            for channel, (terms, x) in enumerate(zip(tape.channels.adjoint, tape.values[0]))
         ]
         factors.insert(0, (tape.values[k], above))
     return [*factors, *((h, seeds) for h in tape.values[1:])]

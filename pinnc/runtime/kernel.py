@@ -25,8 +25,8 @@ class Kernel(Protocol):
     def units(self) -> int:
         """The number of hidden units."""
 
-    def footprint(self, channels: Channels) -> int:
-        """How many numbers a taped pass holds for each point."""
+    def footprint(self, channels: Channels, taped: bool) -> int:
+        """How many numbers a pass holds for each point."""
 
     def forward(
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool

@@ -46,7 +46,7 @@ class Perceptron:
     def units(self) -> int:
         return sum(self.widths)
 
-    def footprint(self, channels: Channels) -> int:
+    def footprint(self, channels: Channels, taped: bool) -> int:
         return 4 * channels.carried * self.units
 
     def forward(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,9 +14,9 @@ from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import inline
 from pinnc.graph.nodes import read, variable
 from pinnc.runtime.backend import Torch
+from pinnc.runtime.batch import Part
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.weights import Weights
-from pinnc.solution.networks import for_evaluation
 from pinnc.solution.points import Columns
 from pinnc.training.result import Piece, Pieces
 
@@ -29,8 +28,7 @@ STEP = 1e-4  # of the central differences in the weights, in standard deviations
 
 def _variants(piece: Piece, changes: int) -> list[Weights]:
     """The trained weights, or else a step to each side of them along each row of the spread."""
-    kernels = {name: for_evaluation(kernel) for name, kernel in piece.weights.kernels.items()}
-    weights = replace(piece.weights, kernels=kernels, vector=piece.weights.vector.detach().to("cpu", torch.float64))
+    weights = piece.weights
     if not changes:
         return [weights]
     steps = weights.vector.new_zeros(changes, len(weights))
@@ -86,8 +84,9 @@ class Fields:
         for start in range(0, count, step):
             rows = slice(start, start + step)
             at = formula.prepare({name: column[rows] for name, column in points.items()}, rules)
+            part = Part(formula, at, torch.ones(1, 1, dtype=torch.float64).expand(len(derivatives), at.count))
             for variant, weights in enumerate(self._weights[index]):
-                found[:, variant, rows] = formula.values(weights, at).numpy()
+                found[:, variant, rows] = part.values(weights).numpy()
         return found
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 
@@ -51,7 +52,7 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
 def _result(plan: Plan, best: Attempt, session: Session, trouble: Trouble | None) -> Result:
     infinite = [c for c in plan.problem.domain.coordinates if math.isinf(c.high - c.low)]
     return Result(
-        solution=best.solution,
+        solution=replace(best.solution, pieces=tuple(piece.on_cpu() for piece in best.solution.pieces)),
         converged=trouble is None,
         errors=best.errors or {field.name: math.inf for field in plan.problem.fields},
         cause=trouble.cause if trouble else "",

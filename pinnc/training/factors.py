@@ -10,11 +10,12 @@ from pinnc.runtime.batch import Linearization
 
 SQUARING = 1e-17  # against the trace of J^T J: below this damping, forming that matrix loses the step to round-off
 _DENSE = 70_000_000  # the most entries of a Jacobian that is factored itself
+_BAND = 128  # rows that are transposed at once
 _DECADES = 18  # from the least damping to one that outweighs any finite matrix
 
 
 class Factor:
-    """`upper` is triangular, and its square is the damped matrix. Making it reads nothing from the device."""
+    """The square of the upper triangle of `upper` is the damped matrix. Making it reads nothing from the device."""
 
     def __init__(self, linear: Linearization, damping: float) -> None:
         """`damping` is relative to the trace of J^T J."""
@@ -40,11 +41,13 @@ class Factor:
         return self
 
     def _cholesky(self) -> None:
-        damped = self.linear.gram.clone()
-        damped.diagonal().add_(self.damping)
-        # As the upper triangle of the transpose it is already in LAPACK's order, which saves a slow copy.
-        with threads.dense(len(damped) ** 3 / 3):
-            self.upper, minor = torch.linalg.cholesky_ex(damped.T, upper=True)
+        gram = self.linear.gram
+        with threads.dense(len(gram) ** 3 / 3):
+            # As the upper triangle of the transpose it is already in LAPACK's order, and is factored where it lies.
+            self.upper = self.linear.batch.backend.empty(*gram.shape).copy_(gram).T
+            self.upper.diagonal().add_(self.damping)
+            minor = gram.new_empty((), dtype=torch.int32)
+            torch.linalg.cholesky_ex(self.upper, upper=True, out=(self.upper, minor))
         self.failed = minor != 0
 
     def _householder(self) -> None:
@@ -52,12 +55,15 @@ class Factor:
         columns = self.linear.batch.backend.empty(size, rows + size)  # LAPACK's order
         stacked = columns.T if team.size() == 1 else columns.zero_().T
         for span, slab in self.linear.slabs():
-            stacked[span] = slab
+            with threads.dense(2 * rows * size**2):
+                for target, some in zip(stacked[span].split(_BAND), slab.split(_BAND)):
+                    target.copy_(some)
         team.summed(columns)
-        stacked[rows:].zero_().diagonal().copy_(self.damping.sqrt())
         with threads.dense(2 * rows * size**2):
+            stacked[rows:].zero_().diagonal().copy_(self.damping.sqrt())
             self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
-        self.upper, self.failed = stacked[:size].triu(), stacked.new_zeros((), dtype=torch.bool)
+            self.upper = self.linear.batch.backend.empty(size, size).copy_(columns[:, :size]).T
+        self.failed = stacked.new_zeros((), dtype=torch.bool)
 
     def project(self, residuals: Tensor, pull: Tensor) -> Tensor:
         """The squares of the entries say how much of the loss each weight takes away, after those before it."""

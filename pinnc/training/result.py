@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
 from pinnc.ansatz import Ansatz
+from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
 from pinnc.training.options import Progress
 
@@ -20,6 +21,14 @@ class Piece:
     # Changes of the weights, one a row, whose outer products add up to the covariance that the noise in the data
     # leaves. Row k of every piece belongs to the same change of the data.
     spread: Tensor | None = None
+
+    def on_cpu(self) -> Piece:
+        """Wherever it was trained, a solution is evaluated, drawn and saved there."""
+        if self.weights.vector.is_cpu:
+            return self
+        kernels = {name: k.on("cpu") if isinstance(k, Modes) else k for name, k in self.weights.kernels.items()}
+        weights = replace(self.weights, kernels=kernels, vector=self.weights.vector.cpu())
+        return Piece(self.ansatz, weights, None if self.spread is None else self.spread.cpu())
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,14 +12,17 @@ from pinnc.compiler.analysis.spectrum import windowed
 from pinnc.compiler.plan import Plan
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
+from pinnc.graph.calculus import is_affine
 from pinnc.graph.lowering import whole_of
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.formula import Formula
+from pinnc.runtime.modes import Modes
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 
 _ROUND_OFF = 1e-16
+_MAGNIFIED = 2.0**80
 
 
 class Yardstick:
@@ -33,6 +36,7 @@ class Yardstick:
         self.shares = backend.array(room / room.sum())  # of the domain, that each point stands for
         formula = Formula([plan.ansatz.functions[name][1] for name in self.names], plan.ansatz, backend)
         self.part = Part(formula, formula.prepare(self.points, {}), backend.array(np.ones((len(self.names), count))))
+        self._is_affine = all(map(is_affine, formula.rows))
         constants = [unknown.name for unknown in problem.unknowns if not unknown.arguments]
         self._constants = Formula([plan.ansatz.functions[name][1] for name in constants], plan.ansatz, backend)
         self._nowhere, self.constant_names = self._constants.prepare({}, {}), constants
@@ -48,6 +52,14 @@ class Yardstick:
 
     def slopes(self, weights: Weights, active: Tensor | None) -> Linearization:
         return Linearization(Batch([self.part], weights), weights, active)
+
+    def changes(self, weights: Weights, step: Tensor, active: Tensor | None) -> Tensor:
+        """To first order, for a step of the active weights."""
+        if active is None and self._is_affine and all(isinstance(k, Modes) for k in weights.kernels.values()):
+            # No Jacobian is needed then. The step is magnified, or the known part would swamp it.
+            return (self.values(weights.at(_MAGNIFIED * step)) - self.values(weights.at(0 * step))) / _MAGNIFIED
+        slopes = self.slopes(weights, active)
+        return self.by_quantity(slopes, slopes.times(step))
 
     def by_quantity(self, slopes: Linearization, flat: Tensor) -> Tensor:
         """Rows of `slopes`, which come a chunk at a time, in the layout of `values`."""

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 import sympy as sp
-import torch
 from numpy.testing import assert_allclose
 
 import pinnc
-from pinnc.runtime.channels import channels_for
-from pinnc.runtime.modes import Modes
-from pinnc.solution import fields, networks
+from pinnc.runtime import batch
+from pinnc.solution import fields
 
 HEAT = """
 domain x in [0, 1], t in [0, 2]
@@ -203,17 +201,5 @@ def test_chunks_do_not_change_values(untrained, monkeypatch):
     x, t = np.random.default_rng(0).random((2, 500))
     whole = untrained(HEAT)["u_xx + integral(u)"](x=x, t=t)
     monkeypatch.setattr(fields, "CHUNK", 701)
-    monkeypatch.setattr(networks, "CACHED", 1)
+    monkeypatch.setattr(batch, "CHUNK", 100)
     assert_allclose(untrained(HEAT)["u_xx + integral(u)"](x=x, t=t), whole, atol=1e-12)
-
-
-@pytest.mark.parametrize("inputs", [1, 2, 3, 4])
-def test_a_separated_lattice_is_the_same_network(inputs):
-    rng, rungs = np.random.default_rng(0), [-3.5, -2, -0.6, 0, 0.6, 2, 3.5]
-    frequencies = np.stack(np.meshgrid(*[rungs] * inputs)).reshape(inputs, -1)[:, 3:]
-    modes = Modes(torch.tensor(frequencies), 2, torch.tensor(rng.random(frequencies.shape[1])))
-    weights, points = torch.tensor(rng.standard_normal(modes.size)), torch.tensor(rng.uniform(-1, 1, (70, inputs)))
-    channels = channels_for(frozenset([(3,) + (0,) * (inputs - 1), (1,) * inputs]))
-    arguments = weights, channels, [points] + [None] * (len(channels) - 1), range(len(channels)), False
-    for found, expected in zip(networks.for_evaluation(modes).forward(*arguments)[0], modes.forward(*arguments)[0]):
-        assert_allclose(found, expected, atol=1e-10)

@@ -87,7 +87,7 @@ RUNS = {
     "windows": ("domain t in [0, 9]; y'' + sin(y) = 0; y(0) = 2; y'(0) = 0", {}),
     "eigenvalue": ("domain x in [0, 1]; unknown k ~ 8; -u'' = k*u; u = 0 on boundary; integral(u^2) = 1", {}),
     "fit": (
-        "domain t in [0, 2]; unknown k ~ 1; y' = -k*y; y(0) = 1; data \"y.csv\"",
+        'domain t in [0, 2]; unknown k ~ 1; y\' = -k*y; y(0) = 1; data "y.csv"',
         {"data": {"y.csv": {"t": TIMES, "y": np.exp(-0.7 * TIMES) + 0.01 * np.cos(40 * TIMES)}}},
     ),
     "perceptron": (STEADY, {"width": 6, "steps": 6}),

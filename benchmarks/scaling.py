@@ -1,0 +1,133 @@
+"""Time each stage, from Python and from the command line, on problems of a usual size and of ten times that.
+
+    python benchmarks/scaling.py [--families rows holes] [--time-limit 20]
+
+Evaluation is at 10,000 points for the usual size, and at 100,000 for the large one.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from time_to_error import execute
+
+import pinnc
+from pinnc.solution.accuracy import even_points
+
+SQUARE = "domain x in [0, 1], y in [0, 1]"
+ROD = "domain x in [0, 1], t in [0, 1]"
+
+
+def write_csv(path: Path, columns: dict[str, np.ndarray]) -> None:
+    np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
+
+
+def equations(count: int, folder: Path) -> str:
+    """A chain of reactions, each of second order."""
+    lines = [f"c{i}' = {f'c{i - 1}^2' if i else 'exp(-t)'} - c{i}^2; c{i}(0) = 0.5" for i in range(count)]
+    return "\n".join(["domain t in [0, 5]", *lines])
+
+
+def species(count: int, folder: Path) -> str:
+    lines = [f"c{i}_t = 0.2*c{i}_xx + c{(i + 1) % count} - c{i}; c{i}_x = 0 on boundary" for i in range(count)]
+    return "\n".join([ROD, *lines, *(f"c{i}(x, 0) = 1 + cos({1 + i % 2}*pi*x)" for i in range(count))])
+
+
+def periods(count: int, folder: Path) -> str:
+    return f"domain t in [0, {7 * count}]; y'' = 2*(1 - y^2)*y' - y; y(0) = 1; y'(0) = 0"
+
+
+def plucks(count: int, folder: Path) -> str:
+    """A nonlinear string, followed for some crossings."""
+    start = "u(x, 0) = sin(pi*x); u_t(x, 0) = 0"
+    return f"domain x in [0, 1], t in [0, {count}]; u_tt = u_xx - u^3; {start}; u = 0 on boundary"
+
+
+def terms(count: int, folder: Path) -> str:
+    source = " + ".join(f"sin({1 + i % 5}*pi*x)*sin({1 + i // 5}*pi*y)/{i + 1}" for i in range(count))
+    return f"{SQUARE}; -lap(u) + u = {source}; u = 0 on boundary"
+
+
+def sides(count: int, folder: Path) -> str:
+    angles = 2 * np.pi * np.arange(count) / count
+    corners = ", ".join(f"[{1.3 * np.cos(a):.12f}, {np.sin(a):.12f}]" for a in angles)
+    return f"domain (x, y) in polygon({corners}); lap(u) = 0; u = exp(x)*cos(y) on boundary"
+
+
+def holes(count: int, folder: Path) -> str:
+    cut = "".join(f" - disk([{i + 0.5}, 0.5], 0.2)" for i in range(count))
+    return f"domain (x, y) in rectangle([0, {count}], [0, 1]){cut}; lap(u) = 0; u = x*y + y on boundary"
+
+
+def knots(count: int, folder: Path) -> str:
+    times = np.linspace(0, 10, count)
+    write_csv(folder / "force.csv", {"t": times, "f": np.random.default_rng(0).standard_normal(count)})
+    return """domain t in [0, 10]; table f(t) = "force.csv"; y'' + 0.3*y' + 4*y = f(t); y(0) = 0; y'(0) = 0"""
+
+
+def rows(count: int, folder: Path) -> str:
+    rng = np.random.default_rng(0)
+    x, t = rng.random((2, count))
+    u = np.exp(-0.15 * np.pi**2 * t) * np.sin(np.pi * x) + 0.01 * rng.standard_normal(count)
+    write_csv(folder / "u.csv", {"x": x, "t": t, "u": u})
+    return f'{ROD}; unknown k ~ 1; u_t = k*u_xx; u(x, 0) = sin(pi*x); u = 0 on boundary; data "u.csv"'
+
+
+# Each makes the text of a problem, and comes with its usual size.
+USUAL = {equations: 4, species: 2, periods: 3, plucks: 1, terms: 4, sides: 5, holes: 1, knots: 20, rows: 5000}
+FAMILIES = {family.__name__: family for family in USUAL}
+
+
+def measure(path: Path, count: int, limit: float) -> list[str]:
+    seconds = []
+
+    def timed(stage: Callable[[], Any]) -> Any:
+        start = time.perf_counter()
+        try:
+            return stage()
+        except pinnc.NotConverged as failure:
+            return failure.solution
+        finally:
+            seconds.append(time.perf_counter() - start)
+
+    saved, table = path.with_suffix(".pinn"), path.with_suffix(".csv")
+    problem = timed(lambda: pinnc.read(path))
+    timed(lambda: pinnc.compile(problem))
+    solution = timed(lambda: pinnc.solve(problem, time_limit=limit, progress=False))
+    points = even_points(solution.domain, count)
+    timed(lambda: solution[solution.fields[-1]](**points))
+    timed(lambda: solution.save(saved))
+    timed(lambda: pinnc.load(saved))
+    write_csv(table, points)
+    command = Path(sys.executable).with_name("pinnc")
+    solving = execute([command, "solve", path, "--time-limit", limit, "-o", saved], statuses=(0, 1))
+    seconds += [solving.seconds, execute([command, "eval", saved, solution.fields[-1], "--at", table]).seconds]
+    return [*(f"{each:.2f}" for each in seconds), f"{solving.peak_megabytes:.0f}", f"{solution.error_estimate:.0e}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--time-limit", type=float, default=60)
+    options = parser.parse_args()
+    pinnc.solve("domain t in [0, 1]; y' = y; y(0) = 1", progress=False)  # the times from Python leave out the imports
+    header = ["Size", "Parse", "Compile", "Solve", "Evaluate", "Save", "Load", "`solve`", "`eval`", "MB", "Estimate"]
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for name in options.families:
+        for factor in (1, 10):
+            with tempfile.TemporaryDirectory() as folder:
+                size, path = factor * USUAL[FAMILIES[name]], Path(folder, "problem.pde")
+                path.write_text(FAMILIES[name](size, path.parent))
+                cells = measure(path, 10_000 * factor, options.time_limit)
+            print(f"| {size:,} {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The values of a layer of sines, without a sine for each unit.
+
+The frequencies lie on a lattice, so each unit is a sum of products of a few waves in either half of the inputs, and
+the whole layer is a bilinear form in those.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.runtime.channels import Orders
+from pinnc.runtime.waves import sine_and_cosine
+
+_CACHED = 100_000  # entries that are made at once
+_PRODUCTS_PER_SINE = 30  # multiplications in a matrix product that take as long as one sine
+
+
+class _Half:
+    """Some of the inputs, and the frequencies along them that differ by more than a sign."""
+
+    def __init__(self, frequencies: np.ndarray, inputs: slice) -> None:
+        own = frequencies[inputs]
+        signs = np.sign(own[np.argmax(own != 0, axis=0), np.arange(own.shape[1])])
+        distinct, index = np.unique(own * signs + 0.0, axis=1, return_inverse=True)
+        self.inputs, self.frequencies, self.size = inputs, torch.tensor(distinct.T), 2 * distinct.shape[1]
+        # Each unit's exp(i k . x) is the sum of two of the waves, times these factors.
+        self.columns = index.ravel() + np.array([[0], [distinct.shape[1]]])
+        self.factors = np.stack([np.ones_like(signs), 1j * signs])
+
+    def waves(self, points: Tensor) -> Tensor:
+        """A row for each cosine, then a row for each sine."""
+        sines, cosines = sine_and_cosine(self.frequencies @ points[:, self.inputs].T)
+        assert cosines is not None
+        return torch.cat([cosines, sines])
+
+
+class Separated:
+    def __init__(self, frequencies: np.ndarray) -> None:
+        middle = len(frequencies) // 2
+        halves = _Half(frequencies, slice(middle)), _Half(frequencies, slice(middle, None))
+        self._short, self._long = short, long = sorted(halves, key=lambda half: half.size)
+        self.cost = short.size + long.size + short.size * long.size / _PRODUCTS_PER_SINE  # of a point, in sines
+        self._cells = torch.tensor((short.columns[:, None] * long.size + long.columns).ravel())
+        units = cmath.rect(1, math.pi / 4) * (short.factors[:, None] * long.factors).reshape(4, -1)
+        self._terms = torch.tensor(np.stack([units.imag, units.real]))  # of the sines, and of the cosines
+
+    def values(self, amplitudes: Tensor, orders: Sequence[Orders], points: Tensor) -> Tensor:
+        """Of shape (derivatives, points, outputs). Each derivative comes with amplitudes for (outputs, units), which
+        are those of the sines if its order is even, and else of the cosines.
+        """
+        short, long = self._short, self._long
+        terms = torch.stack([self._terms[sum(each) % 2] for each in orders])
+        entries = (amplitudes[:, :, None] * terms[:, None]).flatten(2)
+        forms = entries.new_zeros(*entries.shape[:2], short.size * long.size).index_add_(2, self._cells, entries)
+        forms = forms.unflatten(2, (short.size, long.size))
+        step = max(64, _CACHED // (long.size + forms[..., 0].numel()))
+        chunks = [(forms @ long.waves(x)).mul_(short.waves(x)).sum(2) for x in points.split(step)]
+        return torch.cat(chunks, 2).transpose(1, 2)
