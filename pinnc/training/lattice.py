@@ -75,6 +75,11 @@ class Lattice:
         dimension = len(self.semi_axes)
         return float(np.prod(2 * (self.semi_axes - _MARGIN + 1))) * 0.8 ** (dimension - 1) / max(1, dimension - 2) ** 2
 
+    @property
+    def extents(self) -> np.ndarray:
+        """The semi-axes of the ellipsoid that the units most nearly fill. Steering moves `semi_axes` much further."""
+        return np.sqrt((len(self.semi_axes) + 2) * (self.rungs**2).mean(0) + 0.25)
+
     def _scouts(self, count: int) -> Iterator[np.ndarray]:
         """A few units one rung further along each input: an input that has been starved could else never show it."""
         dimension = len(self.semi_axes)

@@ -16,7 +16,7 @@ from pinnc.training.factors import SQUARING
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
 from pinnc.training.sketch import without_unknowns
-from pinnc.training.spectra import LARGEST, Spectra
+from pinnc.training.spectra import LARGEST, Outline, Spectra
 
 _SURPLUS = 2.2  # rows for each weight
 _EDGES = 0.98
@@ -29,8 +29,7 @@ class Readout:
     """Each stage solves on the present units, and takes one step on more of them: that is both the estimate of the
     error and the start of the next stage.
 
-    `start` is gone on from, if it fits. `like` solved a similar problem, and its shape and a share of its size are
-    the ones to begin with.
+    `start` is gone on from, if it fits. Else `outline` may say how to begin.
     """
 
     draft = None
@@ -42,17 +41,14 @@ class Readout:
         aim: float,
         stage: str = "sines",
         start: Weights | None = None,
-        like: Readout | None = None,
-        share: float = 0.65,
+        outline: Outline | None = None,
     ) -> None:
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, _EDGES), session, aim
         ansatz, is_eigenproblem = self.course.plan.ansatz, self.course.is_eigenproblem
         self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
-        self.enough = 0.0  # units of the main network, as the last stage suggests
         kept = Spectra.of(ansatz, start) if start else None
-        self.spectra: Spectra = kept or Spectra.first(
-            ansatz, *((like.spectra.lattices[0], share * like.enough) if like else ())
-        )
+        self.spectra: Spectra = kept or Spectra.first(ansatz, outline)
+        self._assessed = self.spectra.lattices[0]
         if start and kept:
             self.weights = kept.holding(start, session.backend)
         else:  # not quite zero, where many equations have no slope; an eigenfunction needs every mode in it
@@ -62,7 +58,7 @@ class Readout:
         self.errors: list[float] = []
         self.residuals: list[float] = []
         self.work, self.is_spent = 0.0, False
-        self._arguments = plan.ansatz.networks[0].arguments
+        self.network = plan.ansatz.networks[0]
         self._ridge, self._is_solved, self._is_shapeless = (1e-3 * aim) ** 2, False, is_eigenproblem and not kept
 
     @property
@@ -101,9 +97,19 @@ class Readout:
         growth = 1.5 ** min(20, math.log(max(1.0, errors[-1] / goal), rate))
         return growth * len(self.weights) < LARGEST and growth**3 * self.next_work < 10 + 10 * self.work
 
+    @property
+    def outline(self) -> Outline:
+        """Of the network that was last assessed; a little smaller, if that was more than enough."""
+        is_ample = self.errors and self.errors[-1] < self.aim / 30
+        return Outline(self._assessed.extents, len(self._assessed)).scaled(0.8 if is_ample else 1.0)
+
+    def input_along(self, coordinate: str) -> int:
+        """Of the main network."""
+        return max(i for i, feature in enumerate(self.network.features) if coordinate in feature.variables)
+
     def rungs(self, coordinate: str) -> int:
         """How many frequencies the main network has along a coordinate."""
-        return int(np.abs(self.spectra.lattices[0].rungs[:, self._arguments.index(coordinate)]).max())
+        return int(np.abs(self.spectra.lattices[0].rungs[:, self.input_along(coordinate)]).max())
 
     def _sample(self, weights: Weights, order: int | None = None) -> Parts:
         line = max(block.dimension for block in self.course.objective.sampled) <= 1  # there points cost little
@@ -157,7 +163,7 @@ class Readout:
         self.solve()
         began, self.assessment = self.session.work, None
         course, weights, narrow = self.course, self.weights, self.parts
-        self.spectra = self.spectra.grown(self._growth)
+        self._assessed, self.spectra = self.spectra.lattices[0], self.spectra.grown(self._growth)
         self.weights = wide = self.spectra.holding(weights, self.session.backend)
         order = course.objective.order + course.objective.order // 2
         self.parts = self._sample(wide, order)
@@ -168,7 +174,6 @@ class Readout:
         self.is_spent = len(wide) > LARGEST / 1.15 or assessment.factor is None or self._is_at_round_off
         self._move_on(weights, assessment)
         course.objective.order = min(order, 96)
-        self.enough = next(iter(weights.kernels.values())).units * (0.8 if attempt.error < self.aim / 30 else 1.0)
         self.work += self.session.work - began
         return attempt
 

@@ -20,7 +20,7 @@ from pinnc.training.readout import Readout
 from pinnc.training.session import Session
 from pinnc.training.slices import Slice
 
-_SHARPER = 2.0  # by this much than the stretching allows for, a front is worth starting again
+_SHARPER = 1.6  # by this much than the stretching allows for, a front is worth starting again
 
 
 def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
@@ -68,13 +68,19 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
 
 
 class Refining:
-    """A Readout that starts again on stretched coordinates whenever that promises more than growing."""
+    """A Readout that starts again on stretched coordinates whenever that promises more than growing.
+
+    If `is_eager`, the first such start does not wait for progress to slow: in a window a front is to be expected.
+    """
 
     draft = None
 
-    def __init__(self, plan: Plan, session: Session, readout: Readout, restarts: int = 4) -> None:
+    def __init__(
+        self, plan: Plan, session: Session, readout: Readout, restarts: int = 4, is_eager: bool = False
+    ) -> None:
         self.plan, self.session, self.readout = plan, session, readout
-        self._restarts = restarts
+        self.has_restarted = False
+        self._restarts, self._is_eager = restarts, is_eager
 
     @property
     def is_spent(self) -> bool:
@@ -97,15 +103,18 @@ class Refining:
         slow = (
             len(readout.errors) > 1 and readout.errors[-1] > readout.errors[-2] / 5 and attempt.error > 10 * readout.aim
         )
+        early = self._is_eager and not self.has_restarted and 30 * readout.aim < attempt.error < 1e-2
         if (
-            not slow
+            not (slow or early)
             or readout.course.fit
             or not self._restarts
             or not (plan := refined(self.plan, attempt, self.session.backend))
         ):
             return False
-        self.plan, self._restarts = plan, self._restarts - 1
-        self.readout = Readout(plan, self.session, readout.aim, readout.course.stage, like=readout, share=0.4)
+        self.plan, self._restarts, self.has_restarted = plan, self._restarts - 1, True
+        self.readout = Readout(
+            plan, self.session, readout.aim, readout.course.stage, outline=readout.outline.scaled(0.6)
+        )
         return True
 
     def advance(self) -> Attempt | None:

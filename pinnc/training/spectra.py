@@ -20,24 +20,41 @@ _FIRST_UNITS = (24, 120, 250, 400)  # by the number of inputs
 
 
 @dataclass(frozen=True, eq=False)
+class Outline:
+    """The shape and size of a main lattice, as a similar problem has suggested them."""
+
+    semi_axes: np.ndarray
+    units: float
+
+    def scaled(self, share: float) -> Outline:
+        return Outline(self.semi_axes * share ** (1 / len(self.semi_axes)), share * self.units)
+
+    def along(self, index: int, rungs: float) -> Outline:
+        """With another reach along one input."""
+        semi_axes = np.where(np.arange(len(self.semi_axes)) == index, rungs, self.semi_axes)
+        return Outline(semi_axes, self.units * rungs / self.semi_axes[index])
+
+
+@dataclass(frozen=True, eq=False)
 class Spectra:
     ansatz: Ansatz
     lattices: tuple[Lattice, ...]  # the main network's comes first
     worth: tuple[float, ...]  # the exponent of each one's growth: 1 for the one whose new units explained most
 
     @classmethod
-    def first(cls, ansatz: Ansatz, like: Lattice | None = None, units: float = 0.0) -> Spectra:
-        """`like` served a similar problem, and gives the main lattice its shape; that then has at least `units`."""
+    def first(cls, ansatz: Ansatz, outline: Outline | None = None) -> Spectra:
         lattices = [Lattice.empty(network) for network in ansatz.networks]
         counts = [
             each.network.share * max(_FIRST_UNITS[min(len(each.semi_axes), 4) - 1], 1.3 * each.needed)
             for each in lattices
         ]
-        if like and len(like.semi_axes) == len(lattices[0].semi_axes):
-            between = like.semi_axes**0.75 * lattices[0].semi_axes ** 0.25  # the need may have changed
-            lattices[0], counts[0] = replace(lattices[0], semi_axes=between), max(counts[0], units)
+        if outline and len(outline.semi_axes) == len(lattices[0].semi_axes):
+            lattices[0], counts[0] = (
+                replace(lattices[0], semi_axes=outline.semi_axes),
+                max(_FIRST_UNITS[1], outline.units),
+            )
         size = sum(count * len(each.network.outputs) for each, count in zip(lattices, counts))
-        room = min(1.0, LARGEST / (1.3 if like else 2) / size)
+        room = min(1.0, LARGEST / (1.3 if outline else 2) / size)
         grown = (each.grown(math.ceil(max(4, room * count))) for each, count in zip(lattices, counts))
         return cls(ansatz, tuple(grown), (1.0,) * len(lattices))
 

@@ -27,12 +27,16 @@ from pinnc.training.refinement import Refining
 from pinnc.training.result import Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.slices import Slice
+from pinnc.training.spectra import Outline
+from pinnc.training.strides import Stride, best_degree, stride
 
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
+_BOLDEST = 1e-9  # the aim of a first pass over a PDE; a tighter one may end with nothing to show at the time limit
 _FLOOR = 1e-3  # of the sizes in the whole problem
 _LEFT = 0.3
 _KEPT = 512  # points of each window, on which the error is measured
+_DEAR = 0.5  # work, above which a window is worth shortening
 _RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
 
 
@@ -69,11 +73,14 @@ class Windows:
         self.span = marching.end - marching.start
         # Accuracy is cheap in one dimension, and errors may grow by many decades.
         self.aim = max(_TIGHTEST, session.options.aim * (1e-3 if self.is_ordinary else 0.3))
+        if not self.is_ordinary and self.aim < _BOLDEST:
+            self.aim = 300 * _BOLDEST
         self.length = self.span if self.is_ordinary else self.span / 4
         self.done: list[_Window] = []
         self.is_spent, self.work, self._last_work = False, 0.0, 0.0
         self._window: Refining | None = None
         self._far = marching.start
+        self._outline: Outline | None = None
 
     @property
     def near(self) -> float:
@@ -94,7 +101,9 @@ class Windows:
         """Whether, at the pace of the last window, the rest would take no more than a few times the work so far."""
         if not self.done:
             return self.work < 2
-        return self._last_work * abs(self.marching.end - self.near) / abs(self.done[-1].length) < 5 * self.work + 30
+        # The first windows are often far shorter than the rest.
+        length = abs(self.length) * (3 if abs(self.length) > 1.5 * abs(self.done[-1].length) else 1)
+        return self._last_work * abs(self.marching.end - self.near) / length < 5 * self.work + 30
 
     def _open(self) -> Refining:
         marching, near = self.marching, self.near
@@ -109,9 +118,10 @@ class Windows:
             replace(marching.window(near, self._far, last.onward if last else None), detail=30 * self.aim)
         )
         self.session.work += 0.02  # compiling
-        like = last.readout if last and not self.is_ordinary else None
         stage = f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}"
-        return Refining(plan, self.session, Readout(plan, self.session, self.aim, stage, like=like))
+        return Refining(
+            plan, self.session, Readout(plan, self.session, self.aim, stage, outline=self._outline), is_eager=True
+        )
 
     def advance(self) -> Attempt | None:
         began = self.session.work
@@ -120,13 +130,13 @@ class Windows:
         attempt = readout.advance()
         self.work += self.session.work - began
         if self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble:
-            self._accept(readout, attempt)
+            self._accept(window, attempt)
             if self.near == self.marching.end:
                 return self._finish()
         elif not self.is_ordinary and window.refine(attempt):
             pass
-        elif self._is_too_long(readout):
-            self.length, self._window = (self._far - self.near) * (0.5 if readout.residuals[-1] < 1e-3 else 0.3), None
+        elif (factor := self._shortening(readout, attempt)) < 1:
+            self.length, self._window = (self._far - self.near) * factor, None
             shortest = max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
             if abs(self.length) < shortest or (self._growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span)):
                 return self._give_up(attempt)
@@ -149,19 +159,36 @@ class Windows:
         relative = values.new_tensor([attempt.errors[name] for name in yardstick.wholes])
         return float((relative * units / torch.maximum(units, scale)).max())
 
-    def _is_too_long(self, readout: Readout) -> bool:
-        if readout.residuals[-1] > (1e-4 if self.is_ordinary else 0.03 if len(readout.errors) > 1 else 1.0):
-            return (
-                self.is_ordinary or not readout.course.objective.is_linear or readout.rungs(self.marching.axis) > _RUNGS
-            )
-        if self.is_ordinary:
-            return len(readout.errors) > 1
-        # What grows steep within a window is far easier to follow in two.
-        struggles = len(readout.errors) > 2 and readout.errors[-1] > max(readout.errors[-3] / 10, 30 * self.aim)
-        most = 2 if readout.is_spent or struggles else _RUNGS + 3 if len(readout.errors) > 2 else math.inf
-        return readout.rungs(self.marching.axis) > most
+    def _stride(self, readout: Readout, attempt: Attempt) -> Stride:
+        aim = self.aim * attempt.error / self._error(readout, attempt)  # in this window's own scale
+        return stride(readout, self.marching.axis, aim, attempt.error)
 
-    def _accept(self, readout: Readout, attempt: Attempt) -> None:
+    def _sized_like(self, readout: Readout, degree: float) -> Outline:
+        """Its first stage is to find the solution roughly, and the second to meet the aim."""
+        return readout.outline.along(readout.input_along(self.marching.axis), degree / 2).scaled(0.65)
+
+    def _shortening(self, readout: Readout, attempt: Attempt) -> float:
+        """The factor on the length of a window that is not yet good enough; 1 if it only needs more units."""
+        errors, residual = readout.errors, readout.residuals[-1]
+        blindly = 0.5 if residual < 1e-3 else 0.3
+        if self.is_ordinary:
+            return blindly if residual > 1e-4 or len(errors) > 1 else 1.0
+        rungs, best = readout.rungs(self.marching.axis), best_degree(self.aim)
+        found = self._stride(readout, attempt) if attempt.error < 0.1 else None
+        if found and found.degree < best and not readout.is_spent:  # what it lacks lies across the axis
+            return 1.0
+        if residual > (0.03 if len(errors) > 1 else 1.0):
+            return blindly if not readout.course.objective.is_linear or rungs > _RUNGS else 1.0
+        is_dear = readout.next_work > _DEAR and attempt.error > 3 * self.aim
+        if found and attempt.error < 1e-2 and found.degree > best * (1.2 if is_dear else 2.2):
+            self._outline = self._sized_like(readout, best)
+            return min(max(found.factor, 0.25), 0.6)
+        # What grows steep within a window is far easier to follow in two.
+        struggles = len(errors) > 2 and errors[-1] > max(errors[-3] / 10, 30 * self.aim)
+        return blindly if rungs > 2 and (readout.is_spent or struggles) else 1.0
+
+    def _accept(self, window: Refining, attempt: Attempt) -> None:
+        readout = window.readout
         course, backend = readout.course, self.session.backend
         [piece], shadow = attempt.solution.pieces, readout.weights
         if self.done:
@@ -181,9 +208,14 @@ class Windows:
         self.done.append(
             _Window(self._far, length, attempt, _standalone(piece), slices[0], slices[1], *measured, readout)
         )
-        easy = len(readout.errors) == 1 if self.is_ordinary else readout.rungs(self.marching.axis) < _RUNGS - 2
         self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
-        self.length *= 1.6 if easy else 1.0
+        if self.is_ordinary:
+            self.length *= 1.6 if len(readout.errors) == 1 else 1.0
+        else:
+            # A front that has just had to be refined is likely to grow sharper still.
+            least, most = 0.7 if readout.work > _DEAR else 1.0, 1.2 if window.has_restarted else 1.8
+            self.length *= min(max(self._stride(readout, attempt).factor, least), most)
+            self._outline = self._sized_like(readout, best_degree(self.aim))
         self._window, self._last_work = None, readout.work
 
     def _shadow(self, readout: Readout, earlier: Slice) -> tuple[Course, Weights]:
@@ -221,8 +253,9 @@ class Windows:
         attempt = self._joined([window.piece for window in self.done], errors)
         # If the errors have grown too much on the way, start again with smaller ones.
         self.is_spent = self.aim <= _TIGHTEST
-        self.aim = max(_TIGHTEST, self.aim * min(0.2, 0.2 * self.session.options.aim / attempt.error))
-        self.length, self.done = self.done[0].length, []
+        wanted = min(0.2, 0.2 * self.session.options.aim / attempt.error)
+        self.aim = max(_TIGHTEST, self.aim * (wanted if self.is_ordinary else max(wanted, 3e-3)))
+        self.length, self.done, self._outline = self.done[0].length, [], None
         return attempt
 
     @property

@@ -14,6 +14,7 @@ from pinnc.graph.program import Program, lay_out, rule_axes
 from pinnc.runtime import batch as batches
 from pinnc.runtime.backend import Torch, guarded
 from pinnc.runtime.batch import Batch, Linearization, Part
+from pinnc.runtime.channels import channels_for
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.perceptron import Perceptron
