@@ -2,7 +2,8 @@
 
     python benchmarks/scaling.py [--families rows holes] [--time-limit 20]
 
-Evaluation is at 10,000 points for the usual size, and at 100,000 for the large one.
+Evaluation is at 10,000 points for the usual size, and at 100,000 for the large one: of one field from Python, and of
+all from the command line.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,7 @@ def write_csv(path: Path, columns: dict[str, np.ndarray]) -> None:
 
 def equations(count: int, folder: Path) -> str:
     """A chain of reactions, each of second order."""
-    lines = [f"c{i}' = {f'c{i - 1}^2' if i else 'exp(-t)'} - c{i}^2; c{i}(0) = 0.5" for i in range(count)]
+    lines = [f"c{i}' = {f'c{i - 1}^2' if i else 'exp(-t)'} - c{i}^2; c{i}(0) = 1/{1 + i % 3}" for i in range(count)]
     return "\n".join(["domain t in [0, 5]", *lines])
 
 
@@ -85,7 +87,8 @@ USUAL = {equations: 4, species: 2, periods: 3, plucks: 1, terms: 4, sides: 5, ho
 FAMILIES = {family.__name__: family for family in USUAL}
 
 
-def measure(path: Path, count: int, limit: float) -> list[str]:
+def from_python(path: Path, count: int, limit: float) -> list[str]:
+    pinnc.solve("domain t in [0, 1]; y' = y; y(0) = 1", progress=False)  # the times from Python leave out the imports
     seconds = []
 
     def timed(stage: Callable[[], Any]) -> Any:
@@ -106,10 +109,14 @@ def measure(path: Path, count: int, limit: float) -> list[str]:
     timed(lambda: solution.save(saved))
     timed(lambda: pinnc.load(saved))
     write_csv(table, points)
-    command = Path(sys.executable).with_name("pinnc")
+    return [*(f"{each:.2f}" for each in seconds), f"{solution.error_estimate:.0e}"]
+
+
+def from_command_line(path: Path, limit: float) -> list[str]:
+    command, saved = Path(sys.executable).with_name("pinnc"), path.with_suffix(".pinn")
     solving = execute([command, "solve", path, "--time-limit", limit, "-o", saved], statuses=(0, 1))
-    seconds += [solving.seconds, execute([command, "eval", saved, solution.fields[-1], "--at", table]).seconds]
-    return [*(f"{each:.2f}" for each in seconds), f"{solving.peak_megabytes:.0f}", f"{solution.error_estimate:.0e}"]
+    evaluating = execute([command, "eval", saved, "--at", path.with_suffix(".csv")])
+    return [f"{solving.seconds:.2f}", f"{evaluating.seconds:.2f}", f"{solving.peak_megabytes:.0f}"]
 
 
 def main() -> None:
@@ -117,15 +124,16 @@ def main() -> None:
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--time-limit", type=float, default=60)
     options = parser.parse_args()
-    pinnc.solve("domain t in [0, 1]; y' = y; y(0) = 1", progress=False)  # the times from Python leave out the imports
-    header = ["Size", "Parse", "Compile", "Solve", "Evaluate", "Save", "Load", "`solve`", "`eval`", "MB", "Estimate"]
+    header = ["Size", "Parse", "Compile", "Solve", "Evaluate", "Save", "Load", "Estimate", "`solve`", "`eval`", "MB"]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for name in options.families:
         for factor in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
                 size, path = factor * USUAL[FAMILIES[name]], Path(folder, "problem.pde")
                 path.write_text(FAMILIES[name](size, path.parent))
-                cells = measure(path, 10_000 * factor, options.time_limit)
+                with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts from its parent's
+                    cells = apart.submit(from_python, path, 10_000 * factor, options.time_limit).result()
+                cells += from_command_line(path, options.time_limit)
             print(f"| {size:,} {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -46,7 +46,8 @@ class Objective:
         for block in self.sampled:
             part = sum(patch.share for patch in block.patches) / share
             lower = 2 * len(block.patches) ** 0.7 * (rows / len(main[0].rows)) ** (block.dimension / max(top, 1))
-            wanted = rows * max(part, 0.05) if block in main else min(max(lower, rows / 40), rows / 3)
+            least = 0.15 / max(3, len(block.rows))  # for a small region
+            wanted = rows * max(part, least) if block in main else min(max(lower, rows / 40), rows / 3)
             wanted = (
                 min(wanted, rows / 2 / len(block.rows))
                 if block.kind == "smoothness" and block.dimension > 1

@@ -61,7 +61,7 @@ def assess(
     projected = factor.project(linear.residuals, ridge * linear.trace * linear.restricted(penalised(wide)))
     # Without the pull of the ridge, so that what that has cost counts as error too.
     step = -factor.over(factor.project(linear.residuals, torch.zeros_like(projected)) if ridge else projected)
-    changes = yardstick.changes(wide, step, active)
+    changes = yardstick.sensitivity(wide, active).times(step)
     rows, taken = linear.residuals[:exact_rows], linear.times(step)
     # A residual at a few points, as in a corner, moves the solution far less than its root mean square suggests.
     before, left = _bulk(rows), _bulk(rows + taken[:exact_rows])

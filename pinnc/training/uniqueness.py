@@ -39,13 +39,13 @@ def freedom(course: Course, assessment: Assessment) -> Freedom | None:
     if not any(watched):
         return None
     weights = factor.linear.weights
-    slopes = yardstick.slopes(weights, factor.linear.active)
+    slopes = yardstick.sensitivity(weights, factor.linear.active)
     sizes = weights.vector.new_tensor([course.plan.scales.sizes[name] for name in yardstick.names])
     scale = (weights.vector.new_tensor(watched) / torch.maximum(assessment.units, 1e-3 * sizes))[:, None]
     change = course.session.backend.array(course.session.rng.standard_normal(yardstick.part.scale.shape) + 1)
     for _ in range(_ITERATIONS):
-        direction = factor.over(factor.under(slopes.transposed_times(yardstick.flattened(slopes, change * scale))))
-        change = scale * yardstick.by_quantity(slopes, slopes.times(direction))
+        direction = factor.over(factor.under(slopes.transposed_times(change * scale)))
+        change = scale * slopes.times(direction)
         if not (length := float(change.square().mean(1).sum().sqrt())) > 0:
             return None
         change, direction = change / length, direction / length

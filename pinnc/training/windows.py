@@ -136,7 +136,7 @@ class Windows:
         elif not self.is_ordinary and window.refine(attempt):
             pass
         elif (factor := self._shortening(readout, attempt)) < 1:
-            self.length, self._window = (self._far - self.near) * factor, None
+            self.length, self._window, self._last_work = (self._far - self.near) * factor, None, readout.work
             shortest = max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
             if abs(self.length) < shortest or (self._growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span)):
                 return self._give_up(attempt)

@@ -15,14 +15,14 @@ from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import is_affine
 from pinnc.graph.lowering import whole_of
 from pinnc.runtime.backend import Torch
-from pinnc.runtime.batch import Batch, Linearization, Part
+from pinnc.runtime.batch import Part
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
+from pinnc.training.sensitivity import AffineSensitivity, Sensitivity
 
 _ROUND_OFF = 1e-16
-_MAGNIFIED = 2.0**80
 
 
 class Yardstick:
@@ -50,25 +50,11 @@ class Yardstick:
             return {}
         return dict(zip(self.constant_names, self._constants.values(weights, self._nowhere)[:, 0].tolist()))
 
-    def slopes(self, weights: Weights, active: Tensor | None) -> Linearization:
-        return Linearization(Batch([self.part], weights), weights, active)
-
-    def changes(self, weights: Weights, step: Tensor, active: Tensor | None) -> Tensor:
-        """To first order, for a step of the active weights."""
+    def sensitivity(self, weights: Weights, active: Tensor | None) -> Sensitivity | AffineSensitivity:
+        """Of `values` to the active weights."""
         if active is None and self._is_affine and all(isinstance(k, Modes) for k in weights.kernels.values()):
-            # No Jacobian is needed then. The step is magnified, or the known part would swamp it.
-            return (self.values(weights.at(_MAGNIFIED * step)) - self.values(weights.at(0 * step))) / _MAGNIFIED
-        slopes = self.slopes(weights, active)
-        return self.by_quantity(slopes, slopes.times(step))
-
-    def by_quantity(self, slopes: Linearization, flat: Tensor) -> Tensor:
-        """Rows of `slopes`, which come a chunk at a time, in the layout of `values`."""
-        return torch.cat([part.view(len(self.names), -1) for part in flat.split(slopes.batch.sizes)], 1)
-
-    def flattened(self, slopes: Linearization, rows: Tensor) -> Tensor:
-        """The reverse of `by_quantity`."""
-        counts = [size // len(self.names) for size in slopes.batch.sizes]
-        return torch.cat([part.reshape(-1) for part in rows.split(counts, 1)])
+            return AffineSensitivity(self.part, weights)
+        return Sensitivity(self.part, weights, active)
 
     def constant_slopes(self, weights: Weights) -> Tensor:
         """The derivatives of the unknown constants by the weights."""

@@ -62,8 +62,6 @@ def _given_values(problem: Lowered, scales: Scales) -> dict[str, np.ndarray]:
 def _balance(problem: Lowered, scales: Scales, name: str, relation: Relation) -> float | None:
     """The least size of a quantity at which it moves a residual by as much as the residual is without it."""
     residual, points = relation
-    if all(leaf.data[0] != name for leaf in reads(residual)):
-        return None
     sizes = np.repeat(np.append(0.0, 10.0**_DECADES), _POINTS)
     columns = {key: np.resize(np.resize(column, _POINTS), len(sizes)) for key, column in points.items()}
     typical = scales.typical(problem, _POINTS)
@@ -115,21 +113,22 @@ def with_sizes(problem: Lowered, scales: Scales) -> Scales:
                 spreads[unknown.name] = size if math.isfinite(size) else 1.0
     scales = replace(scales, offsets=offsets, sizes=dict(spreads))
     equations = [(statement.residual, _points(statement, scales)) for statement in problem.equations]
-    conditions = list(_relations(problem, scales))
+    conditions = [relation for relation in _relations(problem, scales) if not _is_value(problem, relation[0])]
+    names = {residual: {leaf.data[0] for leaf in reads(residual)} for residual, _ in (*equations, *conditions)}
     observed = {leaf.data[0] for o in problem.observations for leaf in reads(o.value) if o.value is leaf}
 
     def estimate(quantity: Quantity, state: Scales) -> float | None:
         name = quantity.name
 
         def found(relations: list[Relation]) -> list[float]:
-            return [size for relation in relations if (size := _balance(problem, state, name, relation))]
+            own = (relation for relation in relations if name in names[relation[0]])
+            return [size for relation in own if (size := _balance(problem, state, name, relation))]
 
         if name in spreads and (name in observed or not quantity.is_field):
             return spreads[name]
         # A quantity must be large enough for every condition, and for one equation: others may see to the rest.
         least = min(found(equations), default=0.0)
-        asked = found([c for c in conditions if not _is_value(problem, c[0])])
-        return max(spreads.get(name, 0.0), least, *asked) or None
+        return max(spreads.get(name, 0.0), least, *found(conditions)) or None
 
     for _ in range(3):
         scales = _sweep(problem, scales, estimate)
