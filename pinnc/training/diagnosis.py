@@ -10,7 +10,7 @@ from pinnc.errors import Source
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.training.attempt import Attempt, Trouble
-from pinnc.training.race import Race
+from pinnc.training.race import ROUND_OFF, Race
 from pinnc.training.session import Session
 
 _STOPS = {
@@ -79,6 +79,8 @@ def why_not(race: Race, session: Session) -> Trouble | None:
             "Check that the conditions and the source fit together, as a flux at the boundary must balance a source. "
             "A solution with a jump looks the same; a little diffusion mends that.",
         )
+    if best.error < ROUND_OFF and not session.stopped:
+        return Trouble(f"did not converge: round-off has been reached, and {short}", "Ask for less with --tol.")
     if stop := _STOPS.get(session.stopped):
         return Trouble(f"did not converge: {stop[0]}, and {short}", stop[1])
     return Trouble(

@@ -11,6 +11,7 @@ from pinnc.training.attempt import Attempt, Strategy, Trouble
 from pinnc.training.session import Session
 
 _ROUGH = 0.03  # an error
+ROUND_OFF = 1e-13  # an error below which the precision of a float begins to tell
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
@@ -73,10 +74,10 @@ class Race:
     def _has_stalled(self) -> bool:
         """Whether most of the work so far has bought next to nothing."""
         work, options = self.session.work, self.session.options
-        if self.best is None or work < (2 if self.best.error < options.passing else 5):
+        passes = self.best is not None and self.best.error < max(options.passing, ROUND_OFF)
+        if self.best is None or work < (2 if passes else 5):
             return False
-        # What is good enough already need not wait long. What is not gets far more time to break through.
-        passes = self.best.error < options.passing
+        # What is good enough, or at round-off, need not wait long. The rest gets far more time to break through.
         since, gain = (work / 2.5, 2.0) if passes else (work / 12, 1.2)
         earlier = [mark for mark in self.marks if mark.work <= since]
         if not earlier or min(mark.error for mark in earlier) > gain * self.best.error:
