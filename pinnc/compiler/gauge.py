@@ -9,7 +9,8 @@ import sympy as sp
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
-from pinnc.graph.lowering import space_integral, whole_of
+from pinnc.graph.integrals import space_integral
+from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import reads
 from pinnc.system import Equation
 

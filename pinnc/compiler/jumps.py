@@ -23,7 +23,8 @@ from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, interface
 from pinnc.graph import pairs
 from pinnc.graph.calculus import Derivatives, derivative, rewrite, substitute
-from pinnc.graph.lowering import Lowering, lower, normal
+from pinnc.graph.integrals import normal
+from pinnc.graph.lowering import Lowering, lower
 from pinnc.graph.nodes import ZERO, Node, product, reads, total, variable
 from pinnc.graph.pairs import Pair
 from pinnc.symbolic.nodes import Partial, Quadrature, Read, Total, symbol

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from pinnc.compiler.checks.smoothness import check_smoothness
 from pinnc.compiler.jumps import Deltas, holds_inside, interfaces
@@ -10,7 +11,7 @@ from pinnc.compiler.statements import Lowered, Observation, Quantity, Role, Stat
 from pinnc.compiler.switches import settled
 from pinnc.errors import blamed_on
 from pinnc.geometry.domain import Domain
-from pinnc.geometry.patches import Patch, patches
+from pinnc.geometry.patches import Patch, cut, patches
 from pinnc.graph.lowering import Lowering, parts_of
 from pinnc.graph.nodes import ZERO, Node, reads
 from pinnc.system import Equation, System
@@ -23,6 +24,7 @@ def lowering_for(system: System) -> Lowering:
         complex_fields={field.name for field in system.fields if field.complex},
         tables={table.name: table for table in system.tables},
         reach=max(infinite, default=1.0),
+        cut=partial(cut, system.domain),
     )
 
 

@@ -14,7 +14,8 @@ from pinnc.errors import Source
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch
 from pinnc.graph.calculus import derivative, known_part, partials, substitute
-from pinnc.graph.lowering import lower, normal
+from pinnc.graph.integrals import normal
+from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import Node, read, reads, variable, walk
 from pinnc.graph.program import rules_in
 from pinnc.system import Equation, Measurements

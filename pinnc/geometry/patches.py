@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
-from pinnc.errors import ProblemError
+from pinnc.errors import PinncError, ProblemError
 from pinnc.geometry.bodies import group, merge, names_in
 from pinnc.geometry.domain import Boundary, Domain, Part, Place, Plane, Region, bodies
 from pinnc.geometry.factors import Selection, factor_of
@@ -20,6 +20,8 @@ from pinnc.geometry.rules import Source, uniform_source
 from pinnc.geometry.sampling import Columns, Fixed, Patch
 from pinnc.geometry.solids import conjuncts, join, leaves, of_shape, of_test
 from pinnc.geometry.surfaces import Surface, surface_where
+from pinnc.graph.lowering import lower
+from pinnc.graph.program import evaluate
 
 __all__ = [
     "Corner",
@@ -28,6 +30,7 @@ __all__ = [
     "Surface",
     "boundary",
     "corners",
+    "cut",
     "edges",
     "interface",
     "outline",
@@ -35,6 +38,8 @@ __all__ = [
     "quadrature",
     "uniform_source",
 ]
+
+_MOST_PIECES = 9  # of one integral: each costs another pass through the networks
 
 
 @lru_cache(maxsize=256)
@@ -241,6 +246,33 @@ def quadrature(domain: Domain, place: Place, order: int) -> tuple[Columns, np.nd
     shared = [name for name in rules[0][0] if all(name in columns for columns, _ in rules)]
     nodes = {name: np.concatenate([columns[name] for columns, _ in rules]) for name in shared}
     return nodes, np.concatenate([weights for _, weights in rules])
+
+
+def cut(domain: Domain, place: Place, levels: list[sp.Expr]) -> list[Place]:
+    """The place of an integral in pieces, in each of which the levels keep their signs. Not if those would be many."""
+    pieces = [place]
+    for level in levels[: 2 * _MOST_PIECES]:
+        halved = [half for piece in pieces for half in _halves(_space(domain), piece, level)]
+        pieces = halved if len(halved) <= _MOST_PIECES else pieces
+    return pieces
+
+
+def _halves(domain: Domain, place: Place, level: sp.Expr) -> list[Place]:
+    where = sp.true if place.where is None else place.where
+    try:
+        if not all(_has_sign(level, patch) for patch in patches(domain, place)):
+            return [place]
+        halves = [replace(place, where=sp.And(where, side(level, 0, evaluate=False))) for side in (sp.Gt, sp.Lt)]
+        is_extended = all(patch.dimension for half in halves for patch in patches(domain, half))
+    except (PinncError, TypeError):  # one side is empty, or the level is complex
+        return [place]
+    return halves if is_extended else [place]
+
+
+def _has_sign(level: sp.Expr, patch: Patch) -> bool:
+    """Almost everywhere. A part on which it is zero, or no number, would lie in both halves or in neither."""
+    sizes = np.abs(evaluate(lower(level), patch.sample(256, uniform_source(0))))
+    return bool(np.all(sizes > TOLERANCE * np.median(sizes)))
 
 
 @lru_cache(maxsize=256)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from typing import Any
 
@@ -13,10 +12,12 @@ import sympy as sp
 from pinnc.errors import Unsupported
 from pinnc.graph import nodes, pairs
 from pinnc.graph.calculus import Derivatives, substitute
-from pinnc.graph.nodes import ONE, ZERO, Node, Rule, call, constant, negation, positive, select, variable, walk
+from pinnc.graph.integrals import line_integral, normal, space_integral
+from pinnc.graph.nodes import ONE, ZERO, Node, call, constant, negation, positive, select, variable
 from pinnc.graph.pairs import Pair
 from pinnc.graph.tables import interpolant
-from pinnc.symbolic.nodes import FUNCTIONS, At, Normal, Partial, Quadrature, Read, Total
+from pinnc.symbolic.nodes import FUNCTIONS, At, Normal, Opaque, Partial, Quadrature, Read, Total
+from pinnc.symbolic.outline import distinct_nodes, outline
 
 _NAMES = {function: name for name, function in FUNCTIONS.items()}
 
@@ -31,12 +32,11 @@ def whole_of(name: str) -> str:
     return name[3:-1] if name.endswith(")") else name
 
 
-def normal(coordinate: str) -> Node:
-    return variable(f"normal.{coordinate}")
-
-
 class Lowering:
-    """Lowers the expressions of one problem. Unknown constants become reads without a point."""
+    """Lowers the expressions of one problem. Unknown constants become reads without a point.
+
+    `cut` divides the place of an integral at the zeros of some levels.
+    """
 
     def __init__(
         self,
@@ -44,7 +44,9 @@ class Lowering:
         complex_fields: Collection[str] = (),
         tables: Mapping[str, Any] | None = None,
         reach: float = 1.0,
+        cut: Callable[[Any, list[sp.Expr]], list[Any]] = lambda place, levels: [place],
     ) -> None:
+        self._cut = cut
         self._constants, self._complex, self._tables, self._reach = constants, complex_fields, tables or {}, reach
         self._derivatives = Derivatives()
         self._done: dict[sp.Basic, Pair] = {}
@@ -96,10 +98,10 @@ class Lowering:
                 return Pair(normal(args[0].name))
             case Quadrature():
                 low, high = self.real(args[2]), self.real(args[3])
-                return self.pair(args[0]).map(lambda part: _line_integral(part, args[1].name, low, high, self._reach))
+                return self.pair(args[0]).map(lambda part: line_integral(part, args[1].name, low, high, self._reach))
             case Total():
-                names = [name.name for name in args[1]]
-                return self.pair(args[0]).map(lambda part: space_integral(part, names, args[2].value))
+                names, places = [name.name for name in args[1]], self._cut(args[2].value, _jumps(expression))
+                return self.pair(args[0]).map(lambda part: nodes.total(space_integral(part, names, p) for p in places))
             case sp.logic.boolalg.Boolean():
                 return Pair(self._test(expression))
         if type(expression) not in _NAMES:
@@ -165,36 +167,16 @@ class Lowering:
         return Pair(call(name, *args))
 
 
-def _rule(integrand: Node, place: Any = None) -> Rule:
-    """A rule whose name differs from that of every rule inside the integrand."""
-    depth = 1 + max((int(node.data.name.split("/")[0]) for node in walk([integrand]) if node.op == "sum"), default=0)
-    return Rule(f"{depth}/{hashlib.sha1(repr(place).encode()).hexdigest()[:8]}", place)
-
-
-def _line_integral(integrand: Node, name: str, low: Node, high: Node, reach: float) -> Node:
-    rule = _rule(integrand + low + high)
-    unit = variable(rule.column("s"))
-    rough = (n for n in walk([integrand]) if name in n.variables and n.op in ("power", "log"))
-    mapped = unit
-    if any(node.op == "log" or not node.data.is_integer() for node in rough):
-        mapped = call("sin", math.pi / 2 * unit) ** 2  # crowds the ends, where a root becomes smooth
-    starts_far, ends_far = (end.is_constant and math.isinf(end.data) for end in (low, high))
-    if starts_far and ends_far:
-        position = math.copysign(reach, high.data) * (mapped - 0.5) / (mapped * (1 - mapped))
-    elif ends_far:
-        position = low + math.copysign(reach, high.data) * mapped / (1 - mapped)
-    elif starts_far:
-        position = high + math.copysign(reach, low.data) * (1 - mapped) / mapped
-    else:
-        position = low + (high - low) * mapped
-    weight = variable(rule.column("weight")) * Derivatives().first(position, unit.data)
-    return nodes.summed(weight * substitute(integrand, {name: position}), rule)
-
-
-def space_integral(integrand: Node, space: Collection[str], place: Any) -> Node:
-    rule = _rule(integrand, place)
-    bound = {name: variable(rule.column(name)) for name in (*space, *(normal(name).data for name in space))}
-    return nodes.summed(variable(rule.column("weight")) * substitute(integrand, bound), rule)
+def _jumps(integral: Total) -> list[sp.Expr]:
+    """Functions of space alone, at whose zeros the integrand may jump or bend."""
+    levels = []
+    for node in distinct_nodes(integral.args[0]):
+        if isinstance(node, sp.Lt | sp.Le | sp.Gt | sp.Ge):
+            levels.append(node.gts - node.lts)
+        elif isinstance(node, sp.Heaviside | sp.sign | sp.Abs):
+            levels.append(node.args[0])
+    known = (level for level in levels if not any(issubclass(kind, Opaque) for kind in outline(level).kinds))
+    return [level for level in dict.fromkeys(known) if set() < outline(level).free <= set(integral.args[1])]
 
 
 def lower(expression: sp.Basic) -> Node:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.graph.lowering import normal
+from pinnc.graph.integrals import normal
 from pinnc.graph.nodes import summed, walk
 from pinnc.graph.pairs import Pair, modulus
 from pinnc.solution.evaluation import Evaluation
@@ -17,6 +17,7 @@ from pinnc.solution.fields import Fields
 from pinnc.solution.points import Columns, PointError, checked, normals, spell
 
 _FINEST_ORDER, _FINEST_NODES = 512, 70_000  # a quadrature past either is not refined again
+_COARSEST_ORDER = 12
 _FINE, _COARSE = 1e-12, 1e-6  # between these, an integral is made as accurate as the solution
 
 
@@ -66,13 +67,39 @@ class Expression:
         waiting = np.arange(len(rows) if self._has_integral and not self._fields.varied else 0)
         changes, tolerance = np.zeros(0), min(max(_FINE, self._accuracy), _COARSE)
         while len(waiting) and order <= _FINEST_ORDER and evaluation.nodes(order) <= _FINEST_NODES:
-            order, (before, _) = 2 * order, np.split(found[self._parts :, waiting], 2)
+            order, before = 2 * order, found[:, waiting]
             found[:, waiting] = evaluation.values(points, rows[waiting], order)
-            after, sizes = np.split(found[self._parts :, waiting], 2)
-            with np.errstate(all="ignore"):
-                changes = np.nan_to_num(np.abs(after - before) / sizes).max(axis=0)
-            waiting = waiting[changes > tolerance]
+            changes = self._changes(before, found[:, waiting])
+            waiting, changes = waiting[changes > tolerance], changes[changes > tolerance]
+        if len(changes) and any(math.isinf(c.high - c.low) for c in self._fields.domain.coordinates):
+            found[:, waiting], changes = self._short_of_the_tail(points, rows[waiting], found[:, waiting], changes)
         if (change := changes.max(initial=0)) > max(self._accuracy, _COARSE):
-            cause = f"an integral still changed by {change:.0e} of its size on the finest quadrature"
-            warnings.warn(f"{cause}: its integrand has a jump, a peak or a singularity", RuntimeWarning, stacklevel=3)
+            cause = "its integrand has a jump, a peak, a singularity or a tail that does not quite vanish"
+            warnings.warn(
+                f"an integral is uncertain by {change:.0e} of its size: {cause}", RuntimeWarning, stacklevel=3
+            )
         return found[: self._parts]
+
+    def _changes(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """At each point, the largest of any integral."""
+        (old, _), (new, sizes) = (np.split(found[self._parts :], 2) for found in (before, after))
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(np.abs(new - old) / sizes).max(axis=0)
+
+    def _short_of_the_tail(
+        self, points: Columns, rows: np.ndarray, found: np.ndarray, changes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Far out a field is nothing but its error, and a finer rule reaches further: so a coarser one may be better.
+
+        The order is halved for as long as that at least halves the change.
+        """
+        order, is_falling = 2 * self._fields.order, np.ones(len(rows), bool)
+        finer, last = self._evaluation.values(points, rows, order), np.full(len(rows), math.inf)
+        while (order := order // 2) >= _COARSEST_ORDER:
+            coarser = self._evaluation.values(points, rows, order)
+            change = self._changes(finer, coarser)
+            is_falling &= change < last / 2
+            wins = is_falling & (change < changes) & np.isfinite(last)
+            found, changes = np.where(wins, coarser, found), np.where(wins, change, changes)
+            finer, last = coarser, change
+        return found, changes

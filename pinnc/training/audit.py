@@ -70,16 +70,17 @@ def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Tro
 
 
 def overlooked(objective: Objective, sampler: Sampler, weights: Weights) -> float:
-    """The size of the residual that narrow features leave, of which the error is at least a good part."""
+    """The least error that narrow features leave, by the size of their residual."""
     found = [0.0]
     for block in objective.sampled:
-        rules = objective.formulas[block].rules
-        if len(rules) == 1 and all(rule.place is None for rule in rules):
-            points = sampler.even(block.patches, 4)
-            usual, finest = (_residuals(objective, block, points, weights, n) for n in (2 * objective.order, _FINEST))
-            found.append(np.abs(finest - usual).mean())
+        if rules := objective.formulas[block].rules:
+            order, points = objective.order, sampler.even(block.patches, 4)
+            # Where the finest rule is too dear, one that shares no nodes with the others still shows a jump.
+            last = _FINEST if len(rules) == 1 and rules[0].place is None else 2 * order - 1
+            *used, finest = (_residuals(objective, block, points, weights, n) for n in (order, 3 * order // 2, last))
+            found.append(np.minimum(np.abs(finest), np.abs(finest - used).max(0)).mean())
         elif block.kind == "equation" and len(objective.plan.problem.domain.names) == block.dimension == 1:
-            found.append(_at_abrupt_places(objective, block, weights))
+            found.append(0.3 * _at_abrupt_places(objective, block, weights))
     return float(max(found))
 
 
@@ -99,7 +100,7 @@ def _crossings(objective: Objective, level: Node, c: Coordinate, weights: Weight
 def _at_abrupt_places(objective: Objective, block: Block, weights: Weights) -> float:
     """The largest integral of the residual round a zero of a level, or round the seam of a periodic interval."""
     [c] = objective.plan.problem.domain.coordinates
-    if objective.formulas[block].rules or math.isinf(length := c.high - c.low):
+    if math.isinf(length := c.high - c.low):
         return 0.0
     places = [c.low, c.high] if c.periodic else []
     places += [x for level in _levels(block) for x in _crossings(objective, level, c, weights)]

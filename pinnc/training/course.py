@@ -110,7 +110,7 @@ class Course:
         if attempt.error < self.session.options.passing:
             if jump := hidden_jump(self.objective, self.sampler, weights):
                 return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
-            floor = 0.3 * overlooked(self.objective, self.sampler, weights)
+            floor = overlooked(self.objective, self.sampler, weights)
             attempt = replace(attempt, errors={name: max(error, floor) for name, error in attempt.errors.items()})
         if attempt.error < 10 * self.session.options.passing or attempt.residual < 1e-7 or self.fit:
             before, self._freedom = self._freedom, freedom(self, assessment)

@@ -13,7 +13,7 @@ from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.statements import Statement
 from pinnc.geometry.rules import ball_volume, sphere_rule
 from pinnc.graph.calculus import partials
-from pinnc.graph.lowering import normal
+from pinnc.graph.integrals import normal
 from pinnc.graph.nodes import read, total
 from pinnc.symbolic.nodes import Read, symbol
 from pinnc.system import System

@@ -118,7 +118,7 @@ def test_quadratures_are_refined_until_they_settle(known):
     front = known(HEAT, {"u": "tanh(100*(x - 0.3))"})
     assert front["integral(u_x)"](t=0) == pytest.approx(2, rel=1e-10)
     assert_allclose(front["integral(u, x, 0, t)"](t=[0.1, 0.6, 1]), [-0.1, 0, 0.4], atol=1e-10)
-    with pytest.warns(RuntimeWarning, match="still changed"):
+    with pytest.warns(RuntimeWarning, match="is uncertain"):
         assert front["integral(1 if u > 0 else 0)"](t=0) == pytest.approx(0.7, abs=0.01)
 
 
@@ -203,3 +203,9 @@ def test_chunks_do_not_change_values(untrained, monkeypatch):
     monkeypatch.setattr(fields, "CHUNK", 701)
     monkeypatch.setattr(batch, "CHUNK", 100)
     assert_allclose(untrained(HEAT)["u_xx + integral(u)"](x=x, t=t), whole, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:an integral is uncertain")
+def test_an_integral_to_infinity_does_not_sum_up_the_error_of_the_tail(known):
+    solution = known("domain x in [0, inf]; u' = -u; u(0) = 1", {"u": "exp(-x) + 2e-8"})
+    assert solution["integral(u)"]() == pytest.approx(1, abs=1e-4)

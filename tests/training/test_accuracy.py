@@ -160,6 +160,22 @@ PROBLEMS = {
         domain x in [0, 1]; field u
         u + integral(u(s)/sqrt(x - s), s, 0, x) = x + 4/3*x^1.5
         exact u = x""",
+    "a kernel with a kink that moves": """
+        domain x in [0, 1]; field u
+        u + integral(abs(x - s)*u(s), s, 0, 1) = 1.5 - x + x^2
+        exact u = 1""",
+    "a jump inside an integral with a moving limit": """
+        domain x in [0, 1]; field u
+        u + integral(u(s) if s > 0.3 else 0, s, 0, x) = x + (max(x, 0.3)^2 - 0.09)/2
+        exact u = x""",
+    "a brief switch inside an integral over space": """
+        domain x in [0, 1]
+        u'' = 0; u(0) = 0; integral(u if 0.3 < x < 0.31 else 0) = 0.00305
+        exact u = x""",
+    "a curved jump inside an integral over space": """
+        domain x in [0, 1], y in [0, 1]
+        lap(u) = 0; dn(u) = dot(normal, [1, 0]) on boundary; integral(u*heaviside(0.25 - x^2 - y^2)) = 1/24
+        exact u = x""",
     "field at another place": """
         domain x in [0, 1]
         y' = y(x/2)^2; y(0) = 1

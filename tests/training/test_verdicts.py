@@ -42,6 +42,13 @@ def test_a_narrow_feature_in_the_value_of_a_field_is_not_stepped_over():
     assert barrier["x'"](t=9) == pytest.approx(-1, abs=1e-5)
 
 
+def test_a_jump_that_an_integral_cannot_be_cut_at_is_not_stepped_over():
+    text = """domain x in [0, 1]; u'' = 0; u(0) = 0
+        integral(u(s) if sin(s) > 0.4 else 0, s, 0, 1) = (1 - asin(0.4)^2)/2"""
+    with pytest.raises(pinnc.NotConverged):
+        pinnc.solve(text, steps=12)
+
+
 def test_a_narrow_kernel_is_not_stepped_over():
     text = "domain x in [0, 1]; field u; u = x + integral(1000*exp(-((s - 0.37)/0.0002)^2)*u(s), s, 0, 1)"
     with pytest.raises(pinnc.NotConverged):
@@ -62,3 +69,9 @@ def test_a_derivative_that_would_lose_a_delta_is_refused(equation, cause):
             f"domain x in [0, 1]; {equation}; T(0) = 0; T(1) = 1",
             **({"data": {"rise": {"x": [0, 0.5, 1], "V": [0, 1, 1]}}} if "table" in equation else {}),
         )
+
+
+def test_a_tolerance_below_round_off_ends_early_and_says_so():
+    with pytest.raises(pinnc.NotConverged, match="round-off has been reached") as failure:
+        pinnc.solve("domain x in [0, 1]; u'' = exp(x); u = 0 on boundary", tol=1e-18)
+    assert failure.value.solution.error_estimate < 1e-13

@@ -33,7 +33,8 @@ from pinnc.compiler.trial.distances import (
 )
 from pinnc.geometry.patches import Corner, Surface, boundary, corners
 from pinnc.graph.calculus import Derivatives, inline, partials, replace_reads, substitute
-from pinnc.graph.lowering import lower, normal
+from pinnc.graph.integrals import normal
+from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import ZERO, Node, product, total, variable, walk
 from pinnc.graph.program import evaluate
 

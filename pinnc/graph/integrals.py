@@ -1,0 +1,98 @@
+"""Integrals as sums over the nodes of a rule. Gauss nodes miss a jump or a kink, so an integral is cut at each."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any
+
+from pinnc.graph.calculus import derivative, substitute
+from pinnc.graph.nodes import ZERO, Node, Rule, call, constant, positive, select, summed, total, variable, walk
+
+_MOST_FIXED, _MOST_MOVING = 16, 3  # cuts: each costs another pass through the networks
+
+
+def normal(coordinate: str) -> Node:
+    return variable(f"normal.{coordinate}")
+
+
+def _rule(integrand: Node, place: Any = None) -> Rule:
+    """A rule whose name differs from that of every rule inside the integrand."""
+    depth = 1 + max((int(node.data.name.split("/")[0]) for node in walk([integrand]) if node.op == "sum"), default=0)
+    return Rule(f"{depth}/{hashlib.sha1(repr(place).encode()).hexdigest()[:8]}", place)
+
+
+def _is_rough(integrand: Node, name: str) -> bool:
+    steps = (node for node in walk([integrand]) if name in node.variables)
+    return any(node.op == "log" or (node.op == "power" and not node.data.is_integer()) for node in steps)
+
+
+def _smooth_integral(integrand: Node, name: str, low: Node, high: Node, reach: float) -> Node:
+    rule = _rule(integrand + low + high)
+    unit = variable(rule.column("s"))
+    # This crowds the ends, where a root then becomes smooth.
+    mapped = call("sin", math.pi / 2 * unit) ** 2 if _is_rough(integrand, name) else unit
+    starts_far, ends_far = _is_infinite(low), _is_infinite(high)
+    if starts_far and ends_far:
+        position = math.copysign(reach, high.data) * (mapped - 0.5) / (mapped * (1 - mapped))
+    elif ends_far:
+        position = low + math.copysign(reach, high.data) * mapped / (1 - mapped)
+    elif starts_far:
+        position = high + math.copysign(reach, low.data) * (1 - mapped) / mapped
+    else:
+        position = low + (high - low) * mapped
+    weight = variable(rule.column("weight")) * derivative(position, unit.data)
+    return summed(weight * substitute(integrand, {name: position}), rule)
+
+
+def _is_infinite(end: Node) -> bool:
+    return end.is_constant and math.isinf(end.data)
+
+
+def _ordered(a: Node, b: Node) -> tuple[Node, Node]:
+    if a is b:
+        return a, b
+    if _is_infinite(a) or _is_infinite(b):
+        return (b, a) if (a.data > 0 if _is_infinite(a) else b.data < 0) else (a, b)
+    swapped = positive(a - b)
+    return select(swapped, b, a), select(swapped, a, b)
+
+
+def _cuts(integrand: Node, name: str) -> list[Node]:
+    """In rising order, the zeros of the tests that are known and linear in the variable."""
+    inner = [node.data for node in walk([integrand]) if node.op == "sum"]
+    found: dict[Node, None] = {}
+    for level in (node.args[0] for node in walk([integrand]) if node.op == "positive" and name in node.variables):
+        is_known = not level.trained and not any(rule.binds(level.variables) for rule in inner)
+        if is_known and (slope := derivative(level, name)).is_constant and slope is not ZERO:
+            found[substitute(level, {name: 0.0}) * (-1 / slope.data)] = None
+    cuts = list(found)
+    if len(cuts) > (_MOST_FIXED if all(cut.is_constant for cut in cuts) else _MOST_MOVING):
+        return []
+    for end in range(len(cuts) - 1, 0, -1):
+        for i in range(end):
+            cuts[i : i + 2] = _ordered(cuts[i], cuts[i + 1])
+    return cuts
+
+
+def line_integral(integrand: Node, name: str, low: Node, high: Node, reach: float) -> Node:
+    """`reach` is the length within which most of an infinite integral lies."""
+    if not (cuts := _cuts(integrand, name)):
+        return _smooth_integral(integrand, name, low, high, reach)
+    terms = []
+    for left, right in pairwise([constant(-math.inf), *cuts, constant(math.inf)]):
+        start, end = (_ordered(_ordered(left, limit)[1], right)[0] for limit in (low, high))
+        if start is not end:
+            term = _smooth_integral(integrand, name, start, end, reach)
+            if _is_rough(integrand, name) and not (_is_infinite(start) or _is_infinite(end)):
+                term = select(positive((end - start) ** 2), term, 0)  # an empty piece may lie on a singularity
+            terms.append(term)
+    return total(terms)
+
+
+def space_integral(integrand: Node, space: Collection[str], place: Any) -> Node:
+    rule = _rule(integrand, place)
+    bound = {name: variable(rule.column(name)) for name in (*space, *(normal(name).data for name in space))}
+    return summed(variable(rule.column("weight")) * substitute(integrand, bound), rule)
