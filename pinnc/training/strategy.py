@@ -41,7 +41,7 @@ def _optimizer(options: Options) -> str:
 def entrants(system: System, plan: Plan, options: Options, start: Weights | None = None) -> Iterator[Entrant]:
     """`start` goes to whichever it fits."""
     problem, optimizer, dimension = plan.problem, _optimizer(options), len(plan.problem.domain.names)
-    march = marching(system, problem)
+    march, is_linear = marching(system, problem), all(is_affine(s.residual) for s in problem.equations)
 
     def sines(session: Session) -> Refining:
         readout = Readout(plan, session, options.aim, start=start)
@@ -78,10 +78,11 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     yield Entrant("A layer of sines, whose output weights are solved for; it grows as needed.", sines, wait)
     if march:
         windows = partial(Windows, march, plan.scales.sizes)
-        yield Entrant(f"If that is slow: windows along {march.axis}.", windows, wait + 0.2)
+        # They take their turn sooner where each size of one large network needs many steps.
+        yield Entrant(f"If that is slow: windows along {march.axis}.", windows, wait + (0.2 if is_linear else 0.06))
     if len(problem.domain.space) == 2:
         yield Entrant("If that is slow: more terms at the corners.", partial(sines_with, "corners"), wait + 0.5)
-    if not march and not problem.observations and not all(is_affine(s.residual) for s in problem.equations):
+    if not march and not problem.observations and not is_linear:
         description = "If that stalls: continuation from the linear part of the equations."
         yield Entrant(description, partial(Continuation, plan), wait + 0.5, rescues=True)
     if not was_deep and dimension <= _LATTICE_DIMENSIONS:
