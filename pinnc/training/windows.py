@@ -79,7 +79,7 @@ class Windows:
         self.done: list[_Window] = []
         self.is_spent, self.work, self._last_work = False, 0.0, 0.0
         self._window: Refining | None = None
-        self._far = marching.start
+        self._far, self._halved_at = marching.start, math.nan
         self._outline: Outline | None = None
 
     @property
@@ -134,15 +134,21 @@ class Windows:
             if self.near == self.marching.end:
                 return self._finish()
         elif not self.is_ordinary and window.refine(attempt):
-            pass
+            # So large an error means that the front forms within the window: no one stretching suits both its ends.
+            if attempt.error > 1e-2 and self._halved_at != self.near:
+                self._halved_at = self.near
+                self._shorten(0.55, readout)
         elif (factor := self._shortening(readout, attempt)) < 1:
-            self.length, self._window, self._last_work = (self._far - self.near) * factor, None, readout.work
+            self._shorten(factor, readout)
             shortest = max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
             if abs(self.length) < shortest or (self._growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span)):
                 return self._give_up(attempt)
         elif readout.is_spent:
             return self._give_up(attempt)
         return self._cut_short(attempt, None) if self.session.stopped else None
+
+    def _shorten(self, factor: float, readout: Readout) -> None:
+        self.length, self._window, self._last_work = (self._far - self.near) * factor, None, readout.work
 
     def _error(self, readout: Readout, attempt: Attempt) -> float:
         """Relative to more than the variation within one window, which may be next to nothing."""
