@@ -119,6 +119,12 @@ def from_command_line(path: Path, limit: float) -> list[str]:
     return [f"{solving.seconds:.2f}", f"{evaluating.seconds:.2f}", f"{solving.peak_megabytes:.0f}"]
 
 
+def apart(measure: Callable[..., list[str]], *arguments: Any) -> list[str]:
+    """In a process of its own, since the peak memory of a command starts from that of its parent."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
@@ -131,9 +137,8 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 size, path = factor * USUAL[FAMILIES[name]], Path(folder, "problem.pde")
                 path.write_text(FAMILIES[name](size, path.parent))
-                with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts from its parent's
-                    cells = apart.submit(from_python, path, 10_000 * factor, options.time_limit).result()
-                cells += from_command_line(path, options.time_limit)
+                cells = apart(from_python, path, 10_000 * factor, options.time_limit)
+                cells += apart(from_command_line, path, options.time_limit)
             print(f"| {size:,} {name} | {' | '.join(cells)} |", flush=True)
 
 
