@@ -8,7 +8,7 @@ from torch import Tensor
 from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.weights import Weights
 
-_MAGNIFIED = 2.0**80  # a step is, or the known part of a formula would swamp it
+_MAGNIFIED = 2.0**80  # the factor on a step, which the known part of a formula would else swamp
 
 
 def _flattened(batch: Batch, rows: Tensor) -> Tensor:

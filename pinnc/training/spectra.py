@@ -49,10 +49,8 @@ class Spectra:
             for each in lattices
         ]
         if outline and len(outline.semi_axes) == len(lattices[0].semi_axes):
-            lattices[0], counts[0] = (
-                replace(lattices[0], semi_axes=outline.semi_axes),
-                max(_FIRST_UNITS[1], outline.units),
-            )
+            lattices[0] = replace(lattices[0], semi_axes=outline.semi_axes)
+            counts[0] = max(_FIRST_UNITS[1], outline.units)
         size = sum(count * len(each.network.outputs) for each, count in zip(lattices, counts))
         room = min(1.0, LARGEST / (1.3 if outline else 2) / size)
         grown = (each.grown(math.ceil(max(4, room * count))) for each, count in zip(lattices, counts))

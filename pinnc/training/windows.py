@@ -29,6 +29,7 @@ from pinnc.training.session import Session
 from pinnc.training.slices import Slice
 from pinnc.training.spectra import Outline
 from pinnc.training.strides import Stride, best_degree, stride
+from pinnc.training.yardstick import Yardstick
 
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
@@ -63,7 +64,6 @@ class _Window:
     values: Tensor
     changes: Tensor
     shares: Tensor
-    readout: Readout | None  # kept for the last window only, to size the next
 
 
 class Windows:
@@ -132,7 +132,7 @@ class Windows:
         if self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble:
             self._accept(window, attempt)
             if self.near == self.marching.end:
-                return self._finish()
+                return self._finish(readout.course.yardstick)
         elif not self.is_ordinary and window.refine(attempt):
             # So large an error means that the front forms within the window: no one stretching suits both its ends.
             if attempt.error > 1e-2 and self._halved_at != self.near:
@@ -169,9 +169,9 @@ class Windows:
         aim = self.aim * attempt.error / self._error(readout, attempt)  # in this window's own scale
         return stride(readout, self.marching.axis, aim, attempt.error)
 
-    def _sized_like(self, readout: Readout, degree: float) -> Outline:
+    def _sized_like(self, readout: Readout) -> Outline:
         """Its first stage is to find the solution roughly, and the second to meet the aim."""
-        return readout.outline.along(readout.input_along(self.marching.axis), degree / 2).scaled(0.65)
+        return readout.outline.along(readout.input_along(self.marching.axis), best_degree(self.aim) / 2).scaled(0.65)
 
     def _shortening(self, readout: Readout, attempt: Attempt) -> float:
         """The factor on the length of a window that is not yet good enough; 1 if it only needs more units."""
@@ -187,7 +187,7 @@ class Windows:
             return blindly if not readout.course.objective.is_linear or rungs > _RUNGS else 1.0
         is_dear = readout.next_work > _DEAR and attempt.error > 3 * self.aim
         if found and attempt.error < 1e-2 and found.degree > best * (1.2 if is_dear else 2.2):
-            self._outline = self._sized_like(readout, best)
+            self._outline = self._sized_like(readout)
             return min(max(found.factor, 0.25), 0.6)
         # What grows steep within a window is far easier to follow in two.
         struggles = len(errors) > 2 and errors[-1] > max(errors[-3] / 10, 30 * self.aim)
@@ -199,7 +199,6 @@ class Windows:
         [piece], shadow = attempt.solution.pieces, readout.weights
         if self.done:
             course, shadow = self._shadow(readout, self.done[-1].shadow)
-            self.done[-1] = replace(self.done[-1], readout=None)
         values = readout.course.yardstick.values(piece.weights)
         changes = course.yardstick.values(shadow) - values
         onward = piece
@@ -211,9 +210,7 @@ class Windows:
         slices = [Slice(_standalone(each), backend) for each in (onward, Piece(course.plan.ansatz, shadow))]
         length, shares = self._far - self.near, course.yardstick.shares[:_KEPT]
         measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum() * length / self.span
-        self.done.append(
-            _Window(self._far, length, attempt, _standalone(piece), slices[0], slices[1], *measured, readout)
-        )
+        self.done.append(_Window(self._far, length, attempt, _standalone(piece), slices[0], slices[1], *measured))
         self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
         if self.is_ordinary:
             self.length *= 1.6 if len(readout.errors) == 1 else 1.0
@@ -221,7 +218,7 @@ class Windows:
             # A front that has just had to be refined is likely to grow sharper still.
             least, most = 0.7 if readout.work > _DEAR else 1.0, 1.2 if window.has_restarted else 1.8
             self.length *= min(max(self._stride(readout, attempt).factor, least), most)
-            self._outline = self._sized_like(readout, best_degree(self.aim))
+            self._outline = self._sized_like(readout)
         self._window, self._last_work = None, readout.work
 
     def _shadow(self, readout: Readout, earlier: Slice) -> tuple[Course, Weights]:
@@ -250,12 +247,11 @@ class Windows:
         finest = max((window.attempt.order for window in self.done), default=32)
         return Attempt(solution, errors, residual, trouble=trouble, order=finest)
 
-    def _finish(self) -> Attempt:
-        assert self.done[-1].readout is not None
+    def _finish(self, yardstick: Yardstick) -> Attempt:
         values, changes, shares = (
             torch.cat([getattr(w, part) for w in self.done], -1) for part in ("values", "changes", "shares")
         )
-        errors = self.done[-1].readout.course.yardstick.errors(values, changes, shares)
+        errors = yardstick.errors(values, changes, shares)
         attempt = self._joined([window.piece for window in self.done], errors)
         # If the errors have grown too much on the way, start again with smaller ones.
         self.is_spent = self.aim <= _TIGHTEST
