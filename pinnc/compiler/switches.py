@@ -13,7 +13,7 @@ from pinnc.geometry.domain import Domain
 from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import derivative, rewrite, substitute
 from pinnc.graph.nodes import Node, build, constant
-from pinnc.symbolic.nodes import Read
+from pinnc.symbolic.nodes import Read, switch_level
 from pinnc.system import Equation, System
 
 _MOST_PIECES = 256
@@ -24,10 +24,8 @@ def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
     tables = {table.name: table for table in system.tables if not table.smooth}
 
     def levels(node: sp.Basic) -> Iterator[sp.Expr]:
-        if isinstance(node, sp.Rel):
-            yield node.lhs - node.rhs
-        elif isinstance(node, sp.Heaviside | sp.sign | sp.Abs):
-            yield node.args[0]
+        if (level := switch_level(node)) is not None:
+            yield level
         elif isinstance(node, sp.Min | sp.Max):
             yield from (a - b for a, b in combinations(node.args, 2))
         elif isinstance(node, Read) and node.name in tables:

@@ -16,7 +16,7 @@ from pinnc.graph.integrals import line_integral, normal, space_integral
 from pinnc.graph.nodes import ONE, ZERO, Node, call, constant, negation, positive, select, variable
 from pinnc.graph.pairs import Pair
 from pinnc.graph.tables import interpolant
-from pinnc.symbolic.nodes import FUNCTIONS, At, Normal, Opaque, Partial, Quadrature, Read, Total
+from pinnc.symbolic.nodes import FUNCTIONS, At, Normal, Opaque, Partial, Quadrature, Read, Total, switch_level
 from pinnc.symbolic.outline import distinct_nodes, outline
 
 _NAMES = {function: name for name, function in FUNCTIONS.items()}
@@ -169,12 +169,7 @@ class Lowering:
 
 def _jumps(integral: Total) -> list[sp.Expr]:
     """Functions of space alone, at whose zeros the integrand may jump or bend."""
-    levels = []
-    for node in distinct_nodes(integral.args[0]):
-        if isinstance(node, sp.Lt | sp.Le | sp.Gt | sp.Ge):
-            levels.append(node.gts - node.lts)
-        elif isinstance(node, sp.Heaviside | sp.sign | sp.Abs):
-            levels.append(node.args[0])
+    levels = (level for level in map(switch_level, distinct_nodes(integral.args[0])) if level is not None)
     known = (level for level in levels if not any(issubclass(kind, Opaque) for kind in outline(level).kinds))
     return [level for level in dict.fromkeys(known) if set() < outline(level).free <= set(integral.args[1])]
 

@@ -34,6 +34,13 @@ def symbol(name: str) -> sp.Symbol:
     return sp.Symbol(name, real=True)
 
 
+def switch_level(node: sp.Basic) -> sp.Expr | None:
+    """The expression on whose sign a comparison, a step or an `abs` turns."""
+    if isinstance(node, sp.Rel):
+        return node.lhs - node.rhs
+    return node.args[0] if isinstance(node, sp.Heaviside | sp.sign | sp.Abs) else None
+
+
 class Opaque(sp.Expr):
     """A scalar about which SymPy knows nothing, so that it simplifies nothing away."""
 
