@@ -17,7 +17,7 @@ class Problem:
     """Equations with their domain and conditions. Problems are equal when their mathematics is.
 
     The constructor takes SymPy equations, and a keyword for each statement of the language: `domain`, `where`, `time`,
-    `periodic`, `vary`, `fields`, `complex_fields`, `let`, `shapes`, `unknowns`, `data`, `tables` and `exact`.
+    `periodic`, `vary`, `fields`, `complex_fields`, `let`, `shapes`, `unknowns`, `data`, `tables`, `guess` and `exact`.
     """
 
     system: System

@@ -35,6 +35,15 @@ class Unknown:
 
 
 @dataclass(frozen=True)
+class Guess:
+    """Where a field starts: a known function of its arguments. It chooses among isolated solutions."""
+
+    name: str
+    value: sp.Expr
+    source: Source | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
 class Equation:
     """One scalar equation or condition, `residual = 0` on `place`.
 
@@ -115,6 +124,7 @@ class System:
     data: tuple[Measurements, ...] = ()
     tables: tuple[Table, ...] = ()
     exact: tuple[tuple[str, sp.Expr], ...] = ()  # by field or unknown; never trained on
+    guesses: tuple[Guess, ...] = field(default=(), kw_only=True)
     # Names and remarks are no part of the mathematics.
     definitions: tuple[Definition, ...] = field(default=(), compare=False)
     shapes: tuple[tuple[str, Shape], ...] = field(default=(), compare=False)

@@ -5,16 +5,19 @@ from __future__ import annotations
 import math
 from functools import partial
 
+import numpy as np
+
 from pinnc.compiler.checks.smoothness import check_smoothness
 from pinnc.compiler.jumps import Deltas, holds_inside, interfaces
+from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Observation, Quantity, Role, Statement
 from pinnc.compiler.switches import settled
-from pinnc.errors import blamed_on
-from pinnc.geometry.domain import Domain
+from pinnc.errors import ProblemError, blamed_on
+from pinnc.geometry.domain import Domain, Place
 from pinnc.geometry.patches import Patch, cut, patches
 from pinnc.graph.lowering import Lowering, parts_of
 from pinnc.graph.nodes import ZERO, Node, reads
-from pinnc.system import Equation, System
+from pinnc.system import Equation, Guess, System
 
 
 def lowering_for(system: System) -> Lowering:
@@ -28,9 +31,26 @@ def lowering_for(system: System) -> Lowering:
     )
 
 
+def _guessed(guess: Guess, system: System, lowering: Lowering) -> dict[str, Node]:
+    """By real field: a complex one has two."""
+    with blamed_on(guess.source):
+        if any(field.complex for field in system.fields if field.name == guess.name):
+            parts = dict(zip(parts_of(guess.name), lowering.pair(guess.value)))
+        else:
+            parts = {guess.name: lowering.real(guess.value)}
+        points = sample(patches(system.domain, Place())[0])
+        undefined = np.flatnonzero(~np.isfinite(probe(list(parts.values()), points, system.domain)).all(0))
+        if len(undefined):
+            where = ", ".join(f"{name} = {points[name][undefined[0]]:.4g}" for name in system.domain.names)
+            cause = f"the guess for {guess.name} is not a number at {where}"
+            raise ProblemError(cause, "Give one that has a value everywhere in the domain.")
+    return parts
+
+
 def quantities_of(system: System, lowering: Lowering) -> dict[str, Quantity]:
+    guesses = {name: node for guess in system.guesses for name, node in _guessed(guess, system, lowering).items()}
     quantities = [
-        Quantity(name, field.arguments, source=field.source)
+        Quantity(name, field.arguments, guess=guesses.get(name), source=field.source)
         for field in system.fields
         for name in (parts_of(field.name) if field.complex else [field.name])
     ]

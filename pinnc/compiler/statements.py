@@ -159,6 +159,11 @@ class Lowered:
         return [quantity for quantity in self.quantities.values() if not quantity.is_field]
 
     @property
+    def guesses(self) -> dict[str, Node]:
+        """Where the fields that have a `guess` line start, as functions of their arguments."""
+        return {field.name: field.guess for field in self.fields if field.guess is not None}
+
+    @property
     def equations(self) -> list[Statement]:
         return [statement for statement in self.statements if statement.role == "equation"]
 

@@ -39,6 +39,7 @@ def build(
     data: Any = (),
     tables: Any = (),
     exact: Mapping[Any, Any] | None = None,
+    guess: Mapping[Any, Any] | None = None,
 ) -> System:
     """Each keyword is the statement of that name. `time` names the coordinate of `domain` that is time."""
     contents: dict[str, Any] = {}
@@ -64,6 +65,7 @@ def build(
         *_each("let", _items(let, "let"), bindings("let")),
         *_each("shapes", _items(shapes, "shapes"), bindings("shape")),
         *_each("exact", _items(exact, "exact"), bindings("exact")),
+        *_each("guess", _items(guess, "guess"), bindings("guess")),
         *_each("unknowns", _listed(unknowns), _unknown),
         *_each("tables", _listed(tables), lambda new, table: _table(new, table, contents)),
         *_each("data", _listed(data), lambda new, entry: _data(new, entry, contents)),
@@ -112,7 +114,7 @@ def _equation(new: Converter, item: Any) -> Node:
 
 def _unknown(new: Converter, item: Any) -> Node:
     unknown = item if isinstance(item, Unknown) else Unknown(item)
-    guess = None if unknown.guess is None else new.node("guess", new.expression(unknown.guess))
+    guess = None if unknown.guess is None else new.node("start", new.expression(unknown.guess))
     bounds = None if unknown.bounds is None else new.node("bounds", new.expression(unknown.bounds))
     return new.node("unknown", new.node("sought", new.head(unknown.name), guess, bounds))
 

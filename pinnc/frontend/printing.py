@@ -63,6 +63,7 @@ def to_text(system: System) -> tuple[str, dict[str, Columns]]:
         *_declarations(system),
         *_inputs(system, files),
         *(equation_text(equation, system) for equation in system.equations),
+        *(f"guess {guess.name} = {expression_text(guess.value, system)}" for guess in system.guesses),
         *(f"exact {name} = {expression_text(value, system)}" for name, value in system.exact),
     ]
     return "\n".join(lines) + "\n", files

@@ -15,12 +15,12 @@ from pinnc.frontend.declarations import entries, range_names
 from pinnc.frontend.expressions import Evaluator
 from pinnc.frontend.inputs import Inputs
 from pinnc.frontend.placement import settle
-from pinnc.frontend.scope import Scope
+from pinnc.frontend.scope import Kind, Scope
 from pinnc.frontend.spelling import nearest, suggestion
 from pinnc.frontend.tree import Node, located
 from pinnc.geometry.domain import Coordinate, Domain, Region, build_domain
 from pinnc.symbolic import algebra
-from pinnc.system import Equation, System, Unknown
+from pinnc.system import Equation, Guess, System, Unknown
 
 
 def resolve(
@@ -41,7 +41,9 @@ def resolve(
     equations = tuple(eq for node in statements if node.kind == "equation" for eq in _equations(evaluator, node))
     if not equations:
         raise ProblemError("the problem has no equation", "Add one, such as u_t = u_xx.", start)
-    exact = _exact(evaluator, statements)
+    solved = _formulas(evaluator, statements, "exact", "exact solutions", "field", "unknown")
+    exact = tuple((name, value) for name, value, _ in solved)
+    guesses = tuple(Guess(*line) for line in _formulas(evaluator, statements, "guess", "guesses", "field"))
 
     inputs = Inputs(evaluator, folder, data)
     tables = tuple(inputs.table(node) for node in statements if node.kind == "table")
@@ -49,7 +51,9 @@ def resolve(
     inputs.require_used()
     declarations.require_used(scope, added)
     notes = (*inputs.notes, *_unused(scope))
-    return System(domain, fields, equations, unknowns, measured, tables, exact, definitions, shapes, notes)
+    return System(
+        domain, fields, equations, unknowns, measured, tables, exact, definitions, shapes, notes, guesses=guesses
+    )
 
 
 def _interval(evaluator: Evaluator, node: Node) -> tuple[sp.Expr, ...]:
@@ -115,7 +119,7 @@ def _unknown(evaluator: Evaluator, node: Node) -> Unknown:
             ends = _interval(evaluator, bounds.children[0])
             low, high = (evaluator.real(end, f"a bound of {name}", finite=False) for end in ends)
             _require_increasing(name, low, high)
-    if first := node.find("guess"):
+    if first := node.find("start"):
         with located(first.source):
             guess = _known(evaluator, first.children[0], f"the guess for {name}", arguments)
             if algebra.is_constant(guess) and not low <= evaluator.real(guess, f"the guess for {name}") <= high:
@@ -133,25 +137,29 @@ def _known(evaluator: Evaluator, node: Node, what: str, arguments: Sequence[str]
     return value
 
 
-def _exact(evaluator: Evaluator, statements: Sequence[Node]) -> tuple[tuple[str, sp.Expr], ...]:
-    scope = evaluator.scope
-    exact: dict[str, sp.Expr] = {}
-    for _, node in entries(statements, "exact"):
+def _formulas(
+    evaluator: Evaluator, statements: Sequence[Node], keyword: str, noun: str, *kinds: Kind
+) -> Iterator[tuple[str, sp.Expr, Source | None]]:
+    """What the `exact` or the `guess` lines say: a known function for each of some names of these kinds."""
+    scope, seen = evaluator.scope, set()
+    for _, node in entries(statements, keyword):
         (head, body), name = node.children, node.name
         with located(node.source):
-            if scope.kinds.get(name) not in ("field", "unknown"):
-                sought = scope.named("field", "unknown")
-                raise ProblemError(
-                    f"{name} is not a field or an unknown",
-                    suggestion(name, sought, f"Name one of {', '.join(sought)}."),
-                )
-            if name in exact:
-                raise ProblemError(f"{name} has two exact solutions", "Remove one.")
+            if (kind := scope.kinds.get(name)) not in kinds:
+                sought = scope.named(*kinds)
+                remedy = suggestion(name, sought, f"Name one of {', '.join(sought)}.")
+                if kind == "unknown":
+                    remedy = f"An unknown takes its guess where it is declared: unknown {name} ~ 1."
+                raise ProblemError(f"{name} is not a field{' or an unknown' * ('unknown' in kinds)}", remedy)
+            if name in seen:
+                raise ProblemError(f"{name} has two {noun}", "Remove one.")
+            seen.add(name)
             arguments = scope.arguments.get(name, ())
             if head.names() and head.names() != (scope.written(name) if arguments else ()):
-                raise ProblemError(f"these are not the arguments of {name}", f"Write exact {name} = ...")
-            exact[name] = _known(evaluator, body, f"the exact {name}", arguments)
-    return tuple(exact.items())
+                raise ProblemError(f"these are not the arguments of {name}", f"Write {keyword} {name} = ...")
+            what = f"the exact {name}" if keyword == "exact" else f"the guess for {name}"
+            value = _known(evaluator, body, what, arguments)
+        yield name, value, node.source
 
 
 def _equations(evaluator: Evaluator, node: Node) -> Iterator[Equation]:

@@ -18,7 +18,12 @@ from pinnc.frontend.spelling import KEYWORDS, plain_name, plain_text, suggestion
 from pinnc.frontend.tree import Node, located
 from pinnc.symbolic.nodes import FUNCTIONS
 
-_STATEMENTS = ("domain", "time", "vary", "shape", "let", "exact", "table", "field", "unknown", "periodic", "data")
+# Words that open a statement without being reserved: two names in a row can mean nothing else.
+_OPENERS = {"guess": "_GUESS"}
+_STATEMENTS = (
+    *("domain", "time", "vary", "shape", "let", "exact", "table", "field", "unknown", "periodic", "data"),
+    *_OPENERS,
+)
 _CLOSERS = {"(": ")", "[": "]"}
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
 _DERIVATIVES = "Write derivatives as u_x, diff(u, x), grad(u), div(v) or lap(u)."
@@ -97,6 +102,8 @@ class _Reader:
     def tree(self, tokens: list[Token]) -> Node:
         gaps = ["", *(" " * (before.end_pos != after.start_pos) for before, after in pairwise(tokens))]
         self.statement = "".join(gap + self.text[token.start_pos : token.end_pos] for gap, token in zip(gaps, tokens))
+        if tokens[0] in _OPENERS and len(tokens) > 1 and tokens[1].type == "NAME":
+            tokens = [tokens[0].update(type=_OPENERS[tokens[0]]), *tokens[1:]]
         parser = _parser().parse_interactive()
         index = 0
         try:

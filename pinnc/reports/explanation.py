@@ -11,6 +11,7 @@ from pinnc.compiler.plan import Plan
 from pinnc.compiler.statements import Statement
 from pinnc.compiler.trial.axes import axis_of
 from pinnc.compiler.trial.curved import is_on_shape
+from pinnc.frontend.printing import expression_text
 from pinnc.reports.formulas import trial_lines
 from pinnc.reports.layout import joined, listed, section, table
 from pinnc.reports.reading import by_line, quoted, readings, remarks
@@ -68,6 +69,12 @@ def _data(system: System) -> Iterator[tuple[str, ...]]:
         yield data.file, data.name, f"{len(data.values):,} values", noise
 
 
+def _guesses(system: System) -> Iterator[str]:
+    fields = ((guess.name, guess.value) for guess in system.guesses)
+    unknowns = ((unknown.name, unknown.guess) for unknown in system.unknowns if unknown.guess is not None)
+    return (f"{name} starts at {expression_text(value, system)}" for name, value in (*fields, *unknowns))
+
+
 def explain(system: System, options: Options) -> str:
     plan = plan_system(system)
     from pinnc.training.strategy import describe
@@ -76,6 +83,7 @@ def explain(system: System, options: Options) -> str:
         [
             *section("Read as", readings(plan.problem)),
             *section("Data", table(_data(system))),
+            *section("First guesses", _guesses(system)),
             *section("Scales", table([*_coordinates(plan), *_quantities(plan)])),
             *section(
                 "Terms added where the solution is not smooth", (f"{t.field}: {t.description}" for t in plan.local)

@@ -11,6 +11,8 @@ import numpy as np
 from pinnc.compiler.analysis.scales import Scales, wobble
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.geometry.domain import Place
+from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import is_affine, known_part, partials
 from pinnc.graph.nodes import Node, reads, variable
 
@@ -106,6 +108,11 @@ def with_sizes(problem: Lowered, scales: Scales) -> Scales:
         offsets[name], spread = (given.max() + given.min()) / 2, np.ptp(given) / 2
         if spread > 1e-13 * abs(offsets[name]):
             spreads[name] = float(spread)
+    for name, shape in problem.guesses.items():
+        [values] = probe([shape], sample(patches(problem.domain, Place())[0]), problem.domain)
+        offset = offsets.setdefault(name, (values.max() + values.min()) / 2)
+        if (spread := float(np.abs(values - offset).max())) > 1e-13 * abs(offset):
+            spreads[name] = max(spreads.get(name, 0.0), spread)
     for unknown in problem.unknowns:
         if (guess := _first_guess(problem, unknown)) is not None:
             offsets[unknown.name] = guess
