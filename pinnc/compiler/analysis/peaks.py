@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pinnc.compiler.analysis.zeros import zeros_along
+from pinnc.compiler.analysis.narrow import NARROW, Feature, features_of, free_coordinates
 from pinnc.compiler.probe import Columns, sample
 from pinnc.compiler.statements import Lowered, Peak
 from pinnc.geometry.domain import Coordinate, Domain
@@ -16,52 +16,23 @@ from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.nodes import ZERO, Node, walk
 from pinnc.graph.program import evaluate
 
-NARROW = 1 / 16  # of the interval
+_SAME = 1e-11  # of the interval: switches that lie closer are one
+_STEEP = 1 / 3  # of the interval: a line is laid through whatever varies over less
 _SLIVER, _SPECK = 1 / 60, 1 / 2000  # of an interval, and of a volume
 _BROAD = 1 / 5
 _MOST = 5  # along one coordinate; more than that is a texture
 _LINES = 5
 
 
-def _lowest(depth: Node, points: Columns, coordinates: Sequence[Coordinate]) -> Columns:
-    """The point at which a smooth function is least, by Newton's method from the best of some points."""
-    best = np.argmin(np.nan_to_num(evaluate(depth, points), nan=np.inf))
-    point = {name: column[best : best + 1] for name, column in points.items()}
-    along = [c for c in coordinates if c.name in depth.variables]
-    jets = [(c, derivative(depth, c.name), derivative(depth, c.name, 2)) for c in along]
-    for c, slope, curvature in jets * 4:
-        if (bend := evaluate(curvature, point)) > 0:
-            # A full step overshoots the tip of a cone, such as a distance has.
-            steps = np.nan_to_num(evaluate(slope, point) / bend) * np.geomspace(1, 1e-6, 200)
-            tried = np.clip(point[c.name] - steps, c.low, c.high)
-            point[c.name] = tried[[np.argmin(np.nan_to_num(evaluate(depth, point | {c.name: tried}), nan=np.inf))]]
-    return point
-
-
-def _summits(function: Node, points: Columns, coordinates: Sequence[Coordinate]) -> Iterator[Columns]:
-    """Where a peak may hide between any points that one could draw. Its argument is smooth, and shows the way."""
-    for node in (node for node in walk([function]) if node.variables):
-        if node.op == "exp":
-            yield _lowest(-node.args[0], points, coordinates)
-        elif node.op in ("sech", "tanh", "erf", "erfc", "atan") or (node.op == "power" and node.data < 0):
-            yield _lowest(node.args[0] if node.op == "power" else node.args[0] ** 2, points, coordinates)
-
-
-def _slivers(
-    functions: list[Node], points: Columns, coordinates: Sequence[Coordinate], detail: float
-) -> Iterator[Peak]:
-    """Where tests switch on and off again within so short a stretch that points might all miss it."""
-    levels = [node.args[0] for node in walk(functions) if node.op == "positive"]
-    for c in coordinates if levels else ():
-        found = [np.array([c.low, c.high])]
-        for level in (level for level in levels if c.name in level.variables):
-            rare = -np.sign(np.median(evaluate(level, points))) or 1.0  # the sign that it seldom has
-            found.append(zeros_along(level, c, _lowest(-rare * level, points, coordinates)))
-        marks, length = np.unique(np.concatenate(found)), c.high - c.low
-        marks = marks[np.append(True, np.diff(marks) > 1e-11 * length)]
-        widest = max(_SLIVER, _SPECK ** (1 / max(len(level.variables) for level in levels)))
-        for first, last in pairwise(marks.tolist()):
-            if last - first < widest * length:
+def _slivers(features: Sequence[Feature], coordinates: Sequence[Coordinate], detail: float) -> Iterator[Peak]:
+    """Where tests or tables switch on and off again within so short a stretch that points might all miss it."""
+    for c in coordinates:
+        along = [feature for feature in features if c.name in feature.scales]
+        marks = [c.low, c.high, *(feature.centre[c.name] for feature in along if not feature.scales[c.name])]
+        marks += [end[c.name] for feature in along if feature.scales[c.name] for end in (feature.low, feature.high)]
+        widest = max(_SLIVER, _SPECK ** (1 / max((len(feature.scales) for feature in along), default=1)))
+        for first, last in pairwise(sorted(marks)):
+            if _SAME < (last - first) / (c.high - c.low) < widest:
                 yield Peak(c.name, (first + last) / 2, last - first, -math.log(detail))
 
 
@@ -152,21 +123,17 @@ def turning_points(problem: Lowered) -> Iterator[Peak]:
 
 def peaks_in_data(problem: Lowered) -> Iterator[Peak]:
     for statement in problem.statements:
-        free = [
-            c for c in problem.domain.coordinates if c.name not in statement.fixed and math.isfinite(c.high - c.low)
-        ]
+        free = [c for c in free_coordinates(statement) if math.isfinite(c.high - c.low)]
         functions = statement.known_functions
-        yield from _slivers(functions, sample(statement.patch), free, problem.detail)
+        switches = [node for node in walk(functions) if node.op in ("positive", "lookup")]
+        yield from _slivers([f for f in features_of(switches, free) if f.is_switch], free, problem.detail)
         for function in functions:
-            if any(node.op in ("positive", "bucket") for node in walk([function])):
-                continue
-            for through in (sample(statement.patch, _LINES), *_summits(function, sample(statement.patch), free)):
+            features = [feature for feature in features_of([function], free, _STEEP) if not feature.is_switch]
+            is_smooth = not any(node.op in ("positive", "bucket") for node in walk([function]))
+            lines: list[tuple[Columns, dict[str, float]]] = [(sample(statement.patch, _LINES), {})] * is_smooth
+            for centre in (feature.centre for feature in features[: 2 * _MOST]):
+                lines.append((sample(statement.patch, 1) | {x: np.array([at]) for x, at in centre.items()}, centre))
+            for through, centre in lines:
                 for c in (c for c in free if c.name in function.variables):
-                    yield from peaks_along(
-                        function,
-                        c,
-                        through,
-                        through[c.name] if len(through[c.name]) == 1 else (),
-                        problem.detail,
-                        problem.domain,
-                    )
+                    around = [centre[c.name]] if c.name in centre else []
+                    yield from peaks_along(function, c, through, around, problem.detail, problem.domain)
