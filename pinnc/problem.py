@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from pinnc import limits
 from pinnc.errors import FileError, OptionError
+from pinnc.files.text import decode
 from pinnc.frontend import text as front_end
 from pinnc.system import System
 
@@ -103,10 +104,7 @@ def read_text(stream: BinaryIO, name: str) -> str:
     most = 4 * limits.TEXT  # a character has up to four bytes
     content = stream.read(most + 1)
     limits.require(len(content), most, f"the size of {name} in bytes", "Give the name of a problem file.")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise FileError(f"{name} is not UTF-8 text", "Give a problem file, saved as UTF-8.") from None
+    return decode(content, name)
 
 
 def as_problem(

@@ -41,7 +41,7 @@ def _points(solution: Solution, needed: list[str], at: str | None, grid: int | N
         if grid is not None:
             raise OptionError("--grid cannot go with a file of points", "Give one or the other.")
         others = [name for name in solution.coordinates if name not in needed]
-        return read_points("/dev/stdin" if at == "-" else at, needed, others)
+        return read_points(sys.stdin.buffer if at == "-" else at, needed, others, solution.domain.coordinates)
     fixed = {} if at is None else point_of(solution, at)
     if grid is not None:
         return grid_points(solution.domain, grid_axes(solution.window, grid, fixed))[0]

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from pinnc.errors import DataError, FileError, LimitError, Source
-from pinnc.files.cells import looks_numeric, to_numbers
-from pinnc.files.sheet import Sheet
+from pinnc.errors import DataError, FileError, LimitError, Source, blamed_on
+from pinnc.files.cells import looks_numeric, may_be_thousands, rough_number, to_numbers
+from pinnc.files.rows import are_units, holds_rows, is_comment, is_rule, is_summary
+from pinnc.files.sheet import SAMPLE, Sheet, listing, quote, row_list
+from pinnc.files.text import decode
 
 MAX_BYTES = 500_000_000
 MAX_PREAMBLE = 200  # lines that are searched for the column names, blank ones aside
+_UNIT_ROWS = 3  # loggers write units, and then such things as the kind of average
+_SUMMARY_ROWS = 12  # at the end of a file, in which totals are looked for
 
 _SPACE = " "  # as a separator: any run of white space
 _SEPARATORS = (";", "\t", ",", "|", _SPACE)
@@ -28,31 +35,33 @@ _END = "\0"  # an extra last line, which only a quotation mark left open can swa
 class TextSheet(Sheet):
     """`known` says whether a header means something to the caller, which tells column names from a title."""
 
-    def __init__(self, path: Path, file: str, known: Callable[[str], bool], source: Source | None) -> None:
+    def __init__(
+        self, content: Path | BinaryIO, file: str, known: Callable[[str], bool], source: Source | None
+    ) -> None:
         super().__init__(file, source)
-        self._lines = self._read(path).split("\n")
-        start, self._separator = self._find_header(cache(known))
-        self.header_row = start + 1
-        self._body, self.headers = self._header(start, self._separator)
+        with blamed_on(source):
+            self._lines = decode(self._read(content), file, DataError).split("\n")
+        self._start, self._separator = self._find_header(cache(known))
+        self.header_row = self._start + 1
+        self._body, self.headers = self._header(self._start, self._separator)
         if all(looks_numeric(header) for header in self.headers if header):
             raise self.header_error("the columns have no names", "Add a first row that names each column.")
+        self._commented: set[int] = set()  # rows that would be data but for their #
+        self._unit_rows: list[list[str]] = []
+        self._pass_units(known)
 
-    def _read(self, path: Path) -> str:
-        remedy = 'Save it as "CSV UTF-8".'
+    def _read(self, content: Path | BinaryIO) -> bytes:
         try:
-            with path.open(encoding="utf-8-sig") as stream:
-                text = None if path.stat().st_size > MAX_BYTES else stream.read(MAX_BYTES + 1)
-        except UnicodeDecodeError:
-            raise DataError(f"{self.file} is not UTF-8 text", remedy, self.source) from None
+            with content.open("rb") if isinstance(content, Path) else nullcontext(content) as stream:
+                is_large = isinstance(content, Path) and os.path.getsize(content) > MAX_BYTES
+                found = None if is_large else stream.read(MAX_BYTES + 1)
         except (OSError, ValueError) as error:
-            cause = f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
-            remedy = "Check the name. In a problem, it is relative to the problem's file."
-            raise FileError(cause, remedy, self.source) from None
-        if text is None or len(text) > MAX_BYTES:
-            raise LimitError(f"{self.file} is larger than {MAX_BYTES // 10**6} MB", "Use fewer rows.", self.source)
-        if "\0" in text:
-            raise DataError(f"{self.file} is not UTF-8 text", remedy, self.source)
-        return text
+            name = content if isinstance(content, Path) else self.file
+            cause = f"cannot read {name}: {getattr(error, 'strerror', None) or error}"
+            raise FileError(cause, "Check the name. In a problem, it is relative to the problem's file.") from None
+        if found is None or len(found) > MAX_BYTES:
+            raise LimitError(f"{self.file} is larger than {MAX_BYTES // 10**6} MB", "Use fewer rows.")
+        return found
 
     def _find_header(self, known: Callable[[str], bool]) -> tuple[int, str]:
         """The line and separator that give the most known names or, failing that, what most looks like a header."""
@@ -88,7 +97,11 @@ class TextSheet(Sheet):
                     best, best_score = (start, separator), score
             if best_score[0] >= 2 and best_score[1] and shape(start, best[1])[1] >= 2:
                 break  # the data have begun
-        return best
+        start, separator = best
+        if not best_score[0] and start - 1 in starts and separator != _SPACE:  # the names may stand above their units
+            (above, numbers), (names, _) = shape(start - 1, separator), shape(start, separator)
+            start -= len(above) >= max(2, len(names)) and not numbers
+        return start, separator
 
     def _header(self, start: int, separator: str) -> tuple[int, list[str]]:
         """Where the next row starts, and the cells of this one. A quoted name may span a few lines."""
@@ -112,6 +125,8 @@ class TextSheet(Sheet):
             for cells in reader:
                 if reader.line_num > len(lines):
                     break
+                if reader.line_num > count + 1 and any(holds_rows(cell, separator, len(cells)) for cell in cells):
+                    break
                 count = reader.line_num
                 yield count, cells
         except csv.Error:
@@ -120,25 +135,90 @@ class TextSheet(Sheet):
             cause = f"{self._place(offset + count + 1, ())}: a quotation mark is not closed, or a cell is too long"
             raise DataError(cause, 'Close the quotation mark; inside a quoted cell, write it twice ("").', self.source)
 
+    def _pass_units(self, known: Callable[[str], bool]) -> None:
+        """Start the body below any rows of units."""
+        first = self._body
+        for count, cells in islice(self._split(self._lines[first:], self._separator, first), MAX_PREAMBLE):
+            if self._is_filler(self._lines[first + count - 1], cells):
+                continue
+            named = [cell for cell, header in zip(cells, self.headers) if header]
+            if len(self._unit_rows) == _UNIT_ROWS or not are_units(named):
+                break
+            if sum(known(cell.strip()) for cell in named) > 1:  # a second row of names, perhaps in another order
+                break
+            self._unit_rows.append([cell.strip() for cell in named if cell.strip()])
+            self._body = first + count
+
+    def _is_filler(self, line: str, cells: list[str]) -> bool:
+        if not "".join(cells).strip() or is_comment(line, cells, len(self.headers)) or is_rule(line):
+            return True
+        # Files that were joined repeat their names and their units.
+        return line.lstrip("\ufeff") == self._lines[self._start] or [*filter(None, cells)] in self._unit_rows
+
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows of data, each with the line on which it starts."""
         width, spaced = len(self.headers), self._separator == _SPACE
-        heading = self._lines[self._body - 1]
+        last = max(column for column, header in enumerate(self.headers) if header)
+        counts: dict[int, int] = {}  # the first row with each number of cells, among those that fill the header
+        has_gap = False
         following = self._body
         for count, cells in self._split(self._lines[self._body :], self._separator, self._body):
             start, following = following, self._body + count
             line = self._lines[start]
-            if not line[:1].isdigit() and (
-                not "".join(cells).strip() or line == heading or _is_comment(line, cells) or _is_rule(line)
-            ):
+            if not line[:1].isdigit() and self._is_filler(line, cells):
+                if line.startswith("#"):
+                    self._check_comment(start)
                 continue
             if len(cells) != width:
                 # A short row that ends under no name was lined up by eye, with a varying number of tabs.
                 adrift = len(cells) < width and cells[-1].strip() and not self.headers[len(cells) - 1]
-                if spaced or adrift or "".join(cells[width:]).strip():
+                if spaced or adrift or "".join(cells[width:]).strip() or self._is_foreign(cells):
                     raise self._width_error(start + 1, len(cells))
-                cells = cells[:width]
+            if self._separator == "," and len(cells) >= width:
+                # Where rows end in empty cells, a comma inside a number moves the rest along and none is left over.
+                counts.setdefault(len(cells), start + 1)
+                has_gap = has_gap or not cells[last].strip()
+                if has_gap and len(counts) > 1:
+                    raise self._width_error(counts[max(counts)], max(counts))
             yield start + 1, cells
+
+    def _is_foreign(self, cells: list[str]) -> bool:
+        """Whether a short row is a full one, written with another separator."""
+        line = self._separator.join(cells)
+        others = (line.split(None if mark == _SPACE else mark) for mark in _SEPARATORS if mark != self._separator)
+        return len(cells) < len(self.headers) and any(
+            len(parts) >= len(self.headers) and sum(map(looks_numeric, parts)) > 1 for parts in others
+        )
+
+    def _cells(self, index: int) -> list[str]:
+        """Of one line by itself, without its #."""
+        line = self._lines[index].lstrip("# ")
+        return line.split() if self._separator == _SPACE else [cell.strip(' "') for cell in line.split(self._separator)]
+
+    def _check_comment(self, index: int) -> None:
+        cells = self._cells(index)
+        if cells != self.headers and sorted(cells) == sorted(self.headers):
+            cause = f"{self._place(index + 1, ())}: the columns are in another order than in row {self.header_row}"
+            raise DataError(cause, "Keep one order, or give each part a file of its own.", self.source)
+        if len(cells) == len(self.headers) and sum(map(looks_numeric, cells)) >= min(2, len(cells)):
+            self._commented.add(index + 1)
+
+    def _check_margins(self, columns: list[int]) -> None:
+        """Data above the names would be taken for a title, and a total with its label in a spare column for data."""
+        for index in (index for index in range(self._start) if self._lines[index][:1] not in ("", "#")):
+            cells = self._cells(index)
+            if len(cells) == len(self.headers) and all(looks_numeric(cells[column]) for column in columns):
+                cause = f"{self._place(index + 1, ())}: there are data above the names in row {self.header_row}"
+                raise DataError(cause, 'Move the names to the top, or start the row with "# ".', self.source)
+        end = len(self._lines)
+        filled = (i for i in range(end - 1, self._body - 1, -1) if self._lines[i].strip(" \t,;")[:1] not in ("", "#"))
+        for index in islice(filled, _SUMMARY_ROWS):
+            cells = self._cells(index)
+            for column in (column for column, cell in enumerate(cells[: len(self.headers)]) if is_summary(cell)):
+                is_label = any(map(is_summary, next(self._rows(), (0, cells))[1][column : column + 1]))  # of any row
+                if not is_label and all(c < len(cells) and looks_numeric(cells[c]) for c in columns):
+                    cause = f"{self._place(index + 1, [column])}: {quote(cells[column])} marks a summary of other rows"
+                    raise DataError(cause, 'Remove the row, or start it with "# ".', self.source)
 
     def _width_error(self, row: int, count: int) -> DataError:
         remedy = "Give each column a name, and each row a cell for every column."
@@ -149,10 +229,23 @@ class TextSheet(Sheet):
         cause = f"the row has {count} cells, but row {self.header_row} names {len(self.headers)} columns"
         return DataError(f"{self._place(row, ())}: {cause}", remedy, self.source)
 
-    def row(self, index: int) -> int:
-        return next(islice(self._rows(), index, None))[0]
+    def rows(self, indices: Sequence[int]) -> list[int]:
+        numbers = [row for row, _ in islice(self._rows(), max(indices) + 1)]
+        return [numbers[index] for index in indices]
+
+    def sample(self) -> list[np.ndarray]:
+        rows = [cells for _, cells in islice(self._rows(), SAMPLE)]
+        columns = ([cells[column] for cells in rows if column < len(cells)] for column in range(len(self.headers)))
+        return [np.array([*map(rough_number, column)]) for column in columns]
+
+    def units(self) -> list[str]:
+        return [f"{self.file}: read as units, which are not converted: {listing(row)}" for row in self._unit_rows]
+
+    def comments(self) -> list[str]:
+        return [f"{self.file}: left out as comments: {row_list(sorted(self._commented))}"] * bool(self._commented)
 
     def _numbers(self, columns: list[int]) -> list[np.ndarray]:
+        self._check_margins(columns)
         if (plain := self._plain(columns)) is not None:
             return plain
         texts: list[list[str]] = [[] for _ in columns]
@@ -169,7 +262,7 @@ class TextSheet(Sheet):
         return to_numbers(
             texts,
             lambda cause, remedy, index, position: self.error(cause, remedy, index, columns[position]),
-            decimal_comma=self._separator == ";",
+            usual="," if self._separator == ";" and len(self.headers) > 1 else ".",
         )
 
     def _plain(self, columns: list[int]) -> list[np.ndarray] | None:
@@ -179,7 +272,8 @@ class TextSheet(Sheet):
         if not text.strip() or "\n#" in text:
             return None
         if self._separator == ";" and "." not in text:
-            lines = text[1:].replace(",", ".").split("\n")
+            text = text.replace(",", ".")
+            lines = text[1:].split("\n")
         wanted = set(columns)
         layout = [(str(column), "f8" if column in wanted else "U1") for column in range(len(self.headers))]
         separator = None if self._separator == _SPACE else self._separator
@@ -187,18 +281,9 @@ class TextSheet(Sheet):
             body = np.loadtxt(lines, dtype=layout, delimiter=separator, comments=None, quotechar='"', ndmin=1)
         except ValueError:
             return None
-        return [body[str(column)].copy() for column in columns] if len(body) == len(lines) else None
+        found = [body[str(column)].copy() for column in columns]
+        return found if len(body) == len(lines) and not may_be_thousands(text, found) else None
 
 
 def _words(line: str) -> list[str]:
     return [quoted or bare for quoted, bare in _WORD.findall(line)]
-
-
-def _is_comment(line: str, cells: list[str]) -> bool:
-    """A first cell such as #N/A or #12 does not make a comment."""
-    return line.startswith("#") and (line[1:2] in ("", " ", "#") or len(cells) == 1) and line != "#N/A"
-
-
-def _is_rule(line: str) -> bool:
-    """The line under the names in a typed table, or the fence round a pasted one."""
-    return ("---" in line or "===" in line or "```" in line) and not line.strip("-=`+|: \t")

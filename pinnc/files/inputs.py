@@ -1,24 +1,28 @@
-"""Opens whatever a user gives as data: a path, a dict of arrays, a structured array or a data frame."""
+"""Opens whatever a user gives as data: a path, a stream, a dict of arrays, a structured array or a data frame."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Sequence
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 from pinnc.errors import DataError, Source
 from pinnc.files.cells import to_numbers
 from pinnc.files.delimited import TextSheet
-from pinnc.files.sheet import Sheet
+from pinnc.files.sheet import SAMPLE, Sheet
 
 
 def open_sheet(content: Any, file: str, known: Callable[[str], bool], source: Source | None) -> Sheet:
     """`file` is the name in messages. `known` says whether a header means something to the caller."""
     if isinstance(content, str | PathLike):
         return TextSheet(Path(content), file, known, source)
+    if isinstance(content, io.BufferedIOBase):
+        return TextSheet(cast(BinaryIO, content), file, known, source)
     if names := getattr(getattr(content, "dtype", None), "names", None):
         columns = [(name, content[name]) for name in names]
     elif hasattr(content, "items"):
@@ -44,8 +48,17 @@ class ArraySheet(Sheet):
         self.headers = [" ".join(str(name).split()) for name, _ in columns]
         self._columns = [values for _, values in columns]
 
-    def row(self, index: int) -> int:
-        return index + 1
+    def rows(self, indices: Sequence[int]) -> list[int]:
+        return [index + 1 for index in indices]
+
+    def sample(self) -> list[np.ndarray]:
+        def start(column: int) -> np.ndarray:
+            try:
+                return self._floats(column).ravel()[:SAMPLE]
+            except DataError:
+                return np.full(1, np.nan)
+
+        return [*map(start, range(len(self.headers)))]
 
     def _numbers(self, columns: list[int]) -> list[np.ndarray]:
         arrays = [self._floats(column) for column in columns]
@@ -67,8 +80,12 @@ class ArraySheet(Sheet):
         if array.dtype.kind in "fiu":
             values = array.astype(float)
         else:
-            cells = [str(cell) for cell in array.flat]
+            # Numbers among the texts are known already, and have no decimal mark to doubt.
+            array = np.asarray(given, dtype=object)
+            known = np.array([isinstance(cell, Real) and not isinstance(cell, bool) for cell in array.flat], bool)
+            cells = ["" if is_known else str(cell) for cell, is_known in zip(array.flat, known)]
             (values,) = to_numbers([cells], lambda cause, remedy, index, _: self.error(cause, remedy, index, column))
+            values[known] = array.ravel()[known]
         values = values.reshape(array.shape)
         if isinstance(given, np.ma.MaskedArray):
             values[np.ma.getmaskarray(given)] = np.nan

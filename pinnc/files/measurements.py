@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from math import inf
 from numbers import Real
@@ -15,7 +16,7 @@ import sympy as sp
 from pinnc.errors import DataError, Source
 from pinnc.files.headers import find_column, fold, match_columns, one_of, resembling, spell
 from pinnc.files.inputs import open_sheet
-from pinnc.files.sheet import Sheet, listing, quote
+from pinnc.files.sheet import LISTED, Sheet, listing, quote, row_list
 from pinnc.geometry.domain import Domain
 from pinnc.symbolic.nodes import Read
 from pinnc.system import Measurements
@@ -33,20 +34,29 @@ def read_measurements(
     domain: Domain,
     resolve: Resolve,
     names: Iterable[str],
+    unknowns: Collection[str] = (),
     renames: Mapping[str, str] | None = None,
     noise: float | Mapping[str, float] | None = None,
     source: Source | None = None,
 ) -> tuple[tuple[Measurements, ...], tuple[str, ...]]:
     """One `Measurements` for each observed column, and notes on how the columns were matched.
 
-    `resolve` gives the expression that a name stands for, or None. `names` are the problem's plain names, which match
-    in any letter case. `renames` gives the header for a name.
+    `resolve` gives the expression that a name stands for, or None. `names` are the problem's plain names, and
+    `unknowns` those of them that are sought. `renames` gives the header for a name.
     """
     resolve, renames = cache(resolve), renames or {}
     plain = list(dict.fromkeys([*domain.names, *names]))
-    listed = one_of([*plain, *renames.values()])
-    sheet = open_sheet(content, file, lambda h: listed(h) or _derived(h, plain, resolve) is not None, source)
-    columns = _match(sheet, domain, plain, resolve, renames)
+    listed, spellings = one_of([*domain.names, *renames.values()]), defaultdict(list)
+    for name in plain:
+        spellings[fold(name)].append(name)
+
+    def known(header: str) -> bool:
+        """A `let` such as m or s that is a plain number must not make a row of units pass for the names."""
+        is_measured = any(_reads_field(resolve(name), unknowns) for name in spellings[fold(header)])
+        return listed(header) or is_measured or _derived(header, plain, resolve) is not None
+
+    sheet = open_sheet(content, file, known, source)
+    columns = _match(sheet, domain, plain, unknowns, resolve, renames)
     coordinates = {name: column for name, column in columns.items() if name in domain.names}
     expressions = {name: resolve(name) for name in columns if name not in coordinates}
     observed = {name: e for name, e in expressions.items() if e is not None and _is_sought(e, domain)}
@@ -76,7 +86,10 @@ def read_measurements(
     if not found:
         raise sheet.header_error("every cell is empty", "Give at least one value.", *(columns[n] for n in observed))
     used = {name: columns[name] for name in [*needed, *(measurements.name for measurements in found)]}
-    return tuple(found), _notes(sheet, used, found, [name for name in plain if name not in columns])
+    notes = _notes(sheet, used, found, [name for name in plain if name not in columns])
+    if len(idle := np.flatnonzero(np.isnan([numbers[columns[name]] for name in observed]).all(axis=0))):
+        notes.append(f"{file}: nothing is observed in {row_list(sheet.rows(idle[:LISTED].tolist()), len(idle))}")
+    return tuple(found), (*notes, *sheet.units(), *sheet.comments())
 
 
 def _derived(header: str, plain: list[str], resolve: Resolve) -> str | None:
@@ -94,7 +107,12 @@ def _derived(header: str, plain: list[str], resolve: Resolve) -> str | None:
 
 
 def _match(
-    sheet: Sheet, domain: Domain, plain: list[str], resolve: Resolve, renames: Mapping[str, str]
+    sheet: Sheet,
+    domain: Domain,
+    plain: list[str],
+    unknowns: Collection[str],
+    resolve: Resolve,
+    renames: Mapping[str, str],
 ) -> dict[str, int]:
     """The column of each name that has one, in the order of the columns."""
     renamed = {}
@@ -109,7 +127,15 @@ def _match(
     listed = one_of(plain)
     derived = [_derived(header, plain, resolve) for header in sheet.headers if not listed(header)]
     wanted = list(dict.fromkeys([*plain, *filter(None, derived)]))
-    return dict(sorted(match_columns(sheet, wanted, renamed).items(), key=lambda item: item[1]))
+    # Few unknowns are ever measured, so K is far more likely to be something else than the k that is sought.
+    present = one_of([*sheet.headers])
+    strict = [n for n in wanted if n not in domain.names and present(n) and not _reads_field(resolve(n), unknowns)]
+    columns = match_columns(sheet, wanted, renamed, domain.coordinates, strict)
+    return dict(sorted(columns.items(), key=lambda item: item[1]))
+
+
+def _reads_field(expression: sp.Expr | None, unknowns: Collection[str]) -> bool:
+    return expression is not None and any(read.name not in unknowns for read in expression.atoms(Read))
 
 
 def _is_sought(expression: sp.Expr, domain: Domain) -> bool:
@@ -154,7 +180,7 @@ def _suggest(sheet: Sheet, domain: Domain, names: list[str], matched: Mapping[st
     )
 
 
-def _notes(sheet: Sheet, used: dict[str, int], found: list[Measurements], unmatched: list[str]) -> tuple[str, ...]:
+def _notes(sheet: Sheet, used: dict[str, int], found: list[Measurements], unmatched: list[str]) -> list[str]:
     counts = {m.name: f" ({len(m.values)} value{'s' * (len(m.values) != 1)})" for m in found}
     matches = ", ".join(f"{name} from {quote(sheet.headers[c])}{counts.get(name, '')}" for name, c in used.items())
     notes = [f"{sheet.file}: {matches}"]
@@ -162,4 +188,4 @@ def _notes(sheet: Sheet, used: dict[str, int], found: list[Measurements], unmatc
         near = [(name, resembling(sheet, name)) for name in unmatched]
         pairs = ", ".join(f"{name} = {quote(header)}" for name, header in near if header in unused)
         notes.append(f"{sheet.file}: not used: {listing(unused)}" + (f"; to use, add `with {pairs}`" if pairs else ""))
-    return tuple(notes)
+    return notes

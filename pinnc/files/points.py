@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 import orjson
 
 from pinnc.files.headers import open_columns
 from pinnc.files.sheet import Sheet
+from pinnc.geometry.domain import Coordinate
 
 _CHUNK = 20_000  # rows formatted at a time
 
@@ -30,12 +32,21 @@ class Points(dict[str, np.ndarray]):
         return self._sheet.where(int(index), *(self._columns[name] for name in names))
 
 
-def read_points(path: str | PathLike[str], names: Sequence[str], optional: Sequence[str] = ()) -> Points:
+def read_points(
+    content: str | PathLike[str] | BinaryIO,
+    names: Sequence[str],
+    optional: Sequence[str] = (),
+    coordinates: Sequence[Coordinate] = (),
+) -> Points:
     """The columns for `names`, and for those of `optional` that have one. Other columns may hold anything."""
-    sheet, columns = open_columns(path, fspath(path), names, optional)
+    file = fspath(content) if isinstance(content, str | PathLike) else "<stdin>"
+    sheet, columns = open_columns(content, file, names, optional, coordinates=coordinates)
     if not columns:
         raise sheet.header_error("no column is a coordinate", f"Name the columns {', '.join(optional)}.")
-    return Points(sheet, columns)
+    points = Points(sheet, columns)
+    for note in (*sheet.units(), *sheet.comments()):
+        warnings.warn(note, stacklevel=2)
+    return points
 
 
 def write_csv(stream: TextIO, columns: Mapping[str, np.ndarray]) -> None:

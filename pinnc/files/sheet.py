@@ -9,6 +9,9 @@ import numpy as np
 
 from pinnc.errors import DataError, Source
 
+SAMPLE = 1000  # rows from which it is judged what a column is
+LISTED = 8  # rows that a note names
+
 
 def quote(text: str) -> str:
     """A user's text for a message: short, and with no control characters."""
@@ -18,6 +21,14 @@ def quote(text: str) -> str:
 
 def listing(texts: Sequence[str]) -> str:
     return ", ".join(map(quote, texts[:20])) + (f" and {len(texts) - 20} more" if len(texts) > 20 else "")
+
+
+def row_list(rows: Sequence[int], count: int = 0) -> str:
+    """`rows` may be only the first of `count`."""
+    count = max(count, len(rows))
+    return f"row{'s' * (count > 1)} {', '.join(map(str, rows[:LISTED]))}" + f" and {count - LISTED} more" * (
+        count > LISTED
+    )
 
 
 class Sheet(ABC):
@@ -34,8 +45,23 @@ class Sheet(ABC):
     def _numbers(self, columns: list[int]) -> list[np.ndarray]: ...
 
     @abstractmethod
+    def sample(self) -> list[np.ndarray]:
+        """The start of every column, roughly read, with NaN for whatever is not a number."""
+
+    @abstractmethod
+    def rows(self, indices: Sequence[int]) -> list[int]:
+        """The numbers by which the user knows these rows of data."""
+
     def row(self, index: int) -> int:
-        """The number by which the user knows this row of data."""
+        return self.rows([index])[0]
+
+    def units(self) -> list[str]:
+        """A note on each row of units."""
+        return []
+
+    def comments(self) -> list[str]:
+        """A note on the rows of numbers that `numbers` has left out, if any."""
+        return []
 
     def numbers(self, columns: Sequence[int]) -> dict[int, np.ndarray]:
         """These columns as finite floats, with NaN for an empty cell."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from math import prod
 from os import PathLike, fspath
@@ -16,7 +16,13 @@ from pinnc.system import Table
 
 
 def read_table(
-    content: Any, *, name: str, arguments: Sequence[str], smooth: bool = False, source: Source | None = None
+    content: Any,
+    *,
+    name: str,
+    arguments: Sequence[str],
+    smooth: bool = False,
+    source: Source | None = None,
+    note: Callable[[str], None] = lambda _: None,
 ) -> Table:
     """`content` has named columns, or is a 2-D array (the arguments, then the value) or a tuple (knots, values)."""
     arguments = tuple(arguments)
@@ -51,6 +57,8 @@ def read_table(
         missing = next(index for index in product(*map(range, shape)) if index not in present)
         remedy = f"A table needs a row for every combination of its values of {' and '.join(arguments)}."
         raise DataError(f"{file}: there is no row for {point(missing)}", remedy, source)
+    for text in (*sheet.units(), *sheet.comments()):
+        note(text)
     return Table(name, arguments, knots, numbers[columns[name]][rows[order]].reshape(shape), smooth, source)
 
 

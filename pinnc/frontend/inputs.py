@@ -43,7 +43,14 @@ class Inputs:
         head, file = node.children[:2]
         with located(file.source):
             content, smooth = self.content(file.value), bool(node.find("smooth"))
-            return read_table(content, name=head.name, arguments=head.names(), smooth=smooth, source=node.source)
+            return read_table(
+                content,
+                name=head.name,
+                arguments=head.names(),
+                smooth=smooth,
+                source=node.source,
+                note=self.notes.append,
+            )
 
     def measurements(self, node: Node, domain: Domain) -> tuple[Measurements, ...]:
         file, scope = node.children[0].value, self.evaluator.scope
@@ -55,6 +62,7 @@ class Inputs:
                 domain=domain,
                 resolve=self.observable,
                 names=scope.named("field", "unknown", "let"),
+                unknowns=scope.named("unknown"),
                 renames={name: header.value for name, header in _by_name(columns).items()},
                 noise=self.noise([entry for clause in node.all("noise") for entry in clause.children]),
                 source=node.source,

@@ -67,3 +67,8 @@ def test_bad_input_prints_no_values(command, folder, heat, words, message):
     run = command("eval", heat, *words)
     assert (run.status, run.out) == (2, "")
     assert message in run.err
+
+
+def test_points_from_standard_input(command, heat):
+    status, out, _ = command("eval", heat, "x*t", "--at", "-", stdin="t;x\n0,5;0,25\n")
+    assert (status, out) == (0, "x,t,x*t\n0.25,0.5,0.125\n")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
+import pinnc
 from pinnc.errors import DataError, Source
 from pinnc.files.measurements import read_measurements
 from pinnc.geometry.domain import Coordinate, Domain
@@ -14,6 +15,8 @@ PLAIN = {
     "T": Read("T", (0,), (t,)),
     "Re": 2 * symbol("k"),
     "RE": 3 * symbol("k"),
+    "Flux": 2 * Read("u", (1, 0), (x, t)),
+    "FLUX": 3 * Read("u", (1, 0), (x, t)),
     "alpha": sp.Float(0.4),
 }
 MEANINGS = {**PLAIN, "u_x": Read("u", (1, 0), (x, t)), "u/alpha": PLAIN["u"] / 0.4}
@@ -69,6 +72,64 @@ def test_a_header_with_a_unit_is_suggested_not_guessed(read):
     assert 'with u = "u [mm]"' in notes[1]
 
 
+DECAY = "domain t in [0, 24]; let s = 2, m = 3; unknown k; let half = log(2)/k; C' = -k*C*s/m; C(0) = 2; data "
+
+
+@pytest.fixture
+def decay(tmp_path):
+    def decay(text, clauses="", problem=DECAY):
+        (tmp_path / "obs.csv").write_text(text, encoding="utf-8")
+        return pinnc.parse(f'{problem}"obs.csv" {clauses}', data={"obs.csv": tmp_path / "obs.csv"}).system
+
+    return decay
+
+
+@pytest.mark.parametrize("problem", [DECAY, DECAY.replace("unknown k", "unknown k(t)")])
+def test_other_capitals_never_stand_for_an_unknown(decay, problem):
+    text = "t,c,K,Half\n1,2,4,5\n"
+    system = decay(text, problem=problem)
+    assert [data.name for data in system.data] == ["C"]
+    assert 'not used: "K", "Half"; to use, add `with half = "Half", k = "K"`' in system.notes[1]
+    assert [data.name for data in decay(text, 'with k = "K"', problem).data] == ["C", "k"]
+    assert [data.name for data in decay(text.replace("K", "k"), problem=problem).data] == ["C", "k"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("time", "0 1"), ("Minutes", "0 600"), ("t (h)", "0 100"), ("Date", "2/3/20 2/4/20"), ("Stunde", "0 12")],
+)
+def test_other_capitals_are_refused_beside_a_rival(decay, header, cells):
+    text = "{},T,C\n{},20,2\n{},19,1\n".format(header, *cells.split())
+    with pytest.raises(DataError, match="either column could be t") as caught:
+        decay(text)
+    assert f'`with t = "{header}"` or `with t = "T"`' in caught.value.remedy
+    assert decay(text, 'with t = "T"').data[0].points["t"].tolist() == [20, 19]
+
+
+def test_a_field_has_rivals_too(decay):
+    with pytest.raises(DataError, match="either column could be C"):
+        decay("t,c,Conc\n0,1,2\n")
+
+
+def test_other_capitals_do_where_nothing_else_could_be_meant(decay):
+    (data,) = decay("ID,T,c,comment,SD,weight\n1,0,2,a,0.1,70\n2,12,1,b,0.2,75\n").data
+    assert (data.points["t"].tolist(), data.values.tolist()) == ([0, 12], [2, 1])
+
+
+def test_rows_that_give_no_data_are_noted(decay):
+    system = decay("t,C\ns,m\n0,2\n# 1,9\n# a remark\n2,NA\n3,1\n4,\n")
+    assert system.data[0].values.tolist() == [2, 1]
+    assert system.notes[1:4] == (
+        "obs.csv: nothing is observed in rows 6, 8",
+        'obs.csv: read as units, which are not converted: "s", "m"',
+        "obs.csv: left out as comments: row 4",
+    )
+
+
+def test_python_numbers_have_no_decimal_mark_to_doubt(read):
+    assert read({"t": [1, 2, 3], "T": [750, 1.125, None]})[0][0].values.tolist() == [750, 1.125]
+
+
 def test_noise(read):
     text = "x,t,u,T\n0,1,2,3\n"
     assert [m.noise for m in read(text, noise=0.1)[0]] == [0.1, 0.1]
@@ -90,7 +151,8 @@ def test_a_point_cut_out_of_the_domain(read):
         ("Time (h),T\n1,2\n", {}, '`with t = "Time (h)"`'),
         ("Run 7\nwhen,what\n1,2\n", {}, "row 2: no column is a field, a derivative or a `let` of one; the columns"),
         ("t,T\n1,\n", {}, "every cell is empty"),
-        ("t,re\n1,2\n", {}, "could mean Re or RE"),
+        ("t,re\n1,2\n", {}, "no column is a field"),
+        ("x,t,u,flux\n0,1,2,3\n", {}, "could mean Flux or FLUX"),
         ("t,T\n1,2\n", {"renames": {"T": "Temp"}}, 'no column is named "Temp"'),
         ("t,T\n1,2\n", {"renames": {"w": "T"}}, "nothing named w"),
         ("t,T\n1,2\n", {"noise": {"u": 1}}, "noise is given for u"),

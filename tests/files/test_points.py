@@ -25,6 +25,13 @@ def test_every_point_needs_every_coordinate(tmp_path, text, message):
         read_points(tmp_path / "at.csv", ["x", "t"])
 
 
+@pytest.mark.parametrize("units", ["m,s", "-,-"])
+def test_a_stream_with_units(units):
+    with pytest.warns(UserWarning, match="<stdin>: read as units"):
+        points = read_points(io.BytesIO(f"x,t\r\n{units}\r\n1,2\r\n".encode("utf-16")), ["x", "t"])
+    assert (points["x"].tolist(), points.where(0)) == ([1], "<stdin>, row 3")
+
+
 def test_numbers_come_back_exactly(tmp_path):
     random = np.random.default_rng(0)
     columns = {name: random.normal(size=25_000) * 10.0 ** random.integers(-300, 300, 25_000) for name in "xt"}

@@ -46,6 +46,20 @@ SAME = {
     "other columns": ',t,note,u\n0,0.5,"a, ""b""\nc",-1.25\n1,2,€,1234.5\n',
     "comments": "id,t,u\n# 0,9,9\n#1,0.5,-1.25\n#2,2,1234.5\n",
     "joined files": "t,u\n0.5,-1.25\nt,u\n2,1234.5\n",
+    "excel's plain csv": "t,u,T (°C),€\r\n0.5,-1.25,3,\r\n2,1234.5,4,\r\n".encode("cp1252"),
+    "cp1252 thousands": "t;u\n0,5;–1,25\n2;1\xa0234,5\n".encode("cp1252"),
+    "another code page": "t,u,Ќ время\n0.5,-1.25,3\n2,1234.5,4\n".encode("cp1251"),
+    "excel's unicode text": "t\tu\t°C\r\n0.5\t-1.25\t3\r\n2\t1234.5\t4\r\n".encode("utf-16"),
+    "big-endian": "\ufefft,u\n0.5,-1.25\n2,1234.5\n".encode("utf-16-be"),
+    "old macintosh": "t,u\r0.5,-1.25\r2,1234.5\r",
+    "units": "t,u\ns,°C\n0.5,-1.25\n2,1234.5\n",
+    "units in brackets": "t u\n[1/s] (m^2)\n0.5 -1.25\n2 1234.5\n",
+    "a logger's rows": '"TOA5","site"\n"t","u","n"\n"s","1/h",""\n"","Avg","Smp"\n0.5,-1.25,0\n2,1234.5,1\n',
+    "joined files with units": "t,u\ns,m\n0.5,-1.25\n\ufefft,u\ns,m\n2,1234.5\n",
+    "title that lists the names": "u,t\nt,u\n0.5,-1.25\n2,1234.5\n",
+    "a spare column too narrow": "date,t,u\n########,0.5,-1.25\n########,2,1234.5\n",
+    "banners": "t,u\n########\n0.5,-1.25\n## part two, later\n2,1234.5\n",
+    "a label on every row": "kind,t,u\nmean,0.5,-1.25\nmean,2,1234.5\n",
     "markdown": "```\n| t | u |\n|---|---|\n| 0.5 | -1.25 |\n| 2 | 1234.5 |\n```\n",
 }
 
@@ -68,10 +82,36 @@ def test_empty_cells(read, row):
         ('t,u\n1,"1,234"\n2,"1,234,567"\n', [1234, 1234567]),
         ("t;u\n1;1.234\n2;1.234.567\n", [1234, 1234567]),
         ("t;u\n1;1.234\n2;2.000,5\n", [1234, 2000.5]),
+        ("t;u\n0.5;750\n2;1.000\n", [750, 1]),
+        ("t;u\n0,5;750\n2;1,000\n", [750, 1]),
+        ("t;u\n0;2\n1;1,482\n", [2, 1.482]),
+        ("t,u\n0,1\n1,1.125\n", [1, 1.125]),
+        ("t\tu\n100\t1.000\n200\t2.500\n", [1, 2.5]),
     ],
 )
 def test_other_cells_settle_the_decimal_mark(read, text, values):
     assert read(text)[1] == values
+
+
+@pytest.mark.parametrize("separator", [";", "\t", " ", "|", ","])
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("column", [("750", "1{}000"), ("750", "1{}234"), ("0", "2{}500"), ("5e-2", "1{}000", "750")])
+def test_thousands_among_whole_numbers_are_ambiguous(read, separator, mark, column):
+    cells = [cell.format(mark) for cell in column]
+    rows = [f'"{cell}"{separator}3' if separator in cell else f"{cell}{separator}3" for cell in cells]
+    with pytest.raises(DataError, match=f'row 3, column 1 .*"{cells[1]}" could be'):
+        read("\n".join([f"t{separator}u", *rows]))
+
+
+@pytest.mark.parametrize("cell", ["########", "#DIV/0!", "#VALUE!", "1,000"])
+def test_a_single_column_loses_no_row(read, cell):
+    with pytest.raises(DataError, match=f'row 3, .*"{cell}"'):
+        read(f"t\n1\n{cell}\n", ["t"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_short_file_keeps_its_letters(read, encoding):
+    assert read("€;µ;é\r\n1;2\xa0345,5;3\r\n".encode(encoding), ["€", "mu", "é"]) == [[1], [2345.5], [3]]
 
 
 def test_one_column_with_decimal_commas_and_a_greek_name(read):
@@ -97,8 +137,24 @@ def test_one_column_with_decimal_commas_and_a_greek_name(read):
         ("1,2\n3,4\n", "the columns have no names"),
         ("t,u\n", "no rows of data"),
         ("\n", "obs.csv is empty"),
-        ("t,u,°C\n1,2,3\n".encode("latin-1"), "not UTF-8"),
-        ("t,u\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        (b"PK\x03\x04\x14\x00\x06\x00", "obs.csv is not a text file"),
+        ("t,u\n1,2\n########,3\n", 'row 3, column 1 ("t"): "########" is not a number'),
+        ("t u\n1 2\n#### ####\n", 'row 3, column 1 ("t"): "####" is not a number'),
+        ("t,u\n0 s,2 m\n1,2\n", '"0 s" is not a number'),
+        ("t,u\nstart,<LOD>0.1\n1,2\n", '"start" is not a number'),
+        ("t,u\n1,2\ns,m\n", 'row 3, column 1 ("t"): "s" is not a number'),
+        ('t,u,note\n1,2,dry\n2,3,"\n3,4,"\n', "row 3: a quotation mark is not closed"),
+        ('t,u,note\n1,2,"5 inch\n2,3,b\n3,4,"c"\n', "row 2: a quotation mark is not closed"),
+        ('t,u\n# pipe,"5 inch\n2,3\n3,"4"\n', "row 2: a quotation mark is not closed"),
+        ("1,2\nt,u\n3,4\n", "row 1: there are data above the names in row 2"),
+        ("time,u\n1,2\nt,u\n3,4\n", "row 2: there are data above the names in row 3"),
+        ("# t u\n1 2\n# u t\n4 3\n", "row 3: the columns are in another order than in row 1"),
+        ("id,t,u\n1,1,2\n2;3;4\n", "row 3: the row has 1 cells"),
+        ("t,u,note\n750,378,\n1,000,294,\n", "row 3: the row has 4 cells"),
+        ("id,t,u\na,1,2\nb,3,4\n\nMean,2,3\n", 'row 5, column 1 ("id"): "Mean" marks a summary'),
+        ("t;u\n0.5;1.234.567\n", '"1.234.567" has "." between thousands'),
+        ("time,T,u\n0,20,2\n", 'column 1 ("time"), column 2 ("T"): either column could be t'),
+        ("Time,Conc\nh,mg\n0,2\n", 'the columns are "Time", "Conc"'),
         ("t,u\n1,\x1b[2J\n", '"\\x1b[2J" is not a number'),
     ],
 )
