@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 
 _NAMES = {
     "api": "compile explain load residual solve verify",
+    "deadline": "OutOfTime",
     "errors": "DataError FileError LimitError NotConverged OptionError ParseError PinncError ProblemError Unsupported",
     "frontend.operators": (
         "Data Table Unknown boundary curl div dn dot grad hard inside integral lap normal on soft vector"

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from pinnc import deadline
 from pinnc.errors import NotConverged, OptionError
 from pinnc.files.atomic import check_writable
 from pinnc.problem import Problem, as_problem
 from pinnc.settings import options_from
-from pinnc.solving import deliver, partial_path, run
+from pinnc.solving import deliver, partial_path, run, running
 
 if TYPE_CHECKING:
     from pinnc.solution import Solution
 
 Path = str | os.PathLike[str]
 Given = Problem | str | os.PathLike[str]
-
-
-def is_follower() -> bool:
-    """Under `torchrun`, the processes after the first share the training, and leave all output to the first."""
-    return os.environ.get("RANK", "0") != "0"
 
 
 def solve(
@@ -38,17 +33,18 @@ def solve(
     """Compile and train a problem, given as text, a Path or a Problem. Raises `NotConverged` unless it succeeds.
 
     The options are those of the command line: `tol`, `time_limit`, `seed`, `optimizer`, `lr`, `steps`,
-    `physics_weight`, `device`, `width`, `depth`, `activation`, `points` and `sampling`. `callback` is given a
+    `physics_weight`, `device`, `shared`, `width`, `depth`, `activation`, `points` and `sampling`. `callback` is given a
     `Progress` at each step, and stops training by returning true. `resume` starts from an earlier solution.
     `checkpoint` names a file for the result; until the run ends, the best so far is kept beside it.
+    If the time limit is reached before there is any solution, it raises `OutOfTime`.
     """
-    began = time.perf_counter()
-    settings, system = options_from(options), as_problem(problem, let, data).system
-    if is_follower():
-        checkpoint, progress = None, False
-    if checkpoint is not None:
-        check_writable(checkpoint)
-    solution = run(system, settings, _earlier(resume), checkpoint and partial_path(checkpoint), progress, began=began)
+    with running(settings := options_from(options)) as leads:
+        system = as_problem(problem, let, data).system
+        if not leads:
+            checkpoint, progress = None, False
+        if checkpoint is not None:
+            check_writable(checkpoint)
+        solution = run(system, settings, _earlier(resume), checkpoint and partial_path(checkpoint), progress)
     if checkpoint is not None:
         deliver(solution, checkpoint)
     if not solution.converged:
@@ -75,7 +71,8 @@ def load(path: Path) -> Solution:
 
 def explain(problem: Given, *, let: Any = None, data: Any = None, **options: Any) -> str:
     """What the compiler makes of a problem, without training."""
-    return as_problem(problem, let, data).explain(**options)
+    with deadline.limit(options_from(options).time_limit):
+        return as_problem(problem, let, data).explain(**options)
 
 
 def compile(
@@ -110,7 +107,8 @@ def verify(
     **options: Any,
 ) -> Any:
     """A manufactured-solution test of a problem. The result has `passed`, `text()` and `json()`."""
-    settings, system = options_from(options), as_problem(problem, let, data).system
-    from pinnc.verification.verify import verify as verify_system
+    with running(settings := options_from(options)):
+        system = as_problem(problem, let, data).system
+        from pinnc.verification.verify import verify as verify_system
 
-    return verify_system(system, solutions, train=train, options=settings)
+        return verify_system(system, solutions, train=train, options=settings)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pinnc import deadline
 from pinnc.errors import LimitError
 
 TEXT = 500_000  # characters in a file or an expression
@@ -18,6 +19,7 @@ COORDINATES = 128
 
 
 def require(amount: float, limit: float, what: str, remedy: str = "") -> None:
+    deadline.check()  # a size is measured wherever input could make much work, so time is too
     if amount > limit:
         shown = f"{limit:,}" if isinstance(limit, int) else f"{limit:g}"
         raise LimitError(f"{what} is past the limit of {shown}", remedy)

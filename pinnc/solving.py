@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from pinnc import deadline
 from pinnc.errors import FileError
 from pinnc.system import System
 from pinnc.training.options import Options, Progress
@@ -19,7 +22,6 @@ if TYPE_CHECKING:
     from pinnc.training.result import Result
 
 CHECKPOINT_SECONDS = 15.0
-_LEAST_SECONDS = 0.5
 
 Snapshot = Callable[[], "Result | None"]
 
@@ -47,7 +49,7 @@ class _Bar:
 
         self.estimate, self.aim = "", options.aim
         self.bar: Any = tqdm(
-            total=min(options.time_limit, sys.maxsize),
+            total=min(max(deadline.left(), 1.0), sys.maxsize),
             bar_format="{elapsed} |{bar:12}| {desc}",
             desc="compiling",
             leave=False,
@@ -68,28 +70,51 @@ def is_watched() -> bool:
     return sys.stderr is not None and (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"))
 
 
+@contextmanager
+def running(options: Options, began: float | None = None) -> Iterator[bool]:
+    """Round all of a run, reading included: its time limit and, if it is shared, its processes.
+
+    Gives whether this process is the one that reports and writes. `began` is a reading of `time.perf_counter`.
+    """
+    with deadline.limit(options.time_limit, began):
+        if not options.shared:
+            yield True
+            return
+        from pinnc.runtime import team
+        from pinnc.training.session import device_for
+
+        with team.sharing(device_for(options)):
+            yield team.rank() == 0
+
+
+def _require_one_task(system: System, options: Options) -> None:
+    from pinnc.frontend.printing import to_text
+    from pinnc.runtime import team
+
+    text, files = to_text(system)
+    numbers = [np.asarray(column).tobytes() for columns in files.values() for column in columns.values()]
+    team.require_alike(b"".join([f"{text}{replace(options, device='', callback=None)}".encode(), *numbers]))
+
+
 def run(
     system: System,
     options: Options,
     resume: Solution | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
-    *,
-    began: float,
 ) -> Solution:
-    """Trains, and returns the best that was found, converged or not. `checkpoint` gets the best so far now and then.
-
-    The time limit counts from `began`, a reading of `time.perf_counter`.
-    """
+    """Trains, and returns the best that was found, converged or not. `checkpoint` gets the best so far now and then."""
     from pinnc.solution import Solution
     from pinnc.training.driver import train
 
-    # A limit that start-up has used up still leaves time to return something.
-    left = max(options.time_limit - (time.perf_counter() - began), min(options.time_limit, _LEAST_SECONDS))
-    options = replace(options, time_limit=left)
+    if options.shared:
+        _require_one_task(system, options)
     observers: list[Callable[[Progress, Snapshot], None]] = [_Checkpoints(system, checkpoint)] if checkpoint else []
+    so_far: Snapshot | None = None
 
     def observe(step: Progress, snapshot: Snapshot) -> None:
+        nonlocal so_far
+        so_far = snapshot
         for observer in observers:
             observer(step, snapshot)
 
@@ -97,7 +122,15 @@ def run(
         if is_watched() if progress is None else progress:
             observers.append(bar := _Bar(options))
             stack.callback(bar.bar.close)
-        return Solution(system, train(system, options, observe, resume.result.solution if resume else None))
+        try:
+            return Solution(system, train(system, options, observe, resume.result.solution if resume else None))
+        except deadline.Expired:
+            with deadline.lifted():
+                result = so_far() if so_far else None
+            if result is None:
+                raise
+    cause = "did not converge: the time limit was reached before the best solution so far could be checked"
+    return Solution(system, replace(result, cause=cause, remedy="Allow more time with --time-limit."))
 
 
 def partial_path(path: str | os.PathLike[str]) -> str:

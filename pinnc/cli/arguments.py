@@ -49,6 +49,9 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("steps", "the most steps of the optimizer", int, "N")
     add("physics_weight", "trade the equation against the data by hand; 0 is data alone", float, "WEIGHT")
     add("device", "cpu, cuda or cuda:N")
+    group.add_argument(
+        "--shared", action="store_true", help="among processes that a launcher other than torchrun starts"
+    )
     add("width", "units in each hidden layer of a perceptron", int, "N")
     add("depth", "hidden layers of a perceptron", int, "N")
     add("activation", "of a perceptron")

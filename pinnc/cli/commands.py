@@ -12,13 +12,14 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from pinnc.api import is_follower, load
+from pinnc import deadline
+from pinnc.api import load
 from pinnc.errors import OptionError
 from pinnc.files.atomic import check_writable
 from pinnc.frontend.text import parse
 from pinnc.problem import read, read_text
 from pinnc.settings import options_from
-from pinnc.solving import deliver, partial_path, run
+from pinnc.solving import deliver, partial_path, run, running
 from pinnc.system import System
 from pinnc.training.options import Options
 
@@ -35,8 +36,18 @@ def _system(arguments: Namespace) -> System:
     return read(arguments.file, let=let).system
 
 
+def _is_launched_by_torchrun() -> bool:
+    """Itself: a program that torchrun started hands its variables on to whatever it starts in turn.
+
+    Where there are sessions, torchrun makes each of its own children the leader of one.
+    """
+    is_child = sys.platform == "win32" or os.getsid(0) == os.getpid()
+    return is_child and "TORCHELASTIC_RUN_ID" in os.environ
+
+
 def _options(arguments: Namespace) -> Options:
-    return options_from({field.name: getattr(arguments, field.name, None) for field in fields(Options)})
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    return options_from(given | {"shared": arguments.shared or _is_launched_by_torchrun()})
 
 
 def _check_outputs(source: str, *outputs: str | None) -> None:
@@ -65,17 +76,35 @@ def _earlier(arguments: Namespace) -> Solution | None:
     return load(arguments.resume) if arguments.resume else None
 
 
-def solve(arguments: Namespace) -> int:
-    options, system, output = _options(arguments), _system(arguments), arguments.output
-    if is_follower():
-        run(system, options, _earlier(arguments), progress=False, began=arguments.began)
-        return 0  # on any other status the launcher would end the first process before it had delivered
+def _out_of_time(arguments: Namespace, error: deadline.OutOfTime, verdict: str) -> int:
+    if arguments.json:
+        seconds = time.perf_counter() - arguments.began
+        _print_json({verdict: False, "cause": error.cause, "remedy": error.remedy, "seconds": seconds})
+    print(error, file=sys.stderr)
+    return NOT_SUCCEEDED
+
+
+def _trained(arguments: Namespace, options: Options, leads: bool) -> Solution:
+    system, output = _system(arguments), arguments.output
+    if not leads:
+        return run(system, options, _earlier(arguments), progress=False)
     _check_outputs(arguments.file, output, arguments.plot)
     if arguments.plot:
         from pinnc.pictures import check_format
 
         check_format(arguments.plot)
-    solution = run(system, options, _earlier(arguments), output and partial_path(output), began=arguments.began)
+    return run(system, options, _earlier(arguments), output and partial_path(output))
+
+
+def solve(arguments: Namespace) -> int:
+    options, output = _options(arguments), arguments.output
+    try:
+        with running(options, arguments.began) as leads:
+            solution = _trained(arguments, options, leads)
+    except deadline.OutOfTime as error:
+        return _out_of_time(arguments, error, "converged") if leads else 0
+    if not leads:
+        return 0  # on any other status the launcher would end the first process before it had delivered
     if output:
         deliver(solution, output)
     if arguments.json:
@@ -100,19 +129,30 @@ def evaluate(arguments: Namespace) -> int:
 
 
 def explain(arguments: Namespace) -> int:
-    options, system = _options(arguments), _system(arguments)
-    from pinnc.reports import explanation
+    options = _options(arguments)
+    try:
+        with deadline.limit(options.time_limit, arguments.began):
+            system = _system(arguments)
+            from pinnc.reports import explanation
 
-    print(explanation.explain(system, options))
+            print(explanation.explain(system, options))
+    except deadline.OutOfTime as error:
+        print(error, file=sys.stderr)
+        return NOT_SUCCEEDED
     return 0
 
 
 def verify(arguments: Namespace) -> int:
-    options, system = _options(arguments), _system(arguments)
-    from pinnc.verification.verify import verify as verify_system
+    options = _options(arguments)
+    try:
+        with running(options, arguments.began) as leads:
+            system = _system(arguments)
+            from pinnc.verification.verify import verify as verify_system
 
-    outcome = verify_system(system, dict(arguments.solution) or None, train=arguments.train, options=options)
-    if is_follower():
+            outcome = verify_system(system, dict(arguments.solution) or None, train=arguments.train, options=options)
+    except deadline.OutOfTime as error:
+        return _out_of_time(arguments, error, "passed") if leads else 0
+    if not leads:
         return 0
     if arguments.json:
         _print_json(outcome.json())

@@ -51,7 +51,8 @@ def main() -> NoReturn:
     began = time.perf_counter() - time.process_time()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):  # on Windows a redirected stream would have the local code page
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = run(sys.argv[1:], began)
     except Exception:  # Python's own status, 1, would say that a solution was delivered

@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.graph.functions import VALUES, fold
 
 
@@ -98,6 +99,7 @@ def _node(op: str, args: tuple[Node, ...] = (), data: Any = None) -> Node:
     key = (op, data, *map(id, args))  # a live node keeps its arguments, and so their ids, alive
     node = _interned.get(key)
     if node is None:
+        deadline.check()
         node = _interned[key] = Node(op, args, data)
     return node
 
@@ -275,6 +277,7 @@ def walk(roots: Iterable[Node], enter: Callable[[Node], Any] = lambda node: True
     while stack:
         node, ready = stack.pop()
         if ready:
+            deadline.check()
             yield node
         elif node not in seen:
             seen.add(node)

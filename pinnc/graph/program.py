@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.graph.functions import VALUES
 from pinnc.graph.nodes import Node, Rule, walk
+
+_UNCHECKED = 32  # operations between two looks at the deadline
 
 
 def _power(exponent: float, base: Any) -> Any:
@@ -127,10 +130,12 @@ class Program:
         for i, value in zip(self._inputs, inputs, strict=True):
             slots[i] = value
         with np.errstate(all="ignore"):  # callers look for what is not finite, and can say where it came from
-            for operation, result, arguments, dead in self._steps:
-                slots[result] = operation(*[slots[i] for i in arguments])
-                for i in dead:
-                    slots[i] = None
+            for first in range(0, len(self._steps), _UNCHECKED):
+                deadline.check()
+                for operation, result, arguments, dead in self._steps[first : first + _UNCHECKED]:
+                    slots[result] = operation(*[slots[i] for i in arguments])
+                    for i in dead:
+                        slots[i] = None
         return [slots[i] for i in self._outputs]
 
     def on(self, columns: Mapping[str, Any], values: Callable[[Node], Any] | None = None) -> list[Any]:

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnc import deadline
 from pinnc.runtime import team, threads
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula, Prepared
@@ -88,6 +89,7 @@ class Batch:
     def residuals(self, weights: Weights) -> Tensor:
         residuals = weights.vector.new_zeros(len(self))
         for chunk, rows in self.own:
+            deadline.check()
             residuals[rows] = (chunk.formula.values(weights, chunk.at) * chunk.scale).view(-1)
         return team.summed(residuals)
 
@@ -95,6 +97,7 @@ class Batch:
         """The residuals, and the transposed Jacobian times the cotangent: by default, times the residuals."""
         residuals, gradient = weights.vector.new_zeros(len(self)), torch.zeros_like(weights.vector)
         for chunk, rows in self.own:
+            deadline.check()
             state = chunk.formula.linearize(weights, chunk.at)
             residuals[rows] = (state.values * chunk.scale).view(-1)
             seed = (residuals if cotangent is None else cotangent)[rows]
@@ -118,6 +121,7 @@ class Linearization:
         self.residuals = residuals.nan_to_num(0.0, 0.0, 0.0)
 
     def _fill(self, chunk: Part, rows: Tensor) -> Tensor:
+        deadline.check()
         state = chunk.formula.linearize(self.weights, chunk.at)
         full = rows if self.active is None else self.batch.backend.empty(len(rows), len(self.weights))
         chunk.formula.jacobian(state, chunk.scale, full.view(*chunk.scale.shape, -1))
@@ -165,6 +169,7 @@ class Linearization:
         for _, slab in self.slabs():
             with threads.dense(len(slab) * self.size**2):
                 for start in range(0, self.size, _PANEL):
+                    deadline.check()
                     panel = slice(start, start + _PANEL)
                     gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
         return team.summed(gram)

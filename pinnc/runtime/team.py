@@ -1,4 +1,4 @@
-"""The processes that share a run, as under `torchrun`.
+"""The processes that share a run, as under `torchrun`. Outside `sharing` a process works alone.
 
 All draw the same points and take the same steps. Each evaluates only its own chunks of rows, and sums are shared.
 """
@@ -6,10 +6,19 @@ All draw the same points and take the same steps. Each evaluates only its own ch
 from __future__ import annotations
 
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
+
+from pinnc.deadline import Expired
+from pinnc.errors import OptionError
+
+_device: ContextVar[torch.device | None] = ContextVar("team", default=None)  # through which this process shares
 
 
 def own_device(device: torch.device) -> torch.device:
@@ -18,22 +27,66 @@ def own_device(device: torch.device) -> torch.device:
     return torch.device("cuda", int(os.environ["LOCAL_RANK"])) if is_open else device
 
 
-def join(device: torch.device) -> None:
+@contextmanager
+def sharing(device: torch.device) -> Iterator[None]:
     """Uses the program's own process group, or else starts the one that the launcher describes."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    if not distributed.is_initialized():
+        try:
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        except ValueError as error:
+            cause = f"there are no processes to share the run with: {error}"
+            raise OptionError(cause, "Start them with torchrun, or do not ask to share.") from None
+    token = _device.set(device)
+    try:
+        yield
+        leave()
+    except Expired:
+        leave()
+        raise
+    finally:
+        _device.reset(token)
 
 
 def size() -> int:
-    return distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
+    return 1 if _device.get() is None else distributed.get_world_size()
+
+
+def rank() -> int:
+    return 0 if _device.get() is None else distributed.get_rank()
 
 
 def owns(chunk: int) -> bool:
-    return size() == 1 or chunk % size() == distributed.get_rank()
+    return chunk % size() == rank()
+
+
+def _anyone_leaves(is_leaving: bool) -> bool:
+    """Comes before every sum. The deadline finds each process at another place, and none may wait for it in vain."""
+    leaving = torch.tensor(int(is_leaving), device=_device.get())
+    distributed.all_reduce(leaving)
+    if leaving:
+        _device.set(None)
+    return bool(leaving)
+
+
+def leave() -> None:
+    """From here on every process works alone. One that was still sharing is out of time."""
+    if size() > 1:
+        _anyone_leaves(True)
 
 
 def summed(own: Tensor) -> Tensor:
     """In place."""
     if size() > 1:
+        if _anyone_leaves(False):
+            raise Expired
         distributed.all_reduce(own)
     return own
+
+
+def require_alike(task: bytes) -> None:
+    """The rows of different problems would add up to the solution of none."""
+    sums = torch.zeros(size(), dtype=torch.int64, device=_device.get())
+    sums[rank()] = zlib.crc32(task)
+    if len(set(summed(sums).tolist())) > 1:
+        cause = "the processes that share this run were given different problems, data or options"
+        raise OptionError(cause, "Give them all the same, or let each solve its own without sharing.")

@@ -74,6 +74,7 @@ class Course:
         self, loss: float, weights: Weights, rows: int, estimate: float | None = None, effort: float = 1.0
     ) -> None:
         work = effort * self.work(rows, len(weights))
+        self.session.latest = Pieces((Piece(self.plan.ansatz, weights),))
         self.session.record(self.stage, loss, len(weights), work, self.yardstick.constants(weights), estimate)
 
     def assess(self, parts: Parts, wide: Weights, damping: float, ridge: float) -> Assessment:

@@ -48,7 +48,8 @@ class Factor:
             self.upper.diagonal().add_(self.damping)
             minor = gram.new_empty((), dtype=torch.int32)
             torch.linalg.cholesky_ex(self.upper, upper=True, out=(self.upper, minor))
-        self.failed = minor != 0
+        # CUDA may report success on a matrix with a NaN. Any entry that is not finite reaches the diagonal.
+        self.failed = (minor != 0) | ~self.upper.diagonal().isfinite().all()
 
     def _householder(self) -> None:
         rows, size = len(self.linear.batch), self.linear.size

@@ -42,6 +42,7 @@ class Options:
     steps: int | None = None  # the most steps of the optimizer
     physics_weight: float | None = None
     device: str = "cpu"
+    shared: bool = False  # among the processes of `torch.distributed`
     # Any of these three fixes the network as a perceptron of that kind.
     width: int | None = None
     depth: int | None = None

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pinnc import deadline
+from pinnc.runtime import team
 from pinnc.training.attempt import Attempt, Strategy, Trouble
 from pinnc.training.session import Session
 
@@ -51,7 +53,10 @@ class Race:
         leads = self.best is None or (running and running.error <= self.best.error)
         if leads and running and running.strategy and (draft := running.strategy.draft):
             return Attempt(draft, {})
-        return self.best
+        if self.best:
+            return self.best
+        drafts = [entrant.strategy.draft for entrant in self.entrants if entrant.strategy]
+        return next((Attempt(draft, {}) for draft in (*drafts, self.session.latest) if draft), None)
 
     def _cost(self, entrant: Entrant) -> float:
         running = [other for other in self.entrants if other.strategy and not other.strategy.is_spent]
@@ -86,14 +91,18 @@ class Race:
         return passes or (not waiting and min(m.residual for m in earlier) < gain * min(m.residual for m in self.marks))
 
     def run(self) -> None:
-        """A second Ctrl-C ends even the last assessment."""
+        """The deadline, or a second Ctrl-C, ends even the last assessment."""
         try:
-            self._run()
-        except KeyboardInterrupt:
-            self.session.stop("interrupt")
+            with deadline.sooner(deadline.GRACE / 2):  # the rest is for the checks and statistics of the best
+                self._run()
+        except (KeyboardInterrupt, deadline.Expired) as stop:
+            if is_late := isinstance(stop, deadline.Expired):
+                team.leave()
+            self.session.stop("time" if is_late else "interrupt")
             self.best = self.best or self.so_far
             if self.best is None:
                 raise
+        self._running = None
 
     def _run(self) -> None:
         session = self.session

@@ -11,15 +11,21 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from pinnc import deadline
 from pinnc.errors import OptionError
 from pinnc.runtime import team
 from pinnc.runtime.backend import Torch
 from pinnc.training.options import Options, Progress
+from pinnc.training.result import Pieces
+
+_LEAST_SECONDS = 0.5  # of training, so that a limit that start-up has used up may still give something
 
 
-def _device(name: str) -> torch.device:
+def device_for(options: Options) -> torch.device:
+    name = options.device
     try:
-        probe = torch.zeros(1, dtype=torch.float64, device=team.own_device(torch.device(name)))
+        device = torch.device(name)
+        probe = torch.zeros(1, dtype=torch.float64, device=team.own_device(device) if options.shared else device)
         probe.cpu()
         return probe.device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
@@ -30,26 +36,27 @@ def _device(name: str) -> torch.device:
 class Session:
     def __init__(self, options: Options, observe: Callable[[Progress], None]) -> None:
         self.options, self._observe = options, observe
-        self.backend = Torch(device=_device(options.device))
-        team.join(torch.device(self.backend.device))
+        self.backend = Torch(device=device_for(options))
         self.rng = np.random.default_rng(options.seed)
         self.history: list[Progress] = []
         self._marks = deque([(0.0, 0.0)])  # seconds and work
         self.steps, self.work = 0, 0.0
         self._began, self._reason = time.perf_counter(), ""
+        self.limit = self._agreed(min(options.time_limit, max(deadline.left(), _LEAST_SECONDS)))
+        self.latest: Pieces | None = None  # after the last step of any strategy
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self._began
 
-    def _agreed_seconds(self) -> float:
+    def _agreed(self, seconds: float) -> float:
         """The same in every process, so that all decide alike."""
-        return float(team.summed(self.backend.array(self.seconds))) / team.size() if team.size() > 1 else self.seconds
+        return float(team.summed(self.backend.array(seconds))) / team.size() if team.size() > 1 else seconds
 
     @property
     def stopped(self) -> str:
         """Why training must end now, if it must."""
-        if not self._reason and self._agreed_seconds() >= self.options.time_limit:
+        if not self._reason and self._agreed(self.seconds) >= self.limit:
             self._reason = "time"
         return self._reason
 
@@ -58,13 +65,13 @@ class Session:
 
     def affords(self, work: float) -> bool:
         """Whether this much more work fits in the time limit, at the pace so far."""
-        seconds = self._agreed_seconds()
+        seconds = self._agreed(self.seconds)
         # Large steps keep another pace than the small ones before them.
         while len(self._marks) > 1 and self._marks[1][1] < self.work / 2:
             self._marks.popleft()
         self._marks.append((seconds, self.work))
         then, done = self._marks[0]
-        return seconds + work * (seconds - then + 0.3) / (self.work - done + 0.3) < self.options.time_limit
+        return seconds + work * (seconds - then + 0.3) / (self.work - done + 0.3) < self.limit
 
     def record(
         self, stage: str, loss: float, size: int, work: float, unknowns: dict[str, float], estimate: float | None = None

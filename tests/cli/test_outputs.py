@@ -26,13 +26,6 @@ def test_values_that_are_not_finite_are_spelled_out(command, heat):
     assert out.splitlines()[1:] == ["0.0,0.0,inf,nan", "1.0,0.0,1.0,0.0"]
 
 
-def test_only_the_first_process_prints_and_writes(command, folder, monkeypatch):
-    monkeypatch.setenv("RANK", "1")
-    assert command("solve", "decay.pde", "-o", "y.pinn", "--plot", "y.png", "--json") == (0, "", "")
-    assert pinnc.solve(folder / "decay.pde", checkpoint="y.pinn").converged
-    assert not list(folder.glob("y.*"))
-
-
 def test_a_failure_survives_pickling(heat):
     error = pickle.loads(pickle.dumps(pinnc.NotConverged("it stalled", "Wait.", pinnc.load(heat))))
     assert (type(error), str(error)) == (pinnc.NotConverged, "it stalled\nWait.")

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -23,3 +24,9 @@ def test_a_closed_pipe_ends_quietly(heat):
         assert process.stdout.readline() == "x,t,u\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+def test_redirected_output_is_utf_8_whatever_the_code_page():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    run = subprocess.run([*PINNC, "solve", "-"], input="θ' = 2θ".encode(), capture_output=True, env=environment)
+    assert "θ' = 2θ" in run.stderr.decode()

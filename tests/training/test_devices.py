@@ -1,6 +1,8 @@
 """Training on a second device: the stand-in, and a real GPU where there is one."""
 
 from contextlib import nullcontext
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from torch.utils._pytree import tree_leaves
 
 import pinnc
 from pinnc.runtime import team
+from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch
 from pinnc.training import levenberg
+from pinnc.training.factors import Factor
 from pinnc.training.first_order import LBFGS, Adam
 
 CUDA = torch.device("cuda", 0)
@@ -164,3 +168,15 @@ def test_each_process_takes_the_gpu_of_its_rank(monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "3")
     found = [str(team.own_device(torch.device(name))) for name in ("cuda", "cuda:1", "cpu")]
     assert found == ["cuda:3", "cuda:1", "cpu"]
+
+
+def test_a_factor_that_is_not_a_number_has_failed_whatever_the_device_reports(monkeypatch):
+    factorise = torch.linalg.cholesky_ex
+    monkeypatch.setattr(torch.linalg, "cholesky_ex", lambda *args, **kwargs: factorise(*args, **kwargs)[1].zero_())
+    with Accelerator():
+        backend = Torch(device=CUDA)
+        for entry, fails in ((0.5, False), (np.nan, True), (np.inf, True)):
+            gram = backend.array([[1.0, 0.0], [entry, 1.0]])
+            batch = MagicMock(backend=backend, __len__=lambda _: 2)
+            factor = Factor(SimpleNamespace(batch=batch, size=2, gram=gram, trace=gram.trace()), 1e-3)
+            assert bool(factor.failed) == fails

@@ -1,9 +1,6 @@
 """Options, limits, interruptions and resuming."""
 
-import os
-import socket
-import subprocess
-import sys
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -11,6 +8,7 @@ import torch
 
 import pinnc
 from pinnc.training import sketch
+from pinnc.training.levenberg import LevenbergMarquardt
 
 HEAT = """
 domain x in [0, 1], t in [0, 1]; let alpha = 0.3
@@ -47,11 +45,21 @@ def test_each_way_of_sampling_gets_there(sampling):
     assert pinnc.solve(HEAT, tol=1e-7, sampling=sampling).true_error < 3e-7
 
 
-@pytest.mark.parametrize(("optimizer", "tol"), [("adam", 3e-3), ("lbfgs", 1e-4), ("adam+lbfgs", 1e-4)])
-def test_the_standard_recipe(optimizer, tol):
+def test_the_ways_of_sampling_draw_different_points():
+    assert len({best(HEAT, steps=1, sampling=way).history[0].loss for way in ("sobol", "latin", "uniform")}) == 3
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "tol", "stages"),
+    [("adam", 3e-3, ["Adam"]), ("lbfgs", 1e-4, ["L-BFGS"]), ("adam+lbfgs", 1e-4, ["Adam", "L-BFGS"])],
+)
+def test_the_standard_recipe(optimizer, tol, stages):
     solution = pinnc.solve(DECAY, optimizer=optimizer, tol=tol, width=10, depth=2, points=64, steps=1500)
     assert solution.true_error < 3 * tol
-    assert solution.history[-1].stage == ("Adam" if optimizer == "adam" else "L-BFGS") or optimizer == "adam+lbfgs"
+    steps = [progress for progress in solution.history if progress.error_estimate is None]
+    losses = [(stage, [step.loss for step in run]) for stage, run in groupby(steps, lambda step: step.stage)]
+    assert [stage for stage, _ in losses] == stages
+    assert all(run[-1] < run[0] / 10 for _, run in losses)
 
 
 def test_a_fixed_perceptron_keeps_its_size_and_estimates_its_error():
@@ -63,8 +71,17 @@ def test_a_fixed_perceptron_keeps_its_size_and_estimates_its_error():
 
 
 def test_a_large_network_moves_in_a_subspace(monkeypatch):
+    moved, step = [], LevenbergMarquardt.step
+
+    def counting(optimizer, batch, before, active):
+        after = step(optimizer, batch, before, active)
+        moved.append(after.vector != before.vector)
+        return after
+
     monkeypatch.setattr(sketch, "MOST", 150)
+    monkeypatch.setattr(LevenbergMarquardt, "step", counting)
     assert pinnc.solve(HEAT, width=20, depth=2, points=400, tol=1e-3).true_error < 3e-3
+    assert torch.stack(moved).sum(1).max() <= 150 < torch.stack(moved).any(0).sum()
 
 
 def test_a_network_too_large_for_the_default_optimizer_goes_to_the_standard_recipe():
@@ -97,43 +114,11 @@ def test_windows_that_are_cut_short_claim_nothing():
     assert solution.error_estimate == np.inf
 
 
-@pytest.mark.parametrize("options", [{}, {"width": 8}])
-def test_resuming_starts_where_the_last_run_ended(options):
-    rough = pinnc.solve(HEAT, tol=1e-4, **options)
+@pytest.mark.parametrize(("options", "tol"), [({}, 1e-9), ({"width": 8}, 1e-4)])  # beyond what one step reaches
+def test_resuming_starts_where_the_last_run_ended(options, tol):
+    rough = pinnc.solve(HEAT, tol=tol, **options)
     cold, warm = (best(HEAT, tol=1e-12, steps=1, resume=start, **options) for start in (None, rough))
     assert warm.true_error < 2 * rough.true_error
-    assert warm.history[0].loss <= cold.history[0].loss * 2
+    assert warm.history[0].loss < cold.history[0].loss / 100
     changed = pinnc.solve(HEAT, let={"alpha": 0.32}, tol=1e-4, resume=rough, **options)
     assert changed.true_error < 3e-4
-
-
-SHARED = """
-import os, sys, torch, pinnc
-runs = {"sines": {}, "perceptron": {"width": 6, "steps": 6}, "adam": {"optimizer": "adam", "steps": 6}}
-for name, options in runs.items():
-    try:
-        pinnc.solve(sys.argv[1], tol=1e-7, checkpoint=f"{name}{os.environ.get('RANK', '')}.pinn", **options)
-    except pinnc.NotConverged:
-        pass
-"""
-
-
-def test_two_processes_take_the_steps_of_one_and_one_writes(tmp_path):
-    (tmp_path / "run.py").write_text(SHARED)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}", "--nproc-per-node=2"]
-    for command in ([], launcher):
-        subprocess.run(
-            [sys.executable, *command, "run.py", HEAT],
-            cwd=tmp_path,
-            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
-            check=True,
-            timeout=300,
-        )
-    assert not list(tmp_path.glob("*1.pinn"))
-    for name in ("sines", "perceptron", "adam"):
-        alone, shared = (pinnc.load(tmp_path / f"{name}{rank}.pinn") for rank in ("", 0))
-        assert [p.loss for p in shared.history] == pytest.approx([p.loss for p in alone.history], rel=1e-3)
-        points = {"x": np.linspace(0, 1, 9), "t": 0.4}
-        assert shared["u"](**points) == pytest.approx(alone["u"](**points), abs=1e-8)
