@@ -6,7 +6,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,18 +20,36 @@ _DOCUMENT = "solution.json"
 _FLOAT = np.dtype("<f8")
 
 
-def write_archive(stream: BinaryIO, document: Any, arrays: Sequence[np.ndarray]) -> None:
+class Arrays:
+    """The arrays of a file, by the numbers that its document gives them."""
+
+    def __init__(self, members: Iterable[np.ndarray] = ()) -> None:
+        self.members = dict(enumerate(members))
+
+    def add(self, values: np.ndarray) -> int:
+        index = len(self.members)
+        self.members[index] = values
+        return index
+
+    def take(self, index: int) -> np.ndarray:
+        """Each is handed out once, so that a small file cannot stand for a large solution."""
+        if index not in self.members:
+            raise ValueError(f"array {index} is missing, or is used twice")
+        return self.members.pop(index).copy()  # the original is read-only
+
+
+def write_archive(stream: BinaryIO, document: Any, arrays: Arrays) -> None:
     text = json.dumps(document, allow_nan=False, separators=(",", ":"))
     limits.require(len(text), MAX_DOCUMENT, "the size in bytes of this solution's description")
     with zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text)
-        for index, array in enumerate(arrays):
+        for index, array in arrays.members.items():
             with archive.open(zipfile.ZipInfo(f"{index}.npy"), "w") as member:
                 npy.write_array(member, np.asarray(array, _FLOAT, order="C"), (1, 0), allow_pickle=False)
     limits.require(stream.tell(), MAX_BYTES, "the size of this solution in bytes")
 
 
-def read_archive(stream: BinaryIO) -> tuple[Any, list[np.ndarray]]:
+def read_archive(stream: BinaryIO) -> tuple[Any, Arrays]:
     """What comes out is no larger than the file, whatever its headers claim."""
     size = stream.seek(0, os.SEEK_END)
     limits.require(size, MAX_BYTES, "the size of this file in bytes")
@@ -40,7 +58,8 @@ def read_archive(stream: BinaryIO) -> tuple[Any, list[np.ndarray]]:
         if any(m.compress_type != zipfile.ZIP_STORED for m in members) or sum(m.file_size for m in members) > size:
             raise ValueError("it is compressed")
         limits.require(archive.getinfo(_DOCUMENT).file_size, MAX_DOCUMENT, f"the size of {_DOCUMENT} in bytes")
-        return json.loads(archive.read(_DOCUMENT)), [_array(archive.read(f"{i}.npy")) for i in range(len(members) - 1)]
+        arrays = Arrays(_array(archive.read(f"{index}.npy")) for index in range(len(members) - 1))
+        return json.loads(archive.read(_DOCUMENT)), arrays
 
 
 def _array(content: bytes) -> np.ndarray:

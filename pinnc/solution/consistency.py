@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import math
 
-from pinnc.ansatz import Network
 from pinnc.graph.lowering import parts_of
 from pinnc.graph.nodes import walk
-from pinnc.runtime.kernel import Kernel
-from pinnc.runtime.modes import Modes
-from pinnc.runtime.perceptron import Perceptron
 from pinnc.solution.accuracy import even_points
+from pinnc.solution.kernels import kernel_fits
 from pinnc.solution.solution import Solution
 from pinnc.system import System
-from pinnc.training.options import CHOICES
 from pinnc.training.result import Piece, Result
 
 MAX_ORDER = 2048  # of a quadrature
@@ -52,20 +48,10 @@ def _check_piece(piece: Piece) -> None:
     size = len(weights.scalars) + sum(kernel.size for kernel in weights.kernels.values())
     _require(weights.scalars == ansatz.scalars and weights.vector.shape == (size,), "the weights")
     _require(piece.spread is None or piece.spread.shape[1:] == (size,), "the standard errors")
-    _require(all(_fits(weights.kernels[network.name], network) for network in ansatz.networks), "the networks")
+    _require(all(kernel_fits(weights.kernels[network.name], network) for network in ansatz.networks), "the networks")
     arity = {output: len(network.arguments) for network in ansatz.networks for output in network.outputs}
     arity |= dict.fromkeys(ansatz.scalars, 0)
     for arguments, body in ansatz.functions.values():
         leaves = (node for node in walk([body]) if node.op == "read")
         known = all(arity.get(leaf.data[0]) == len(leaf.args) for leaf in leaves)
         _require(known and body.variables <= set(arguments), "the trial functions")
-
-
-def _fits(kernel: Kernel, network: Network) -> bool:
-    shape = len(network.inputs), len(network.outputs)
-    if isinstance(kernel, Modes):
-        return kernel.frequencies.shape == (shape[0], *kernel.gains.shape) and kernel.outputs == shape[1]
-    if isinstance(kernel, Perceptron):
-        known = kernel.activation in CHOICES["activation"] and min(kernel.widths) > 0
-        return known and (kernel.inputs, kernel.outputs) == shape
-    return True

@@ -1,26 +1,28 @@
-"""Graphs as lists of `[operation, arguments, data]`, where an argument is the index of an earlier entry."""
+"""The expression graph of a saved solution, as a list in which a node's arguments come before it."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
-from pinnc import limits
-from pinnc.graph import nodes
-from pinnc.graph.functions import VALUES
-from pinnc.graph.nodes import Array, Node, Rule
-from pinnc.solution.records import Converters, decode, encode
+import msgspec
+import sympy as sp
 
-_DATA: dict[str, Any] = {
-    "constant": float,
-    "truth": bool,
-    "variable": str,
-    "read": tuple[str, tuple[int, ...]],
-    "sum": Rule,
-    "bucket": Array,
-    "lookup": Array,
-}
-_ORDER = float | None  # the data of any other operation: an exponent, the order of a function, or nothing
-_LEAVES: dict[str, Any] = {
+from pinnc import limits
+from pinnc.frontend.printing import expression_text
+from pinnc.frontend.text import parse_expression
+from pinnc.graph import nodes
+from pinnc.graph.nodes import Array, Node, Rule
+from pinnc.solution import schema
+from pinnc.solution.archive import Arrays
+from pinnc.symbolic.nodes import Held, Total, symbol
+from pinnc.system import System
+
+# The graph's name for each operation of the format. An operation that the graph renames gets an entry of its own.
+GRAPH_NAMES = {name: name for name in schema.OPERATIONS}
+_SAVED_NAMES = {op: name for name, op in GRAPH_NAMES.items()}
+_LEAVES: dict[str, Callable[[Any], Node]] = {
     "constant": nodes.constant,
     "truth": lambda holds: nodes.TRUE if holds else nodes.FALSE,
     "variable": nodes.variable,
@@ -28,31 +30,71 @@ _LEAVES: dict[str, Any] = {
 
 
 class GraphWriter:
-    """Called with a node, it lists what is new in it and returns its index."""
-
-    def __init__(self, special: Converters) -> None:
-        self.entries: list[Any] = []
-        self._special = special
+    def __init__(self, system: System, arrays: Arrays) -> None:
+        self.entries: list[schema.Node] = []
+        self._system = system
         self._indices: dict[Node, int] = {}
+        self._array = cache(lambda table: arrays.add(table.values))
 
-    def __call__(self, root: Node) -> int:
+    def add(self, root: Node) -> schema.NodeIndex:
+        """Lists what is new in an expression, and returns its index."""
         for node in nodes.walk([root], lambda node: node not in self._indices):
             if node not in self._indices:
-                self._indices[node] = len(self.entries)
-                data = encode(_DATA.get(node.op, _ORDER), node.data, self._special)
-                self.entries.append([node.op, [self._indices[arg] for arg in node.args], data])
+                self._indices[node], name = len(self.entries), _SAVED_NAMES[node.op]
+                self.entries.append((name, tuple(self._indices[arg] for arg in node.args), self._data(name, node.data)))
         return self._indices[root]
 
+    def _data(self, name: str, data: Any) -> Any:
+        match name:
+            case "truth" | "variable":
+                return data
+            case "read":
+                return data[0], tuple(map(int, data[1]))
+            case "bucket" | "lookup":
+                return data.name, self._array(data)
+            case "sum":  # a place is stored as an integral over it, since the language has words for every place
+                space = sp.Tuple(*map(symbol, self._system.domain.space))
+                return data.name, data.place and expression_text(Total(sp.S.One, space, Held(data.place)), self._system)
+        return None if data is None else schema.real(data)
 
-def read_graph(entries: Any, special: Converters) -> dict[int, Node]:
-    """Only the operations that `nodes.build` knows can come of it."""
+
+def read_graph(entries: Sequence[schema.Node], system: System, arrays: Arrays) -> dict[schema.NodeIndex, Node]:
+    """Only the operations of the schema can come of it."""
+
+    @cache
+    def table(name: str, index: schema.ArrayIndex) -> Array:
+        return Array(name, arrays.take(index).tobytes())
+
+    @cache
+    def rule(name: str, integral: str | None) -> Rule:
+        [place] = [held.value for held in parse_expression(integral, system)[0].atoms(Held)] if integral else [None]
+        return Rule(name, place)
+
     built: dict[int, Node] = {}
-    for index, (op, arguments, stored) in enumerate(entries):
-        data, args = decode(_DATA.get(op, _ORDER), stored, special), [built[i] for i in arguments]
-        if op == "read" and (len(data[1]) != len(args) or min(data[1], default=0) < 0 or sum(data[1]) > limits.ORDER):
-            raise ValueError("a derivative has impossible orders")
-        # NumPy would take one more argument as the place to write its result.
-        if op in VALUES and (len(args) != 1 + (op == "atan2") or abs(data or 0) > 2 * limits.EXPONENT):
-            raise ValueError(f"{op} has impossible arguments")
-        built[index] = _LEAVES[op](data) if op in _LEAVES else nodes.build(op, args, data)
+    for index, entry in enumerate(entries):
+        (name, arguments, _), data = entry, _checked_data(*entry)
+        match name:
+            case "constant" | "power":
+                data = float(data)
+            case "bucket" | "lookup":
+                data = table(*data)
+            case "sum":
+                data = rule(*data)
+        args = [built[each] for each in arguments]
+        built[index] = _LEAVES[name](data) if name in _LEAVES else nodes.build(GRAPH_NAMES[name], args, data)
     return built
+
+
+def _checked_data(name: str, arguments: Sequence[schema.NodeIndex], stored: Any) -> Any:
+    if name not in schema.OPERATIONS:
+        raise ValueError(f"{name} is not an operation")
+    arity, kind = schema.OPERATIONS[name]
+    data = msgspec.convert(stored, kind)
+    if name == "read" and (
+        len(data[1]) != len(arguments) or min(data[1], default=0) < 0 or sum(data[1]) > limits.ORDER
+    ):
+        raise ValueError("a derivative has impossible orders")
+    # NumPy would take one more argument as the place to write its result, and SciPy is slow at a huge order.
+    if arity not in (None, len(arguments)) or (kind is float and not abs(data) <= 2 * limits.EXPONENT):
+        raise ValueError(f"{name} has impossible arguments")
+    return data

@@ -1,73 +1,172 @@
-"""Dataclasses to JSON and back, guided by their annotations. Nothing in a file chooses what is built."""
+"""A `Result` as the records of `schema`, and back. Each entry is spelled out, so that a rename changes no file."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from collections.abc import Mapping
 
-# For a type that is no dataclass or container: its conversion in one direction.
-Converters = Mapping[Any, Callable[[Any], Any]]
+import torch
 
+from pinnc.ansatz import Ansatz, Input, Network
+from pinnc.graph.nodes import Node
+from pinnc.runtime.weights import Weights
+from pinnc.solution import schema
+from pinnc.solution.archive import Arrays
+from pinnc.solution.graphs import GraphWriter
+from pinnc.solution.kernels import read_kernel, write_kernel
+from pinnc.solution.schema import real
+from pinnc.training.options import Progress
+from pinnc.training.result import Estimate, Misfit, Piece, Pieces, Result
 
-@cache
-def _members(kind: Any) -> dict[str, Any]:
-    """Those whose names start with an underscore are caches."""
-    hints = get_type_hints(kind)
-    return {member.name: hints[member.name] for member in fields(kind) if not member.name.startswith("_")}
-
-
-def _item_kinds(kind: Any, count: int) -> tuple[Any, ...]:
-    kinds = get_args(kind)
-    return kinds[:1] * count if kinds[-1] is ... else kinds
+Graph = Mapping[schema.NodeIndex, Node]
 
 
-def _required(kind: Any) -> Any:
-    [required] = set(get_args(kind)) - {NoneType}
-    return required
+def write_result(result: Result, graph: GraphWriter, arrays: Arrays) -> schema.Result:
+    pieces = tuple(_write_piece(piece, graph, arrays) for piece in result.solution.pieces)
+    return schema.Result(
+        solution=schema.Solution(
+            pieces=pieces, axis=result.solution.axis, joints=tuple(map(real, result.solution.joints))
+        ),
+        converged=bool(result.converged),
+        errors={name: real(error) for name, error in result.errors.items()},
+        cause=result.cause,
+        remedy=result.remedy,
+        seconds=real(result.seconds),
+        history=tuple(map(_write_step, result.history)),
+        unknowns={name: _write_estimate(estimate) for name, estimate in result.unknowns.items()},
+        correlations=tuple(tuple(map(real, row)) for row in result.correlations),
+        misfits=tuple(map(_write_misfit, result.misfits)),
+        notes=result.notes,
+        windows={name: (real(low), real(high)) for name, (low, high) in result.windows.items()},
+        reaches={name: real(reach) for name, reach in result.reaches.items()},
+        order=int(result.order),
+    )
 
 
-def encode(kind: Any, value: Any, special: Converters) -> Any:
-    origin = get_origin(kind)
-    if kind in special:
-        return special[kind](value)
-    if origin is UnionType:
-        return None if value is None else encode(_required(kind), value, special)
-    if origin is tuple:
-        return [encode(each, item, special) for each, item in zip(_item_kinds(kind, len(value)), value, strict=True)]
-    if origin in (dict, Mapping):
-        return {key: encode(get_args(kind)[1], item, special) for key, item in value.items()}
-    if is_dataclass(kind) and isinstance(kind, type):
-        return {name: encode(each, getattr(value, name), special) for name, each in _members(kind).items()}
-    if kind is float and not math.isfinite(value):
-        return str(float(value))  # JSON has no number for it
-    return kind(value)
+def read_result(saved: schema.Result, graph: Graph, arrays: Arrays) -> Result:
+    pieces = tuple(_read_piece(piece, graph, arrays) for piece in saved.solution.pieces)
+    return Result(
+        solution=Pieces(pieces=pieces, axis=saved.solution.axis, joints=tuple(map(float, saved.solution.joints))),
+        converged=saved.converged,
+        errors={name: float(error) for name, error in saved.errors.items()},
+        cause=saved.cause,
+        remedy=saved.remedy,
+        seconds=float(saved.seconds),
+        history=tuple(map(_read_step, saved.history)),
+        unknowns={name: _read_estimate(estimate) for name, estimate in saved.unknowns.items()},
+        correlations=tuple(tuple(map(float, row)) for row in saved.correlations),
+        misfits=tuple(map(_read_misfit, saved.misfits)),
+        notes=saved.notes,
+        windows={name: (float(low), float(high)) for name, (low, high) in saved.windows.items()},
+        reaches={name: float(reach) for name, reach in saved.reaches.items()},
+        order=saved.order,
+    )
 
 
-def decode(kind: Any, data: Any, special: Converters) -> Any:
-    origin = get_origin(kind)
-    if kind in special:
-        return special[kind](data)
-    if origin is UnionType:
-        return None if data is None else decode(_required(kind), data, special)
-    if origin is tuple:
-        items = _of_type(list, data)
-        return tuple(
-            decode(each, item, special) for each, item in zip(_item_kinds(kind, len(items)), items, strict=True)
-        )
-    if origin in (dict, Mapping):
-        return {key: decode(get_args(kind)[1], item, special) for key, item in _of_type(dict, data).items()}
-    if is_dataclass(kind) and isinstance(kind, type):
-        return kind(
-            **{name: decode(_members(kind)[name], item, special) for name, item in _of_type(dict, data).items()}
-        )
-    return float(data) if kind is float and data in ("inf", "-inf", "nan") else _of_type(kind, data)
+def _write_piece(piece: Piece, graph: GraphWriter, arrays: Arrays) -> schema.Piece:
+    ansatz = schema.Ansatz(
+        functions={name: (arguments, graph.add(body)) for name, (arguments, body) in piece.ansatz.functions.items()},
+        networks=tuple(_write_network(network, graph) for network in piece.ansatz.networks),
+        scalars=piece.ansatz.scalars,
+    )
+    weights = schema.Weights(
+        scalars=piece.weights.scalars,
+        kernels={name: write_kernel(kernel, arrays) for name, kernel in piece.weights.kernels.items()},
+        vector=arrays.add(piece.weights.vector.numpy(force=True)),
+    )
+    spread = None if piece.spread is None else arrays.add(piece.spread.numpy(force=True))
+    return schema.Piece(ansatz=ansatz, weights=weights, spread=spread)
 
 
-def _of_type(kind: Any, data: Any) -> Any:
-    if type(data) is not kind:
-        raise TypeError(f"{type(data).__name__} stands in place of {kind.__name__}")
-    return data
+def _read_piece(saved: schema.Piece, graph: Graph, arrays: Arrays) -> Piece:
+    ansatz = Ansatz(
+        functions={name: (arguments, graph[body]) for name, (arguments, body) in saved.ansatz.functions.items()},
+        networks=tuple(_read_network(network, graph) for network in saved.ansatz.networks),
+        scalars=saved.ansatz.scalars,
+    )
+    weights = Weights(
+        scalars=saved.weights.scalars,
+        kernels={name: read_kernel(kernel, arrays) for name, kernel in saved.weights.kernels.items()},
+        vector=torch.from_numpy(arrays.take(saved.weights.vector)),
+    )
+    spread = None if saved.spread is None else torch.from_numpy(arrays.take(saved.spread))
+    return Piece(ansatz=ansatz, weights=weights, spread=spread)
+
+
+def _write_network(network: Network, graph: GraphWriter) -> schema.Network:
+    inputs = tuple(
+        schema.Input(feature=graph.add(each.feature), frequency=real(each.frequency), is_angle=bool(each.is_angle))
+        for each in network.inputs
+    )
+    return schema.Network(
+        name=network.name,
+        arguments=network.arguments,
+        inputs=inputs,
+        outputs=network.outputs,
+        share=real(network.share),
+    )
+
+
+def _read_network(saved: schema.Network, graph: Graph) -> Network:
+    inputs = tuple(
+        Input(feature=graph[each.feature], frequency=float(each.frequency), is_angle=each.is_angle)
+        for each in saved.inputs
+    )
+    return Network(
+        name=saved.name, arguments=saved.arguments, inputs=inputs, outputs=saved.outputs, share=float(saved.share)
+    )
+
+
+def _write_step(step: Progress) -> schema.Step:
+    return schema.Step(
+        step=int(step.step),
+        seconds=real(step.seconds),
+        loss=real(step.loss),
+        weights=int(step.weights),
+        stage=step.stage,
+        error_estimate=None if step.error_estimate is None else real(step.error_estimate),
+        unknowns={name: real(value) for name, value in step.unknowns.items()},
+    )
+
+
+def _read_step(saved: schema.Step) -> Progress:
+    return Progress(
+        step=saved.step,
+        seconds=float(saved.seconds),
+        loss=float(saved.loss),
+        weights=saved.weights,
+        stage=saved.stage,
+        error_estimate=None if saved.error_estimate is None else float(saved.error_estimate),
+        unknowns={name: float(value) for name, value in saved.unknowns.items()},
+    )
+
+
+def _write_estimate(estimate: Estimate) -> schema.Estimate:
+    stderr = None if estimate.stderr is None else real(estimate.stderr)
+    return schema.Estimate(value=real(estimate.value), stderr=stderr)
+
+
+def _read_estimate(saved: schema.Estimate) -> Estimate:
+    stderr = None if saved.stderr is None else float(saved.stderr)
+    return Estimate(value=float(saved.value), stderr=stderr)
+
+
+def _write_misfit(misfit: Misfit) -> schema.Misfit:
+    return schema.Misfit(
+        file=misfit.file,
+        name=misfit.name,
+        count=int(misfit.count),
+        rms=real(misfit.rms),
+        noise=real(misfit.noise),
+        is_stated=bool(misfit.is_stated),
+    )
+
+
+def _read_misfit(saved: schema.Misfit) -> Misfit:
+    return Misfit(
+        file=saved.file,
+        name=saved.name,
+        count=saved.count,
+        rms=float(saved.rms),
+        noise=float(saved.noise),
+        is_stated=saved.is_stated,
+    )

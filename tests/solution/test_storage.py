@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import sympy as sp
 
 import pinnc
+from pinnc.files.sheet import Sheet
 from pinnc.solution.accuracy import even_points
 from pinnc.training.options import Progress
 from pinnc.training.result import Estimate, Misfit
@@ -82,6 +84,29 @@ def test_loading_runs_no_pass_of_the_compiler(untrained, tmp_path, monkeypatch):
     assert pinnc.load(tmp_path / "saved.pinn")["u"](x=1, y=0) == pytest.approx(0.7651976865579666)
 
 
+def test_data_are_not_matched_or_judged_again(untrained, tmp_path, monkeypatch):
+    solution, seen = untrained(FORCED, FILES), []
+    monkeypatch.setattr("pinnc.frontend.inputs.Inputs.measurements", None)
+    numbers = Sheet.numbers
+    monkeypatch.setattr(Sheet, "numbers", lambda *args: seen.append(numbers(*args)) or seen[-1])
+    assert_same(solution, reloaded(solution, tmp_path), "u", "f")
+    assert not any(3 in column for columns in seen for column in columns.values())  # the last value of the table
+
+
+def test_a_column_may_observe_any_expression_and_keeps_its_file(known, tmp_path):
+    data = pinnc.Data({"t": [0.5], "u": [0.6], "square": [0.36]}, columns={"u^2": "square"})
+    system = pinnc.Problem([sp.Function("u")(sp.Symbol("t")) - 1], domain={"t": (0, 1)}, data=[data]).system
+    loaded = reloaded(pinnc.Solution(system, known("domain t in [0, 1]; field u; u = 1", {"u": "1"}).result), tmp_path)
+    assert loaded.system == system
+    assert [(each.file, each.name) for each in loaded.system.data] == [("data 1", "u"), ("data 1", "u^2")]
+
+
+def test_a_guess_comes_back(untrained, tmp_path):
+    text = "domain x in [0, 1]; u'' + exp(u) = 0; u = 0 on boundary"
+    loaded = reloaded(untrained(text + "; guess u = 4*sin(pi*x)"), tmp_path)
+    assert "guess u = 4*sin(pi*x)" in str(loaded.problem)
+
+
 @pytest.fixture(scope="module")
 def content(untrained, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "forced.pinn"
@@ -106,6 +131,10 @@ def load_changed(content, folder, change):
     document = json.loads(members["solution.json"])
     change(document)
     return load_members(members | {"solution.json": json.dumps(document)}, folder)
+
+
+def piece(document):
+    return document["result"]["solution"]["pieces"][0]
 
 
 def test_damaged_bytes_are_refused_or_harmless(content, tmp_path):
@@ -148,6 +177,17 @@ def test_a_changed_document_is_refused_or_usable(content, tmp_path):
     ("change", "message"),
     [
         (lambda document: document.update(format=2), "format 2"),
+        (lambda document: document.update(format=0), "no format 0"),
+        (lambda document: document["result"].update(extra=1), "unknown field"),
+        (lambda document: document["result"].pop("converged"), "missing required field"),
+        (lambda document: document["result"].update(seconds="1"), "seconds"),
+        (lambda document: piece(document).update(spread=piece(document)["weights"]["vector"]), "used twice"),
+        (lambda document: piece(document)["weights"]["kernels"]["network0"].__setitem__(0, "pickle"), "pickle"),
+        (lambda document: document["nodes"].append(["sin", [0], 1.0]), "Expected `null`"),
+        (lambda document: document["nodes"].append(["besselj", [0], 1e9]), "impossible"),
+        (lambda document: document["nodes"].append(["read", [0], ["u", [99]]]), "impossible"),
+        (lambda document: document["problem"]["files"]["obs.csv"].pop("t"), "measurements of u"),
+        (lambda document: document["problem"]["files"]["table f"].update(t=1, f=0), "not a grid"),
         (lambda document: document["nodes"].append(["system", [0], None]), "not an operation"),
         (lambda document: document["nodes"].append(["sin", [0, 0], None]), "impossible"),
         (lambda document: document["result"].update(order=10**9), "quadratures"),
@@ -166,6 +206,15 @@ def test_arrays_cannot_be_pickles_or_claim_more_than_they_hold(content, tmp_path
     for stream in (pickled, huge):
         with pytest.raises(pinnc.FileError, match="plain floats"):
             load_members(members_of(content) | {"0.npy": stream.getvalue()}, tmp_path)
+
+
+@pytest.mark.parametrize("values", [[0.3, np.nan], [0.3], [[0.3, 0.4]]])
+def test_measurements_are_numbers_one_to_a_point(content, tmp_path, values):
+    members, stream = members_of(content), io.BytesIO()
+    index = json.loads(members["solution.json"])["problem"]["files"]["obs.csv"]["u"]
+    np.save(stream, np.array(values))
+    with pytest.raises(pinnc.FileError, match="damaged"):
+        load_members(members | {f"{index}.npy": stream.getvalue()}, tmp_path)
 
 
 def test_nothing_is_inflated(content, tmp_path):
