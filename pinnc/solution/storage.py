@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from pinnc import __version__
-from pinnc.errors import FileError, PinncError
+from pinnc.errors import FileError, LimitError, PinncError
 from pinnc.files.atomic import atomic_write
 from pinnc.solution.archive import Arrays, read_archive, write_archive
 from pinnc.solution.consistency import check
@@ -52,6 +52,8 @@ def read(stream: BinaryIO, name: str) -> tuple[System, Result]:
         version = msgspec.convert(document["format"], int)
         if version <= FORMAT:
             return _contents(_migrated(document), arrays)
+    except LimitError as error:  # it may well be whole
+        raise FileError(f"cannot open {name}: {error.cause}", "Solve a smaller problem, and save that.") from error
     except Exception as error:  # damage shows as any error at all, from any library on the way
         detail = " ".join((error.cause if isinstance(error, PinncError) else str(error)).split())[:200]
         remedy = "Give a file that `pinnc solve -o` or `Solution.save` wrote, or solve the problem again."
