@@ -28,7 +28,10 @@ def _traced(model: Frozen, points: Columns) -> ExportedProgram:
     example = tuple(torch.tensor(column[:_TRACED]) for column in points.values())
     count = torch.export.Dim("points")
     with torch.enable_grad():  # networks keep to plain torch only for weights that are being differentiated
-        return torch.export.export(model, example, dynamic_shapes=(tuple({0: count} for _ in example),))
+        program = torch.export.export(model, example, dynamic_shapes=(tuple({0: count} for _ in example),))
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # it has the paths of this machine, and the file is passed on
+    return program
 
 
 def _check(solution: Solution, points: Columns, outputs: Mapping[str, Any], runner: str) -> None:
@@ -77,6 +80,8 @@ def write_onnx(solution: Solution, stream: BinaryIO) -> None:
             _traced(model, points), input_names=[*points], output_names=titles, optimize=False, verbose=False
         )
     assert converted is not None
+    for node in converted.model.graph.all_nodes():
+        node.metadata_props.clear()  # the exporter traces again, and records its stack
     content = converted.model_proto.SerializeToString()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # errors

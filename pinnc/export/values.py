@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any, BinaryIO
@@ -66,6 +66,25 @@ def write_npz(request: Request, stream: BinaryIO) -> None:
                 npy.write_array(member, np.asarray(array), allow_pickle=False)
 
 
+def _padded(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """A point or a vector, to ParaView, has three components."""
+    return np.pad(np.column_stack(columns), [(0, 0), (0, max(0, 3 - len(columns)))])
+
+
+def _in_frame(
+    text: str, values: np.ndarray, count: int, space: Sequence[str], frame: Sequence[str]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """A vector in space gets the components along the axes of the file. Each other one is an array of its own."""
+    if count == 1:
+        yield text, values
+    elif count != len(space):
+        yield text, _padded([*values])
+    else:
+        along = dict(zip(space, values))
+        yield text, _padded([along.get(name, np.zeros_like(values[0])) for name in frame])
+        yield from ((f"{text}[{i}]", along[name]) for i, name in enumerate(space, 1) if name not in frame)
+
+
 def write_vtu(request: Request, stream: BinaryIO) -> None:
     import meshio
 
@@ -84,13 +103,16 @@ def write_vtu(request: Request, stream: BinaryIO) -> None:
     if held := view.caption(*request.at):
         warnings.warn(f"the mesh spans {', '.join(view.axes)} at {held}; `at` chooses another slice", stacklevel=4)
     points = dict(zip([*cut.points, *view.fixed], np.broadcast_arrays(*cut.points.values(), *view.fixed.values())))
+    # A slice stays where it lies in space, if that leaves an axis of the file for each of its own.
+    frame = [*window.space, *(name for name in view.axes if name not in window.space)]
+    frame = frame if len(frame) <= 3 else [*view.axes]
     arrays: Columns = {}
     for text, expression in request.expressions.items():
-        values = expression(**points).T
-        if len(expression.components) == 2:  # a vector, to ParaView, has three components
-            values = np.pad(values, [(0, 0), (0, 1)])
-        arrays |= {f"re({text})": values.real, f"im({text})": values.imag} if expression.is_complex else {text: values}
-    places = np.pad(np.column_stack([*cut.points.values()]), [(0, 0), (0, 3 - len(counts))])
+        for name, values in _in_frame(text, expression(**points), len(expression.components), window.space, frame):
+            arrays |= (
+                {f"re({name})": values.real, f"im({name})": values.imag} if expression.is_complex else {name: values}
+            )
+    places = _padded([points[name] for name in frame])
     # meshio writes names into its XML as they are.
     named = {escape(name).encode("ascii", "xmlcharrefreplace").decode(): a for name, a in (arrays | points).items()}
     meshio.vtu.write(stream.name, meshio.Mesh(places, [(_CELLS[len(counts) - 1], cut.cells)], named))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,9 @@ X = np.linspace(-1, 1, 41)
 
 def run(solution, path, *columns):
     solution.export(path)
+    assert not re.search(
+        rb'File \\?"|site-packages|frozen\.py', path.read_bytes()
+    )  # a trace has the paths of this machine
     if path.suffix == ".pt2":
         outputs = torch.export.load(path).module()(*map(torch.tensor, columns))
         return {name: values.numpy() for name, values in outputs.items()}

@@ -52,6 +52,26 @@ def test_a_mesh_says_where_a_fourth_coordinate_is_held(known, tmp_path):
     np.testing.assert_allclose(mesh.point_data["u"], 2 * mesh.points[:, 2])
 
 
+BLOCK = "domain x in [0, 1], y in [0, 2], z in [0, 3]"
+
+
+@pytest.mark.parametrize(
+    ("text", "at", "frame"),
+    [
+        (f"{BLOCK}; lap(u) = 0", {"x": 0.5}, "xyz"),
+        (f"{BLOCK}; lap(u) = 0", {"x": 0.5, "y": 1}, "xyz"),
+        (f"{BLOCK}, t in [0, 1]; u_t = lap(u)", {"x": 0.5}, "yzt"),
+        ("domain t in [0, 1], x in [0, 1], y in [0, 2]; let z = 0; u_t = lap(u)", {"x": 0.5}, "xyt"),
+    ],
+)
+def test_arrows_on_a_slice_point_along_its_axes(known, tmp_path, text, at, frame):
+    known(text, {"u": "2*x + 3*y + 5*z"}).export(tmp_path / "u.vtu", "grad(u)", at=at, grid=3)
+    mesh, slopes = meshio.read(tmp_path / "u.vtu"), {"x": 2, "y": 3, "z": 5, "t": 0}
+    np.testing.assert_allclose(mesh.points.T, [mesh.point_data[name] for name in frame])
+    assert np.unique(mesh.point_data["grad(u)"], axis=0).tolist() == [[slopes[name] for name in frame]]
+    assert set(mesh.point_data.get("grad(u)[1]", [])) == (set() if "x" in frame else {2})
+
+
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
