@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+_WORD = re.compile(r"(?:[\w.^]|(?<=[\d.][eE])[-+]|(?<=\^)-|(?<=\d),(?=\d))+")  # a name, or a number such as 1.5e-3
+_LINE = 160  # characters of a line that an error shows, round the fault
+
+
+def excerpt(text: str, start: int, end: int) -> tuple[int, int]:
+    """The same range, narrowed so that it cuts no name or number: 205 must not stand for 2055."""
+    low, high = max(0, start), min(len(text), end)
+    first, last = low, high
+    for word in _WORD.finditer(text, max(0, low - _LINE), high + _LINE):
+        first = word.end() if word.start() < low < word.end() else first
+        last = word.start() if word.start() < high < word.end() else last
+    return (first, last) if first < last else (low, high)  # one long word is better cut than left out
 
 
 @dataclass(frozen=True)
@@ -54,9 +68,11 @@ class PinncError(Exception):
         if source := self.source:
             lines = [f"{source.file}:{source.line}:{source.column}: {self.cause}"]
             if source.text:
-                start = max(0, source.column - 80)  # a very long line is shown around the fault
-                shown = source.text[start : start + 160].replace("\t", " ")
-                lines += [f"    {shown}", f"    {' ' * (source.column - 1 - start)}^"]
+                text, at = source.text.replace("\t", " "), source.column - 1
+                start = max(0, min(at - _LINE // 2, len(text) - _LINE))
+                start, end = excerpt(text, start, start + _LINE)
+                before, after = "... " * (start > 0), " ..." * (end < len(text))
+                lines += [f"    {before}{text[start:end]}{after}", f"    {' ' * (len(before) + at - start)}^"]
         return "\n".join([*lines, self.remedy] if self.remedy else lines)
 
 

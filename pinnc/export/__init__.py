@@ -11,6 +11,7 @@ from pinnc.errors import OptionError
 from pinnc.export.models import write_onnx, write_pt2
 from pinnc.export.values import Request, write_npz, write_table, write_vtu
 from pinnc.files.atomic import atomic_write
+from pinnc.files.protection import require_no_input, require_no_solution
 from pinnc.solution import Solution
 from pinnc.solution.points import one_point
 
@@ -37,6 +38,8 @@ def export(
         raise OptionError("a model gives all fields at any points, so it takes no expressions, `at` or `grid`", remedy)
     wanted = {" ".join(str(text).split()): solution[text] for text in expressions or solution.functions}
     request = Request(solution, wanted, one_point(at or {}, solution.domain), grid)
+    require_no_solution(path)
+    require_no_input(path, solution.system, wanted)
     with atomic_write(path) as stream:
         if extension in _MODELS:
             _MODELS[extension](solution, stream)

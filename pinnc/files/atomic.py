@@ -49,5 +49,5 @@ def _draft(path: str | os.PathLike[str]) -> Iterator[tuple[BinaryIO, Path, Path]
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        remedy = "Check that the folder exists, that you may write to it and that the disk has room."
+        remedy = "Check that the folder exists and is writable, the disk has room, and no program has the file open."
         raise FileError(f"cannot write {name}: {error.strerror or error}", remedy) from error

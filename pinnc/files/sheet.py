@@ -7,16 +7,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pinnc.errors import DataError, Source
+from pinnc.errors import DataError, Source, excerpt
 
 SAMPLE = 1000  # rows from which it is judged what a column is
+_QUOTED = 120  # characters: a header that is suggested for `with` must be whole to be of use
 LISTED = 8  # rows that a note names
 
 
 def quote(text: str) -> str:
     """A user's text for a message: short, and with no control characters."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:60])
-    return f'"{shown}..."' if len(text) > 60 else f'"{shown}"'
+    _, end = excerpt(text, 0, _QUOTED)
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:end])
+    return f'"{shown}..."' if end < len(text) else f'"{shown}"'
 
 
 def listing(texts: Sequence[str]) -> str:

@@ -83,7 +83,7 @@ def _moving_map(subject: Subject, views: Sequence[View], name: str, updates: lis
 
 
 def animate(
-    domain: Domain, subjects: Sequence[Subject], at: Mapping[str, float], name: str, path: Path, title: str
+    domain: Domain, subjects: Sequence[Subject], at: Mapping[str, float], name: str, path: Path, heading: Sequence[str]
 ) -> Figure:
     """The figure is left at the last frame."""
     updates: list[Update] = []
@@ -95,7 +95,7 @@ def animate(
             panels.append(_moving_curve(subject, views, updates))
         elif view.axes and (panel := _moving_map(subject, views, name, updates)):
             panels.append(panel)
-    figure = compose([[panel] for panel in panels], path, title)
+    figure = compose([[panel] for panel in panels], path, heading)
     canvas, frames = FigureCanvasAgg(figure), []
     for frame in range(FRAMES):
         for update in updates:

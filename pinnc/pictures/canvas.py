@@ -16,7 +16,9 @@ from matplotlib.figure import Figure
 from pinnc import limits
 from pinnc.errors import OptionError
 from pinnc.files.atomic import atomic_write
+from pinnc.files.protection import require_no_input, require_no_solution
 from pinnc.reports.layout import joined, shortened
+from pinnc.system import System
 
 Path = str | os.PathLike[str]
 
@@ -25,6 +27,7 @@ MAX_PANELS = 48
 DPI = 130
 WIDE = 2.2  # the ratio of width to height from which a panel has a row to itself
 _WIDTH, _HEIGHT = 4.6, 3.5  # of a panel, in inches
+_LETTERS, _LINE = 12, 0.18  # of a heading: characters to the inch, and inches to the line
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,24 @@ def plain(text: str, most: int = 56) -> str:
     return shortened(joined([text]), most).replace("$", r"\$")
 
 
+def wrapped(parts: Sequence[str], separator: str, width: int) -> str:
+    """Lines of about `width` characters, broken only between the parts."""
+    lines: list[str] = []
+    for part in parts:
+        if lines and len(lines[-1]) + len(separator) + len(part) <= width:
+            lines[-1] += separator + part
+        else:
+            lines.append(part)
+    return f"{separator.rstrip()}\n".join(lines)
+
+
+def check_output(path: Path, system: System) -> str:
+    """The format, for a file that is safe to write."""
+    require_no_solution(path)
+    require_no_input(path, system)
+    return check_format(path)
+
+
 def check_format(path: Path) -> str:
     """The format that the extension names."""
     if (extension := PurePath(path).suffix.lower()[1:]) not in FORMATS:
@@ -58,7 +79,7 @@ def check_format(path: Path) -> str:
     return extension
 
 
-def compose(groups: Sequence[Sequence[Panel]], path: Path | None, title: str = "") -> Figure:
+def compose(groups: Sequence[Sequence[Panel]], path: Path | None, heading: Sequence[str] = ()) -> Figure:
     """A group of several panels starts a row. A figure for no file is pyplot's, so that `pyplot.show()` shows it."""
     panels = [panel for group in groups for panel in group]
     if not panels:
@@ -77,7 +98,9 @@ def compose(groups: Sequence[Sequence[Panel]], path: Path | None, title: str = "
             rows[-1].append(panel)
     width = _WIDTH * (1.8 if widest > WIDE else 1.3 if len(panels) == 1 else 1)
     heights = [max(_height(panel, width) for panel in row) for row in rows]
-    figure = _figure(path is None, figsize=(width * columns, sum(heights) + 0.3 * bool(title)), layout="constrained")
+    title = wrapped(heading, ",   ", int(_LETTERS * width * columns))
+    height = sum(heights) + 0.1 * bool(title) + _LINE * len(title.splitlines())
+    figure = _figure(path is None, figsize=(width * columns, height), layout="constrained")
     grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
     for r, row in enumerate(rows):
         for c, panel in enumerate(row):

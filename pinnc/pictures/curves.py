@@ -9,12 +9,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from pinnc.pictures.canvas import plain
+from pinnc.pictures.canvas import plain, wrapped
 from pinnc.pictures.subjects import Function, Subject, sampled
 from pinnc.solution.views import View
 from pinnc.system import Measurements
 
 POINTS = 1201
+_TITLE = 44  # characters in a line of a panel's title
+_MOST_HELD = 9  # coordinates that a title names
 _FEW = 60  # measurements, beyond which error bars would hide the curve
 
 
@@ -38,7 +40,12 @@ def in_view(data: Measurements, view: View) -> np.ndarray:
 
 
 def titled(title: str, view: View, *unsaid: str) -> str:
-    return " at ".join(filter(None, [plain(title, 48), plain(view.caption(*unsaid), 80)]))
+    """In lines that are no wider than a panel. A coordinate is left out whole, or not at all."""
+    held = [plain(each, 2 * _TITLE) for each in view.caption(*unsaid).split(", ") if each]
+    if len(held) > _MOST_HELD:
+        held[_MOST_HELD - 1 :] = [f"and {len(held) - _MOST_HELD + 1} more"]
+    place = [f"at {wrapped(held, ', ', _TITLE)}"] if held else []
+    return wrapped([*plain(title, 3 * _TITLE).split(), *place], " ", _TITLE)
 
 
 def _curve(axes: Axes, subject: Subject, view: View, colour: Any, label: str | None, explains: bool) -> None:
@@ -77,7 +84,7 @@ def _finish(axes: Axes, title: str, view: View) -> None:
 
 def draw_curves(subjects: Sequence[Subject], view: View, axes: Axes) -> None:
     for i, subject in enumerate(subjects):
-        label = f" {plain(subject.title, 24)}" if len(subjects) > 1 else None  # a leading `_` would hide it
+        label = f" {plain(subject.title, 40)}" if len(subjects) > 1 else None  # a leading `_` would hide it
         _curve(axes, subject, view, f"C{i}", label, explains=i == 0)
     _finish(axes, titled(", ".join(dict.fromkeys(each.part_of or each.title for each in subjects)), view), view)
 

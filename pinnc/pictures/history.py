@@ -16,6 +16,11 @@ from pinnc.training.options import Progress
 from pinnc.training.result import Estimate
 
 
+def equality(name: str, found: Estimate) -> str:
+    """A long name is cut, and never its value."""
+    return f"{plain(name, 32)} = {with_error(found.value, found.stderr).replace('+/-', '±')}"
+
+
 def _finish(axes: Axes, title: str) -> None:
     axes.set_title(title, fontsize="medium")
     axes.set_xlabel("step")
@@ -42,7 +47,7 @@ def _draw_unknown(history: Sequence[Progress], name: str, found: Estimate, axes:
     axes.axhline(found.value, color="k", linestyle="--", linewidth=0.9)
     if found.stderr and np.isfinite(found.stderr):
         axes.axhspan(found.value - 2 * found.stderr, found.value + 2 * found.stderr, alpha=0.2, linewidth=0)
-    _finish(axes, plain(f"{name} = {with_error(found.value, found.stderr)}").replace("+/-", "±"))
+    _finish(axes, equality(name, found))
 
 
 def history_panels(solution: Solution) -> list[Panel]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from pinnc.compiler.probe import sample
 from pinnc.compiler.statements import Statement
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, outline
-from pinnc.pictures.canvas import Panel, Path, check_format, compose, plain, save
+from pinnc.pictures.canvas import Panel, Path, check_output, compose, plain, save
 from pinnc.pictures.maps import POINTS, aspect_of, axes_of
 from pinnc.reports.reading import by_line, quoted
 from pinnc.solution.mesh import even_counts, mesh
@@ -35,7 +36,7 @@ _MOST_ENTRIES = 16  # of the legend
 def plot_problem(problem: Problem, path: Path | None = None) -> Figure:
     """A line of space is drawn against time. More than three dimensions are projected on the first three."""
     if path is not None:
-        check_format(path)
+        check_output(path, problem.system)
     system, domain = problem.system, windowed(problem.system.domain)
     names = ranked(domain, [each.name for each in domain.coordinates if each.role != "parameter"] or domain.names)
     names = names[: max(2, min(3, len(domain.space)))]
@@ -61,7 +62,9 @@ def _draw(system: System, domain: Domain, names: Sequence[str], axes: Any) -> No
     for file, data in {data.file: data for data in system.data if set(names) <= set(data.points)}.items():
         columns = _placed(domain, names, data.points)
         size = np.clip(60 / np.sqrt(len(data.values)), 1, 6)
-        entries.append((axes.plot(*columns, "kx", markersize=size, markeredgewidth=0.8)[0], f"data in {file}"))
+        entries.append(
+            (axes.plot(*columns, "kx", markersize=size, markeredgewidth=0.8)[0], f"data in {PurePath(file).name}")
+        )
     if len(entries) > _MOST_ENTRIES:
         entries[_MOST_ENTRIES - 1 :] = [(Line2D([], [], color="none"), f"and {len(entries) - _MOST_ENTRIES + 1} more")]
     labels = [f" {plain(label, 72)}" for _, label in entries]

@@ -15,9 +15,9 @@ from pinnc.errors import OptionError
 from pinnc.geometry.domain import Domain
 from pinnc.pictures import subjects
 from pinnc.pictures.animation import animate, swept
-from pinnc.pictures.canvas import Panel, Path, check_format, compose, plain, save
+from pinnc.pictures.canvas import Panel, Path, check_output, compose, save
 from pinnc.pictures.curves import comparable, draw_curves, draw_family, titled
-from pinnc.pictures.history import history_panels
+from pinnc.pictures.history import equality, history_panels
 from pinnc.pictures.maps import map_panels
 from pinnc.pictures.subjects import Subject
 from pinnc.reports.layout import with_error
@@ -26,6 +26,7 @@ from pinnc.solution.points import one_point
 from pinnc.solution.views import View, framed, ranked, view_of
 
 PARTS = ("solution", "error", "residual", "history")
+_MOST_UNKNOWNS = 24  # in the heading
 _MOST_SERIES = 3  # rows of slices for one subject
 
 
@@ -40,7 +41,7 @@ def plot_solution(
 
     `at` fixes coordinates. `show` is any of "solution", "error", "residual" and "history", or "all".
     """
-    extension = None if path is None else check_format(path)
+    extension = None if path is None else check_output(path, solution.system)
     parts, domain = _parts(solution, show, bool(expressions)), framed(solution)
     fixed = one_point(at or {}, solution.domain)
     sources = {
@@ -49,12 +50,12 @@ def plot_solution(
         "residual": partial(subjects.residuals, solution),
     }
     drawn = [subject for part, source in sources.items() if part in parts for subject in source()]
-    title = _title(solution, "history" not in parts)
+    heading = _heading(solution, "history" not in parts)
     if path is not None and extension == "gif" and (name := swept(domain, drawn, fixed)):
-        return animate(domain, drawn, fixed, name, path, title)
+        return animate(domain, drawn, fixed, name, path, heading)
     groups = [group for group in _groups(domain, drawn, fixed) if group]
     groups += [[panel] for panel in history_panels(solution)] if "history" in parts else []
-    return save(compose(groups, path, title), path)
+    return save(compose(groups, path, heading), path)
 
 
 def _parts(solution: Solution, show: str | Iterable[str] | None, has_expressions: bool) -> Sequence[str]:
@@ -69,10 +70,11 @@ def _parts(solution: Solution, show: str | Iterable[str] | None, has_expressions
     return PARTS if "all" in parts else parts
 
 
-def _title(solution: Solution, has_unknowns: bool) -> str:
-    found = [f"{name} = {with_error(each.value, each.stderr)}" for name, each in solution.unknowns.items()]
-    words = [] if solution.converged else [f"not converged: estimated error {solution.error_estimate:.1e}"]
-    return plain(",   ".join(words + found * has_unknowns), 110).replace("+/-", "±")
+def _heading(solution: Solution, has_unknowns: bool) -> list[str]:
+    found = [equality(name, each) for name, each in solution.unknowns.items()] * has_unknowns
+    if len(found) > _MOST_UNKNOWNS:
+        found[_MOST_UNKNOWNS - 1 :] = [f"and {len(found) - _MOST_UNKNOWNS + 1} more"]
+    return [f"not converged: estimated error {solution.error_estimate:.1e}"] * (not solution.converged) + found
 
 
 def _groups(domain: Domain, drawn: Sequence[Subject], at: Mapping[str, float]) -> Iterator[list[Panel]]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
+from pinnc.errors import excerpt
+
 _WIDEST = 60  # a longer cell does not widen its column
 
 
@@ -26,7 +28,7 @@ def joined(lines: Iterable[str]) -> str:
 
 
 def shortened(text: str, most: int = 100) -> str:
-    return text if len(text) <= most else text[: most - 4] + " ..."
+    return text if len(text) <= most else text[: excerpt(text, 0, most - 4)[1]].rstrip() + " ..."
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:

@@ -119,3 +119,13 @@ def test_a_file_needs_no_pyplot(tmp_path):
     code = f"import pinnc, sys; pinnc.parse({HEAT!r}).plot(path='p.svg'); print('matplotlib.pyplot' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "False\n"
     assert "<svg" in (tmp_path / "p.svg").read_text()
+
+
+def test_a_heading_has_every_unknown_whole(known):
+    names = [f"C{i}" for i in range(9)]
+    text = f"domain t in [0, 1]; unknown {', '.join(names)}; y' = {' + '.join(names)}"
+    unknowns = dict.fromkeys(names, Estimate(2055.0, 31.0))
+    figure = known(text, {"y": "t"}, scalars=dict.fromkeys(names, 2055.0), unknowns=unknowns).plot()
+    assert [part.strip() for part in figure.get_suptitle().split(",")] == [f"{name} = 2055 ± 31" for name in names]
+    figure.canvas.draw()
+    assert figure.texts[0].get_window_extent().width < figure.bbox.width

@@ -1,14 +1,17 @@
+import re
+
 import numpy as np
 import pytest
 
 import pinnc
 from pinnc.ansatz import Ansatz
+from pinnc.errors import Source
 from pinnc.frontend.text import parse_expression
 from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import call, positive, select, variable
 from pinnc.graph.program import evaluate
 from pinnc.reports.formulas import trial_lines
-from pinnc.reports.layout import with_error
+from pinnc.reports.layout import shortened, with_error
 from pinnc.training.result import Estimate, Misfit
 
 
@@ -63,3 +66,11 @@ def test_a_printed_trial_function_reads_back_as_itself(seed):
     points = {"x": np.linspace(0.05, 0.93, 9)}
     found = evaluate(lower(*parse_expression(first.removeprefix("u(x) = "), system)), points)
     assert found == pytest.approx(evaluate(nodes[-1], points), rel=1e-4, abs=1e-5)
+
+
+@pytest.mark.parametrize("number", ["2055", "2.055e-13", "10^-12"])
+def test_text_is_never_cut_inside_a_number(number):
+    text = f"u = {f'{number}*x + ' * 60}0"
+    pieces = [shortened(text, most) for most in range(20, 40)]
+    pieces += [str(pinnc.ParseError("no", "", Source("f", 1, at, text))).splitlines()[1] for at in range(200, 220)]
+    assert set(re.split(r"[ *]+", " ".join(pieces))) == {"u", "=", "+", "x", "...", number}
