@@ -115,13 +115,18 @@ class Deltas:
                 yield index, PointSource(position, substitute(strength, position) / scale, self.regular(part), equation)
 
 
+def side_steps(node: Node, domain: Domain) -> dict[str, Node]:
+    """For each mark of a side in a jump condition, the step from the interface to that side."""
+    marks = {name: name.split(":")[1:] for name in node.variables if name.startswith("side:")}
+    return {name: int(sign) * _SIDE * domain[x].axis.size * normal(x) for name, (sign, x) in marks.items()}
+
+
 def on_sides(node: Node, domain: Domain, reads_too: bool = True) -> Node:
     """Makes each test just to the marked side of an interface, and evaluates all else on the interface itself."""
-    marks = {name: name.split(":")[1:] for name in node.variables if name.startswith("side:")}
-    steps = {name: int(sign) * _SIDE * domain[x].axis.size * normal(x) for name, (sign, x) in marks.items()}
+    steps = side_steps(node, domain)
 
     def enter(part: Node) -> bool:
-        return not part.variables.isdisjoint(marks) and (reads_too or part.op != "read")
+        return not part.variables.isdisjoint(steps) and (reads_too or part.op != "read")
 
     def is_test(part: Node) -> bool:
         return part.op in ("positive", "bucket") and not part.trained

@@ -68,11 +68,15 @@ class Subdivision:
     unresolved: tuple[Node, ...]  # abrupt in too many boxes to follow
 
 
+def is_switch(node: Node) -> bool:
+    return node.op in ("positive", "bucket")
+
+
 def _is_exponential(node: Node) -> bool:
     return node.op == "exp" or (node.op == "power" and node.data > _HIGH_POWER)
 
 
-def _is_singular(node: Node) -> bool:
+def is_singular(node: Node) -> bool:
     return node.op in _SINGULAR or (node.op == "power" and not (node.data > 0 and node.data.is_integer()))
 
 
@@ -82,7 +86,7 @@ def abrupt_nodes(functions: Iterable[Node], names: Iterable[str]) -> list[Node]:
     return [
         node
         for node in walk(functions)
-        if node.op in ("positive", "bucket", *_LEVELLING) or _is_exponential(node) or _is_singular(node)
+        if node.op in _LEVELLING or is_switch(node) or _is_exponential(node) or is_singular(node)
         if not node.trained and not along.isdisjoint(node.variables)
         if not any(part.op in ("given", "sum") for part in walk([node]))
     ]
@@ -150,15 +154,15 @@ class _Watch:
         (low, high), (first, last) = bounds[node], bounds[node.args[0]]
         if node.op == "positive":
             return low < high
-        if node.op == "bucket":
-            return self._knots[node][low] < self._knots[node][high] if node in self._knots else low < high
+        if node.op == "bucket":  # one that reads no table only asks for boxes as small as its intervals
+            return self._knots[node][low] < self._knots[node][high] if node in self._knots else high - low > 1
         if _is_exponential(node):
             least, most = magnitudes((low, high))
             # A lower bound is surely reached, so bounds that are too wide cannot make a peak look like a tail.
             np.fmax.at(self._tops[node], owner, least)
             return (most > _RISE**share * least) & (most > _TAIL * self._tops[node][owner])
         distance = magnitudes((first, last))[0]
-        return last - first > share * _SWEEP * (distance if _is_singular(node) else np.maximum(distance, 1))
+        return last - first > share * _SWEEP * (distance if is_singular(node) else np.maximum(distance, 1))
 
 
 def _marked(parts: Sequence[tuple[Boxes, np.ndarray]]) -> tuple[Boxes, np.ndarray]:
@@ -173,10 +177,12 @@ def subdivide(
     names: Sequence[str],
     start: Boxes,
     fixed: Mapping[str, Interval] | None = None,
+    most: int = _MOST,
 ) -> Subdivision:
     """Follows `nodes`, some of the `abrupt_nodes` of the functions.
 
-    `names` go with the columns of `start`. `fixed` has the range of any other variable, for each owner.
+    `names` go with the columns of `start`. `fixed` has the range of any other variable, for each owner. A peak or
+    a front is followed through `most` boxes at a time.
     """
     watch = _Watch(functions, nodes, names, fixed or {}, int(start.owner.max()) + 1)
     boxes, flags, spans = start, watch(start), start.high - start.low
@@ -185,9 +191,10 @@ def subdivide(
     # Where each node was last abrupt: in boxes that were left as they are, and in those whose parts were all calm.
     left: list[tuple[Boxes, np.ndarray]] = []
     calmed = [(boxes[:0], flags[:, :0])]
+    limits = np.array([_MOST if is_switch(node) or is_singular(node) else most for node in nodes])
     is_followed = np.ones(len(watch.nodes), bool)
     while len(boxes):
-        crowded = np.array([np.bincount(boxes.owner[row], minlength=1).max() > _MOST for row in flags])
+        crowded = np.array([np.bincount(boxes.owner[row], minlength=1).max() for row in flags]) > limits
         left.append((boxes, flags & crowded[:, None]))
         is_followed &= ~crowded
         flags &= is_followed[:, None]

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import pinnc
 from pinnc.runtime import batch
-from pinnc.solution import fields
+from pinnc.training import fields
 
 HEAT = """
 domain x in [0, 1], t in [0, 2]
@@ -118,8 +118,7 @@ def test_quadratures_are_refined_until_they_settle(known):
     front = known(HEAT, {"u": "tanh(100*(x - 0.3))"})
     assert front["integral(u_x)"](t=0) == pytest.approx(2, rel=1e-10)
     assert_allclose(front["integral(u, x, 0, t)"](t=[0.1, 0.6, 1]), [-0.1, 0, 0.4], atol=1e-10)
-    with pytest.warns(RuntimeWarning, match="is uncertain"):
-        assert front["integral(1 if u > 0 else 0)"](t=0) == pytest.approx(0.7, abs=0.01)
+    assert front["integral(1 if u > 0 else 0)"](t=0) == pytest.approx(0.7, abs=1e-9)
 
 
 def test_a_pressure_with_no_level_is_compared_at_zero_mean(known):

@@ -12,7 +12,7 @@ import numpy as np
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate
 from pinnc.graph.nodes import Node
-from pinnc.graph.subdivision import FINEST, Boxes, Subdivision, abrupt_nodes, subdivide
+from pinnc.graph.subdivision import FINEST, Boxes, Subdivision, abrupt_nodes, is_switch, subdivide
 
 NARROW = 1 / 16  # of the interval
 _DOUBLINGS = 30  # of the reach, as far as which an infinite interval is searched
@@ -40,7 +40,8 @@ def length_at(coordinate: Coordinate, positions: np.ndarray) -> np.ndarray:
     return far if math.isinf(length) else np.full_like(far, length)
 
 
-def _edges(c: Coordinate) -> np.ndarray:
+def first_edges(c: Coordinate) -> np.ndarray:
+    """Of the boxes with which a search begins."""
     if math.isfinite(c.high - c.low):
         return np.array([c.low, c.high], float)
     distances = c.reach * 2.0 ** np.arange(_DOUBLINGS)
@@ -56,7 +57,7 @@ def subdivisions(
     for node in abrupt_nodes(functions, (c.name for c in coordinates)):
         groups.setdefault(tuple(c for c in coordinates if c.name in node.variables), []).append(node)
     return {
-        along: subdivide(functions, nodes, [c.name for c in along], Boxes.grid([_edges(c) for c in along]))
+        along: subdivide(functions, nodes, [c.name for c in along], Boxes.grid([first_edges(c) for c in along]))
         for along, nodes in groups.items()
     }
 
@@ -89,7 +90,7 @@ def features_of(functions: Sequence[Node], coordinates: Sequence[Coordinate], na
     features = []
     for along, subdivision in subdivisions(tuple(functions), tuple(coordinates)).items():
         for node, cluster in ((node, each) for node, boxes in subdivision.abrupt.items() for each in _clusters(boxes)):
-            feature = Feature({}, {}, {}, node.op in ("positive", "bucket"))
+            feature = Feature({}, {}, {}, is_switch(node))
             for c, lows, highs in zip(along, cluster.low.T, cluster.high.T):
                 low, high, length = float(lows.min()), float(highs.max()), float(length_at(c, lows).min())
                 scale = high - low if node in subdivision.unresolved else float((highs - lows).min())

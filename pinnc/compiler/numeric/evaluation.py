@@ -2,30 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from pinnc.compiler.probe import rule_columns
+from pinnc.compiler.probe import Columns, rule_columns
 from pinnc.errors import LimitError
+from pinnc.geometry.domain import Domain
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.graph.nodes import ZERO, Node, select, summed, total, variable, walk
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
-from pinnc.solution.fields import CHUNK, STEP, Fields, nodes_in
-from pinnc.solution.points import Columns, PointError
 
 MAX_NODES = 4_000_000  # of the quadratures nested in one expression
+VALUES_AT_ONCE = 131_072
 _STRAY = variable("stray:")
 
+Derivative = tuple[str, tuple[int, ...]]  # a name, and an order for each of its arguments
 Known = dict[Node, np.ndarray]
 Stray = tuple[list[Node], np.ndarray, str]  # reads, where they fall outside their range, and what to say then
 
 
-class Evaluation:
-    """On varied fields it gives, in place of each value, the standard deviation over the spread, to first order."""
+class Functions(Protocol):
+    """The fields and unknowns of a solution, in one variant or in several that lie close together."""
 
-    def __init__(self, roots: Sequence[Node], fields: Fields) -> None:
-        self.roots, self._fields, self._domain = tuple(roots), fields, fields.domain
+    domain: Domain
+    order: int  # of the first quadrature that is tried
+    variants: int
+
+    def arguments(self, name: str) -> tuple[str, ...]: ...
+
+    def values(self, derivatives: Sequence[Derivative], points: Columns) -> np.ndarray:
+        """Of shape (derivatives, variants, points), for functions whose arguments are the keys of `points`."""
+
+    def guides(self) -> list[Node]:
+        """Known functions of the coordinates that vary quickly where the solution may."""
+
+
+class OutOfRange(Exception):
+    """A field or a table is read where it has no value, for the point with this index."""
+
+    def __init__(self, cause: str, index: int) -> None:
+        super().__init__(cause, index)
+        self.cause, self.index = cause, index
+
+
+def nodes_in(rules: Columns) -> int:
+    """The most values that quadratures make of one point. Only those of different depths can nest."""
+    by_depth: dict[str, int] = {}
+    for name, column in rules.items():
+        depth = name.partition("/")[0]
+        by_depth[depth] = max(by_depth.get(depth, 1), len(column))
+    return math.prod(by_depth.values())
+
+
+class Evaluation:
+    """If it `is_strict`, a read outside its range raises `OutOfRange`."""
+
+    def __init__(self, roots: Sequence[Node], fields: Functions, is_strict: bool = True) -> None:
+        self.roots, self._fields, self._domain, self._is_strict = tuple(roots), fields, fields.domain, is_strict
         self._axes, self._rules = rule_axes(roots), rules_in(roots)
         self._programs: dict[tuple[Node, ...], Program] = {}
         # Reads at one point share a pass through the network. The walk puts a read after those in its point.
@@ -37,29 +73,28 @@ class Evaluation:
     def nodes(self, order: int) -> int:
         return nodes_in(rule_columns(self._rules, self._domain, order))
 
-    def values(self, points: Columns, rows: np.ndarray, order: int) -> np.ndarray:
-        """Of shape (roots, rows), at some rows of the points."""
-        rules, found = rule_columns(self._rules, self._domain, order), np.empty((len(self.roots), len(rows)))
+    def values(
+        self, points: Columns, rows: np.ndarray, order: int, varying: Mapping[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Of shape (roots, variants, rows), at some rows of the points. `varying` has variables of that shape too."""
+        rules = rule_columns(self._rules, self._domain, order)
         if nodes_in(rules) > MAX_NODES:
             raise LimitError(f"these integrals need more than {MAX_NODES:,} nodes", "Nest fewer of them.")
-        step = max(1, 4 * CHUNK // (nodes_in(rules) * self._fields.variants))
+        found = np.empty((len(self.roots), self._fields.variants, len(rows)))
+        step = max(1, VALUES_AT_ONCE // (nodes_in(rules) * self._fields.variants))
         for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            columns = lay_out({name: column[some] for name, column in points.items()}, rules, self._axes)
+            span = slice(start, start + step)
+            columns = lay_out({name: column[rows[span]] for name, column in points.items()}, rules, self._axes)
             # Arrays have an axis for the variants of the weights, one for the points, and one for each quadrature.
             known = {variable(name): column[None] for name, column in columns.items()}
+            known |= {variable(name): values[:, span] for name, values in (varying or {}).items()}
             strays = [stray for site in self._sites for stray in self._read(*site, known)]
-            for stray in (*strays, *(self._table_stray(bucket, known) for bucket in self._buckets)):
-                self._refuse_if_used(stray, known, some)
+            if self._is_strict:
+                for stray in (*strays, *(self._table_stray(bucket, known) for bucket in self._buckets)):
+                    self._refuse_if_used(stray, known, rows[span])
             for row, values in zip(found, self._run(self.roots, known)):
-                row[start : start + step] = self._summary(values.reshape(values.shape[:2]))
+                row[:, span] = values.reshape(values.shape[:2])
         return found
-
-    def _summary(self, variants: np.ndarray) -> np.ndarray:
-        if not self._fields.varied:
-            return variants[0]
-        pairs = variants[: len(variants) // 2 * 2]  # what no weight moves has one variant
-        return np.linalg.norm(pairs[::2] - pairs[1::2], axis=0) / (2 * STEP)
 
     def _run(self, roots: tuple[Node, ...], known: Known) -> list[np.ndarray]:
         if roots not in self._programs:
@@ -77,7 +112,10 @@ class Evaluation:
             for name in (name for name in names if self._domain[name].periodic):
                 low, high = self._domain[name].low, self._domain[name].high
                 point[name] = low + (point[name] - low) % (high - low)
-            strays.append((leaves, ~self._domain.contains(point), f"{leaves[0].data[0]} is read outside the domain"))
+            if self._is_strict:
+                strays.append(
+                    (leaves, ~self._domain.contains(point), f"{leaves[0].data[0]} is read outside the domain")
+                )
         moving, *shape = next(iter(point.values())).shape if point else (1,) * (2 + len(self._axes))
         found = self._fields.values([leaf.data for leaf in leaves], {name: c.ravel() for name, c in point.items()})
         found = found.reshape(len(leaves), -1, moving, *shape)
@@ -95,8 +133,7 @@ class Evaluation:
         if outside.any():
             [used] = self._run((_uses(self.roots, culprits),), known | {_STRAY: outside.astype(float)})
             if used.any():
-                remedy = "Choose other points, or guard it as in `a if test else 0`."
-                raise PointError(cause, remedy, int(rows[np.argmax(used.any(axis=0))]))
+                raise OutOfRange(cause, int(rows[np.argmax(used.any(axis=0))]))
 
 
 def _uses(roots: Sequence[Node], culprits: Sequence[Node]) -> Node:
