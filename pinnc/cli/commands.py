@@ -16,6 +16,7 @@ from pinnc import deadline
 from pinnc.api import load
 from pinnc.errors import OptionError
 from pinnc.files.atomic import check_writable
+from pinnc.files.protection import require_no_input
 from pinnc.frontend.text import parse
 from pinnc.problem import read, read_text
 from pinnc.settings import options_from
@@ -89,10 +90,12 @@ def _trained(arguments: Namespace, options: Options, leads: bool) -> Solution:
     if not leads:
         return run(system, options, _earlier(arguments), progress=False)
     _check_outputs(arguments.file, output, arguments.plot)
+    if output:
+        require_no_input(output, system)
     if arguments.plot:
-        from pinnc.pictures import check_format
+        from pinnc.pictures import check_output
 
-        check_format(arguments.plot)
+        check_output(arguments.plot, system)
     return run(system, options, _earlier(arguments), output and partial_path(output))
 
 

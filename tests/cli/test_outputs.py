@@ -30,3 +30,13 @@ def test_a_failure_survives_pickling(heat):
     error = pickle.loads(pickle.dumps(pinnc.NotConverged("it stalled", "Wait.", pinnc.load(heat))))
     assert (type(error), str(error)) == (pinnc.NotConverged, "it stalled\nWait.")
     assert error.solution["u"](x=0.5, t=0) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["obs.csv", "f.csv", "fit.pde"])
+def test_solve_spares_its_inputs(command, folder, name):
+    text = 'domain t in [0, 1]; unknown k; table f(t) = "f.csv"; y_t = k*f(t); y(0) = 0; data "obs.csv"'
+    files = {"fit.pde": text, "obs.csv": "t,y\n1,2\n", "f.csv": "t,f\n0,1\n1,1\n"}
+    for each, content in files.items():
+        (folder / each).write_text(content)
+    status, _, err = command("solve", "-", "-o", name, stdin=text)
+    assert (status, "would be overwritten" in err, (folder / name).read_text()) == (2, True, files[name])
