@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -83,6 +83,24 @@ def blamed_on(source: Source | None) -> Iterator[None]:
         yield
     except PinncError as error:
         raise error.at(source) from None
+
+
+@contextmanager
+def blamed_on_first(trials: Iterable[tuple[Source | None, Callable[[], object]]]) -> Iterator[None]:
+    """For a step that takes many lines at once. If it fails, each is tried alone, to find one that fails in that way.
+
+    `trials` is not touched until then, so a generator costs nothing.
+    """
+    try:
+        yield
+    except PinncError as error:
+        for source, trial in () if error.source else trials:
+            try:
+                trial()
+            except PinncError as alone:
+                if alone.cause == error.cause:
+                    raise error.at(source) from None
+        raise
 
 
 class ParseError(PinncError):

@@ -18,7 +18,7 @@ from pinnc.compiler.analysis.scales import wobble
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Kink, PointSource, Quantity, Statement
 from pinnc.compiler.switches import crossing, is_known, levels_in, oriented, smooth_pieces
-from pinnc.errors import Unsupported, blamed_on
+from pinnc.errors import Source, Unsupported, blamed_on
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, interface
 from pinnc.graph import pairs
@@ -66,6 +66,7 @@ class Deltas:
 
     def __post_init__(self) -> None:
         self.names: dict[sp.Expr, str] = {}
+        self.sources: dict[sp.Expr, Source | None] = {}  # of the first line with each delta
         for equation in filter(holds_inside, self.system.equations):
             with blamed_on(equation.source):
                 for delta in sorted(equation.residual.atoms(sp.DiracDelta), key=str):
@@ -78,6 +79,7 @@ class Deltas:
                     if any(integral.has(delta) for integral in equation.residual.atoms(Quadrature, Total)):
                         raise Unsupported("delta inside an integral", "Write the value that the integral has.")
                     self.names.setdefault(oriented(delta.args[0]), f"delta:{len(self.names)}")
+                    self.sources.setdefault(oriented(delta.args[0]), equation.source)
 
     def marked(self, expression: sp.Expr) -> Pair:
         deltas = {d: symbol(self.names[oriented(d.args[0])]) for d in expression.atoms(sp.DiracDelta)}
@@ -202,14 +204,18 @@ class _Surface:
 def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[Statement], list[Kink]]:
     system, domain = deltas.system, deltas.system.domain
     equations = list(filter(holds_inside, system.equations))
-    kinked = dict.fromkeys(level for equation in equations for level in levels_in(equation, system))
+    sources = dict(deltas.sources)
+    for equation in equations:
+        with blamed_on(equation.source):
+            for level in levels_in(equation, system):
+                sources.setdefault(level, equation.source)
     statements, kinks, seen = [], [], set()
-    for level in dict.fromkeys([*deltas.names, *kinked]):
+    for level, source in sources.items():
         plane = crossing(lower(level))
         inside = not plane or domain[plane[0]].low < plane[1] < domain[plane[0]].high
-        patch = interface(domain, level) if inside else None
+        with blamed_on(source):
+            patch = interface(domain, level) if inside else None
         if patch is None and level in deltas.names:
-            source = next(e.source for e in equations if e.residual.has(sp.DiracDelta))
             raise Unsupported(
                 f"delta({level}) does not lie strictly inside the domain",
                 "State a load on the boundary, or at the start, as a condition.",
@@ -222,7 +228,7 @@ def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[St
             raise Unsupported(
                 f"delta({level}) lies where another delta does",
                 "Write both with the same argument.",
-                equations[0].source,
+                source,
             )
         seen.add(key)
         if found := _kink(_Surface(level, patch, deltas), equations, quantities):

@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.compiler.checks.smoothness import check_smoothness
 from pinnc.compiler.jumps import Deltas, holds_inside, interfaces
-from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.probe import ORDER, probe, rule_columns, sample
 from pinnc.compiler.statements import Lowered, Observation, Quantity, Role, Statement
 from pinnc.compiler.switches import settled
 from pinnc.errors import ProblemError, blamed_on
@@ -17,6 +17,7 @@ from pinnc.geometry.domain import Domain, Place
 from pinnc.geometry.patches import Patch, cut, patches
 from pinnc.graph.lowering import Lowering, parts_of
 from pinnc.graph.nodes import ZERO, Node, reads
+from pinnc.graph.program import rules_in
 from pinnc.system import Equation, Guess, System
 
 
@@ -38,13 +39,21 @@ def _guessed(guess: Guess, system: System, lowering: Lowering) -> dict[str, Node
             parts = dict(zip(parts_of(guess.name), lowering.pair(guess.value)))
         else:
             parts = {guess.name: lowering.real(guess.value)}
-        points = sample(patches(system.domain, Place())[0])
-        undefined = np.flatnonzero(~np.isfinite(probe(list(parts.values()), points, system.domain)).all(0))
-        if len(undefined):
-            where = ", ".join(f"{name} = {points[name][undefined[0]]:.4g}" for name in system.domain.names)
-            cause = f"the guess for {guess.name} is not a number at {where}"
-            raise ProblemError(cause, "Give one that has a value everywhere in the domain.")
+        _require_defined(guess.name, list(parts.values()), system.domain)
     return parts
+
+
+def _require_defined(name: str, guess: list[Node], domain: Domain) -> None:
+    points = sample(patches(domain, Place())[0])
+    if len(undefined := np.flatnonzero(~np.isfinite(probe(guess, points, domain)).all(0))):
+        where = ", ".join(f"{each} = {points[each][undefined[0]]:.4g}" for each in domain.names)
+        cause = f"the guess for {name} is not a number at {where}"
+        raise ProblemError(cause, "Give one that has a value everywhere in the domain.")
+
+
+def _require_places(roots: list[Node], domain: Domain) -> None:
+    """Those of integrals, which would otherwise be looked for when it is no longer known whose they are."""
+    rule_columns(rules_in(roots), domain, ORDER)
 
 
 def quantities_of(system: System, lowering: Lowering) -> dict[str, Quantity]:
@@ -57,6 +66,8 @@ def quantities_of(system: System, lowering: Lowering) -> dict[str, Quantity]:
     for unknown in system.unknowns:
         with blamed_on(unknown.source):
             guess = None if unknown.guess is None else lowering.real(unknown.guess)
+            if guess is not None and not guess.is_constant:
+                _require_defined(unknown.name, [guess], system.domain)
         quantities.append(
             Quantity(unknown.name, unknown.arguments, False, guess, unknown.low, unknown.high, unknown.source)
         )
@@ -81,6 +92,7 @@ def _statements(equation: Equation, deltas: Deltas) -> list[Statement]:
         pair = deltas.marked(equation.residual).map(deltas.regular)
     else:
         pair = deltas.lowering.pair(equation.residual)
+    _require_places([*pair], domain)
     return [
         Statement(settled(part, domain), patch, _role(part, patch, domain), equation, domain)
         for patch in patches(domain, equation.place)
@@ -105,5 +117,6 @@ def lower_system(system: System) -> Lowered:
     for measurements in system.data:
         with blamed_on(measurements.source):
             observations.append(Observation(lowering.real(measurements.expression), measurements))
+            _require_places([observations[-1].value], system.domain)
     jumps, kinks = interfaces(deltas, quantities)
     return Lowered(system.domain, quantities, (*statements, *jumps), tuple(observations), tuple(kinks), tuple(sources))

@@ -15,6 +15,8 @@ from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 
 Columns = dict[str, np.ndarray]
 
+ORDER = 8  # of a quadrature: a look needs no accuracy
+
 
 @lru_cache(maxsize=256)
 def sample(patch: Patch, count: int = 256) -> Columns:
@@ -51,7 +53,7 @@ def probe(
 ) -> list[np.ndarray]:
     """One value a point for each root. `guess` supplies the reads; an unsummed quadrature axis is summed."""
     axes, count = rule_axes(roots), max(map(len, points.values()))
-    columns = lay_out(points, rule_columns(rules_in(roots), domain, 8), axes)
+    columns = lay_out(points, rule_columns(rules_in(roots), domain, ORDER), axes)
     values = guess and (lambda leaf: np.reshape(guess(leaf), (-1, *[1] * len(axes))))
     found = Program(roots, axes=axes).on(columns, values)
     return [np.broadcast_to(np.reshape(value, (len(np.atleast_1d(value)), -1)).sum(1), count) for value in found]

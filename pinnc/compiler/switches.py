@@ -101,6 +101,10 @@ def settled(residual: Node, domain: Domain) -> Node:
         name, zero, slope = found
         low, high = np.clip([domain[name].low, domain[name].high], -1e300, 1e300)
         margin = 1e-12 * domain[name].axis.size
+        if node.op == "bucket":  # a table that is read beyond its ends must stay, for the check that refuses it
+            ends = slope * (np.array([low + margin, high - margin]) - zero)
+            if ends.min() < node.data.values[0] or ends.max() > node.data.values[-1]:
+                return node
         first, last = (build(node.op, [constant(slope * (x - zero))], node.data) for x in (low + margin, high - margin))
         return first if first is last else node
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import sympy as sp
 
-from pinnc.errors import ProblemError, Source, Unsupported
+from pinnc.errors import ProblemError, Source, Unsupported, blamed_on_first
 from pinnc.frontend import declarations, places, values
 from pinnc.frontend.declarations import entries, range_names
 from pinnc.frontend.expressions import Evaluator
@@ -68,16 +69,20 @@ def _require_increasing(name: str, low: float, high: float) -> None:
         raise ProblemError(f"the interval of {name}, [{low:g}, {high:g}], is empty", "Put the lower end first.")
 
 
+def _region_alone(region: Region) -> Domain:
+    return build_domain([Coordinate(name, math.nan, math.nan) for name in region.names], [region])
+
+
 def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
     scope = evaluator.scope
     ends: dict[str, tuple[float, float]] = {}
-    regions = []
+    regions: dict[Region, Source | None] = {}
     for _, node in entries(statements, "domain", "time", "vary"):
         names, extent = range_names(node), node.children[1]
         with located(extent.source):
             if node.names():
                 shape = places.shape(evaluator, extent)
-                regions.append(Region(names, shape))
+                regions[Region(names, shape)] = extent.source
                 ends |= dict.fromkeys(names, (math.nan, math.nan))
             else:
                 finite = scope.roles[node.name] == "parameter"
@@ -96,7 +101,7 @@ def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
         periodic.add(node.value)
 
     declared = [node for node in statements if node.kind in ("domain", "time")]
-    tests = []
+    tests: dict[sp.Basic, Source | None] = {}
     for node in declared:
         if (test := places.restriction(evaluator, node.find("where"))) is not None:
             if moving := [name for name in scope.mentioned(test, "coordinate") if scope.roles[name] != "space"]:
@@ -104,10 +109,12 @@ def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
                 raise Unsupported(cause, "Change variables so that the domain is fixed.", node.source)
             if tables := scope.mentioned(test, "table"):
                 raise Unsupported(f"the table {tables[0]} cannot shape a domain", "Use a polygon.", node.source)
-            tests.append(test)
+            tests[test] = node.source
     roles: Mapping[str, Any] = scope.roles
     coordinates = tuple(Coordinate(name, *ends[name], role, name in periodic) for name, role in roles.items())
-    with located(declared[-1].source):
+    trials = [(source, partial(_region_alone, region)) for region, source in regions.items()]
+    trials += [(source, partial(build_domain, coordinates, regions, test)) for test, source in tests.items()]
+    with located([declared[-1].source, *tests.values()][-1]), blamed_on_first(trials):
         return build_domain(coordinates, tuple(regions), algebra.connect(sp.And, *tests) if tests else None)
 
 

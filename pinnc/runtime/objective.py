@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from pinnc.compiler.plan import Block, Plan
 from pinnc.compiler.probe import Columns, rule_columns
+from pinnc.errors import blamed_on_first
 from pinnc.graph.calculus import is_affine
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Part
@@ -22,9 +23,11 @@ QUADRATURE_ORDER = 16  # nodes a direction, to begin with
 class Objective:
     def __init__(self, plan: Plan, backend: Torch) -> None:
         self.plan, self.backend = plan, backend
-        self.formulas = {
-            block: Formula([row.formula for row in block.rows], plan.ansatz, backend) for block in plan.blocks
-        }
+        rows = (row for block in plan.blocks for row in block.rows)
+        with blamed_on_first((row.source, partial(Formula, [row.formula], plan.ansatz, backend)) for row in rows):
+            self.formulas = {
+                block: Formula([row.formula for row in block.rows], plan.ansatz, backend) for block in plan.blocks
+            }
         self.order = QUADRATURE_ORDER
         # What the trainer multiplies a block's rows by, beyond their own weights.
         self.factors = dict.fromkeys(plan.blocks, 1.0)

@@ -103,6 +103,9 @@ def check_places(problem: Lowered) -> None:
                 "Use a derivative by a coordinate, or move the condition to the boundary.",
                 line.source,
             )
+        if needed and not isinstance(line.place, Patch):
+            cause = "what these data measure has a normal, and the points of a file have none"
+            raise ProblemError(cause, "Observe a derivative by a coordinate, such as u_x.", line.source)
         moved = [leaf for leaf in reads(line.root) if leaf.args != problem.quantities[leaf.data[0]].point]
         uses = _uses(line.root) if moved else {}
         for leaf in moved:

@@ -61,6 +61,7 @@ def kinks(problem: Lowered) -> Iterator[Local]:
     """A power of the distance on one side lets that derivative and all higher ones jump, and no lower one."""
     for kink in problem.kinks:
         rings = [(problem.domain[name], at) for name, at in kink.patch.fixed.items() if problem.domain[name].periodic]
+        source = next((each.source for each in problem.statements if each.patch is kink.patch), None)
         for depth, chart in _sides(problem, kink):
             for name, power in kink.powers.items():
                 shape = select(positive(depth), depth**power, 0)
@@ -72,7 +73,7 @@ def kinks(problem: Lowered) -> Iterator[Local]:
                 term = _clear_of_shapes(
                     problem, name, f"a jump in {what} across {kink.patch.describe()}", depth, shape, chart
                 )
-                yield replace(term, is_needed=kink.has_conditions)
+                yield replace(term, is_needed=kink.has_conditions, source=source)
 
 
 def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node, shape: Node, chart: Chart) -> Local:

@@ -32,12 +32,13 @@ def periodic_only(problem: Lowered, scales: Scales, local: Sequence[Local]) -> l
     kept = list(local)
     for c in (c for c in problem.domain.coordinates if c.periodic):
         is_layered = any(kink.has_conditions and c.name in kink.level.variables for kink in problem.kinks)
-        slopes = (slope for statement in problem.equations for slope in partials(statement.residual).values())
-        if is_layered and not all(_closes(slope, problem, scales, c, 1) for slope in slopes):
-            raise Unsupported(
-                f"a coefficient jumps at the ends of the periodic coordinate {c.name}",
-                "Shift the interval so that both of its ends lie inside one material.",
-            )
+        for statement in problem.equations if is_layered else ():
+            if not all(_closes(slope, problem, scales, c, 1) for slope in partials(statement.residual).values()):
+                raise Unsupported(
+                    f"a coefficient jumps at the ends of the periodic coordinate {c.name}",
+                    "Shift the interval so that both of its ends lie inside one material.",
+                    statement.source,
+                )
         parts = {term: [term.seen_from(node, None) for node in (term.known, *term.shapes)] for term in kept}
         open_ones = [
             t
@@ -48,6 +49,7 @@ def periodic_only(problem: Lowered, scales: Scales, local: Sequence[Local]) -> l
             raise Unsupported(
                 f"{needed.description} cannot be made periodic in {c.name}",
                 "Use a smooth coefficient or source, or state the conditions on the two sides without `periodic`.",
+                needed.source,
             )
         unabsorbed = [term.absorbs for term in open_ones if term.absorbs]
         kept = [term for term in kept if term not in open_ones and term.absorbs not in unabsorbed]

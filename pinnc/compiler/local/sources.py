@@ -98,4 +98,5 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
         seen_through(view),
         Chart(share=0.4, focus=focus),
         is_needed=True,
+        source=source.equation.source,
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.stretching import Stretch
 from pinnc.compiler.statements import Peak, Statement
+from pinnc.errors import Source
 from pinnc.graph.calculus import substitute
 from pinnc.graph.nodes import ZERO, Node
 
@@ -61,3 +62,4 @@ class Local:
     is_needed: bool = False  # without it the rows would describe another problem
     peak: Peak | None = None  # if it is confined to a thin part of the domain
     stretch: Stretch | None = None  # of a coordinate, for all networks
+    source: Source | None = None  # the line that needs it
