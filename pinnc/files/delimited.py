@@ -183,12 +183,11 @@ class TextSheet(Sheet):
             yield start + 1, cells
 
     def _is_foreign(self, cells: list[str]) -> bool:
-        """Whether a short row is a full one, written with another separator."""
-        line = self._separator.join(cells)
-        others = (line.split(None if mark == _SPACE else mark) for mark in _SEPARATORS if mark != self._separator)
-        return len(cells) < len(self.headers) and any(
-            len(parts) >= len(self.headers) and sum(map(looks_numeric, parts)) > 1 for parts in others
-        )
+        """Whether a row of one cell is a full one, written with another separator."""
+        if len(cells) > 1 or looks_numeric(cells[0]):
+            return False
+        others = (cells[0].split(None if mark == _SPACE else mark) for mark in _SEPARATORS)
+        return any(len(parts) >= len(self.headers) and sum(map(looks_numeric, parts)) > 1 for parts in others)
 
     def _cells(self, index: int) -> list[str]:
         """Of one line by itself, without its #."""

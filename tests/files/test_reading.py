@@ -103,6 +103,10 @@ def test_thousands_among_whole_numbers_are_ambiguous(read, separator, mark, colu
         read("\n".join([f"t{separator}u", *rows]))
 
 
+def test_a_short_row_with_decimal_commas(read):
+    assert read("t;u;v\n1,5;2,5\n2;3;4\n") == [[1.5, 2], [2.5, 3]]
+
+
 @pytest.mark.parametrize("cell", ["########", "#DIV/0!", "#VALUE!", "1,000"])
 def test_a_single_column_loses_no_row(read, cell):
     with pytest.raises(DataError, match=f'row 3, .*"{cell}"'):
