@@ -203,7 +203,12 @@ class _Wedge:
             return substitute(node, {_ANGLE: self.polar.angle})
 
         def is_spoiled(s: Statement) -> bool:
-            """A condition on a shape would continue the singularity inwards, and an initial one through all time."""
+            """A condition on a shape would continue the singularity inwards, and an initial one through all time.
+
+            A slope on a side of this vertex would read a polar network at its centre, all along the next side.
+            """
+            if chart.replaces and s.patch.surface in corner.surfaces and s not in built_in.values():
+                return True
             if s.role == "initial" or (s.patch.surface in corner.surfaces and not self.polar.is_straight):
                 return jump is not ZERO
             surface = s.patch.surface if is_on_shape(problem, s) else None

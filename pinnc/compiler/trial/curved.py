@@ -151,7 +151,12 @@ class Curved:
         return len(self.domain.space) == 2 and all(surface.kind == "plane" for surface in component)
 
     def _can_trace(self, component: Sequence[Surface]) -> bool:
-        return self._is_polygonal(component) or (len(component) == 1 and component[0] in round_holes(self.domain))
+        """A trace along a side that a hole cuts into would read the hole's polar network near its centre."""
+        holes = round_holes(self.domain)
+        if len(component) == 1 and component[0] in holes:
+            return True
+        is_cut = any(meet(self.domain, side, hole) for side in component for hole in holes)
+        return self._is_polygonal(component) and not is_cut
 
     def _polygon_lifts(self, data: dict[Surface, Node]) -> Iterator[Lift]:
         for corner in corners(self.domain):
