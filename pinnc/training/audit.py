@@ -63,8 +63,9 @@ def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Tro
             c, side = ends[int(np.argmax(integrals))]
             where = f"{c.name} = {c.high if side > 0 else c.low:g}"
             return Trouble(
-                f"the problem may have no solution: the equation is only met by a jump at {where}",
-                "Check whether the equation admits the condition there. At a singular point it often admits none.",
+                f"did not converge: the equation is only met by a jump at {where}",
+                "Look there for a thin layer, and check whether the equation admits the condition there. At a singular "
+                "point it often admits none.",
             )
     return None
 

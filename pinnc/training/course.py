@@ -21,7 +21,7 @@ from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import MOST, sketch
 from pinnc.training.statistics import with_statistics
-from pinnc.training.uniqueness import Freedom, freedom
+from pinnc.training.uniqueness import Uniqueness
 from pinnc.training.yardstick import Yardstick
 
 Parts = dict[Block, Part]
@@ -33,7 +33,7 @@ class Course:
         self.objective = Objective(plan, session.backend)
         self.sampler = Sampler(plan, session.options.sampling, session.rng, edges)
         self.yardstick = Yardstick(plan, session.backend)
-        self._freedom: Freedom | None = None
+        self._uniqueness = Uniqueness(self)
         self.fit = Fit(self.objective, session.options) if plan.problem.observations else None
 
     @property
@@ -113,10 +113,4 @@ class Course:
                 return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
             floor = overlooked(self.objective, self.sampler, weights)
             attempt = replace(attempt, errors={name: max(error, floor) for name, error in attempt.errors.items()})
-        if attempt.error < 10 * self.session.options.passing or attempt.residual < 1e-7 or self.fit:
-            before, self._freedom = self._freedom, freedom(self, assessment)
-            if (found := self._freedom) and (found.is_unbounded or (before and found.ratio > 3 * before.ratio)):
-                return replace(attempt, trouble=found.trouble)
-            if found and not (before and found.ratio < 1.5 * before.ratio):  # a larger network will tell
-                return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=found.trouble)
-        return attempt
+        return self._uniqueness.judged(attempt, assessment)

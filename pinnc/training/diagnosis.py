@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from pinnc.compiler.plan import Plan
 from pinnc.errors import Source
+from pinnc.graph.calculus import is_affine
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.training.attempt import Attempt, Trouble
-from pinnc.training.race import ROUND_OFF, Race
+from pinnc.training.race import ROUND_OFF, Mark, Race
 from pinnc.training.session import Session
 
+_LARGE = 1e-3  # a residual: one that stays above this is no matter of patience
 _STOPS = {
     "time": ("the time limit was reached", "Allow more time with --time-limit, or ask for less with --tol."),
     "steps": ("the limit on steps was reached", "Allow more steps."),
@@ -44,21 +49,38 @@ def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
     ), f"{source.label} ({source.statement}) at {', '.join(f'{name} = {x:.4g}' for name, x in spot.items())}"
 
 
-def _is_on_plateau(race: Race) -> bool:
-    """Whether a residual stays where it is, out of reach of new units, while the networks grow severalfold."""
-    least = min((mark.residual for mark in race.marks if mark.size), default=0.0)
-    sizes = [mark.size for mark in race.marks if mark.size and mark.is_obstructed and mark.residual < 1.2 * least]
+def _is_on_plateau(marks: Sequence[Mark]) -> bool:
+    """Whether a residual stays where it is while the networks grow severalfold."""
+    least = min((mark.residual for mark in marks if mark.size), default=0.0)
+    sizes = [mark.size for mark in marks if mark.size and mark.residual < 1.2 * least]
     return least > 1e-9 and max(sizes, default=0) > 2 * min(sizes, default=0)
+
+
+def _is_overdetermined(plan: Plan | None) -> bool:
+    """Whether it is a linear ODE with a condition to spare and nothing that a smooth network could fail to follow.
+
+    Only there does a residual that stays show a contradiction. Elsewhere it may be a local minimum, or a singularity.
+    """
+    if plan is None or plan.local or plan.scales.peaks or plan.scales.layers or len(plan.problem.domain.names) > 1:
+        return False
+    problem, [c] = plan.problem, plan.problem.domain.coordinates
+    needed = sum(problem.highest_order(field.name, c.name) for field in problem.fields) * (not c.periodic)
+    is_linear = all(is_affine(statement.residual) for statement in problem.statements)
+    return is_linear and not problem.unknowns and math.isfinite(c.high - c.low) and len(problem.conditions) > needed
 
 
 def why_not(race: Race, session: Session) -> Trouble | None:
     best, passing = race.best, session.options.passing
     assert best is not None
     # A tolerance that was asked for is met or not. Without one, a small contradiction is still a contradiction.
-    is_contradictory = _is_on_plateau(race) and best.error >= session.options.aim
-    if best.error < passing and not best.trouble and not is_contradictory:
+    least = min((mark.residual for mark in race.marks), default=0.0)
+    is_obstructed = _is_on_plateau([mark for mark in race.marks if mark.is_obstructed and mark.residual < 1.2 * least])
+    if best.error < passing and not best.trouble and not (is_obstructed and best.error >= session.options.aim):
         return None
-    residual, where = _worst(best, session)
+    is_stuck = is_obstructed or (least > _LARGE and _is_on_plateau(race.marks))
+    # A run that was merely stopped has no time to spare, and a finite estimate shows that its rows are numbers.
+    is_plain = math.isfinite(best.error) and (best.trouble or (session.stopped and not is_stuck))
+    residual, where = (0.0, "") if is_plain else _worst(best, session)
     if not math.isfinite(residual):
         return Trouble(
             f"did not converge: {where} is not a number for the best solution found",
@@ -72,14 +94,22 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         else "the error is not known"
     )
     if doubt := best.doubt or next((mark.doubt for mark in race.marks[-3:] if mark.doubt), None):
-        return doubt
-    if is_contradictory:
+        stop = _STOPS.get(session.stopped)
+        return replace(doubt, cause=f"{doubt.cause}; {stop[0]}") if stop else doubt
+    if is_obstructed and _is_overdetermined(best.plan):
         return Trouble(
-            f"the problem may have no solution: growing leaves a residual, largest in {where}",
-            "Check that the conditions and the source fit together, as a flux at the boundary must balance a source. "
-            "A solution with a jump looks the same; a little diffusion mends that.",
+            f"the problem appears to have no solution: it has more conditions than it needs, and they leave a residual "
+            f"in {where}",
+            "Check that the conditions and the source fit together, as a flux at the boundary must balance a source.",
         )
-    if best.error < ROUND_OFF and not session.stopped:
+    if is_stuck:
+        return Trouble(
+            f"did not converge: larger networks leave the same residual, largest in {where}",
+            "Look there for a singularity, a jump or a large contrast. Check also that the conditions and the sources "
+            "fit together, and that no parameter is past a fold.",
+        )
+    is_exact = sum(mark.residual < ROUND_OFF for mark in race.marks) > 2  # as beside a large offset
+    if (best.error < ROUND_OFF and not session.stopped) or (is_exact and math.isfinite(best.error)):
         return Trouble(f"did not converge: round-off has been reached, and {short}", "Ask for less with --tol.")
     if stop := _STOPS.get(session.stopped):
         return Trouble(f"did not converge: {stop[0]}, and {short}", stop[1])

@@ -13,6 +13,7 @@ from pinnc.compiler.driver import plan_system
 from pinnc.compiler.plan import Plan
 from pinnc.runtime import threads
 from pinnc.system import System
+from pinnc.training.acceptance import Acceptance
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.diagnosis import why_not
 from pinnc.training.options import Options, Progress
@@ -38,10 +39,12 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
     session = Session(options, lambda progress: observe(progress, snapshot) if observe else None)
     plan = plan_system(system)
     weights = start.pieces[0].weights if start and len(start.pieces) == 1 else None
-    race = Race(list(entrants(system, plan, options, weights)), session)
+    acceptance = Acceptance(plan, session)
+    race = Race([acceptance.of(entrant) for entrant in entrants(system, plan, options, weights)], session)
     with torch.no_grad(), threads.sparingly():
         race.run()
         assert race.best is not None
+        race.best = acceptance.final(race.best)
         trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
         best = race.best
         if best.statistician and best.error < _MEANINGFUL:

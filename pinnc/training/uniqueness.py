@@ -1,45 +1,71 @@
-"""A continuum of solutions shows as a direction that moves the fields or the unknowns, but not the rows."""
+"""Whether a problem has one solution. A direction that moves the fields or the unknowns, but not the rows, says no.
+
+If the rows vanish, such a direction is a continuum of solutions. If those of a linear problem stay at a residual, it
+means that there is none: the Fredholm alternative. A direction that moves the rows at all, however little, shows only
+that the problem is ill-conditioned.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import torch
 
+from pinnc.graph.calculus import derivative, replace_reads
 from pinnc.graph.lowering import whole_of
+from pinnc.graph.nodes import ZERO, Node, variable
 from pinnc.runtime.batch import Linearization
-from pinnc.training.attempt import Trouble
+from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.estimate import Assessment
+from pinnc.training.factors import Factor
 
 if TYPE_CHECKING:
     from pinnc.training.course import Course
 
-# Quantities and rows are both of order one. A well-posed problem keeps the ratio of their changes below some
-# thousands; along a family of solutions it is bounded only by how well the network can follow.
-FREE = 3e5
+# How much the rows move when the quantities do by their own size. Both are of order one.
+_WEAK = 3e-6  # most problems are far above this; below it, data determine nothing
+_FADING = 1e-8  # below this, if it still falls as the network grows, it is the network's own error
+_NULL = 1e-10  # round-off
+_LEAST_DAMPING = 1e-30
 _ITERATIONS = 4
+_SOLVED, _CONVERGED, _ROUGH_FIT = 1e-7, 1e-4, 0.05  # two residuals, and the error of a fit's fields
+_UNIFORM = 1e-3  # the variation, against its mean, of a change that only shifts the level of a field
 
 
 @dataclass(frozen=True)
-class Freedom:
-    ratio: float
-    is_unbounded: bool  # nothing but the damping holds it, so it is no mere weak condition
-    trouble: Trouble
+class _Direction:
+    """The change of the quantities that moves the rows least."""
+
+    moved: float
+    names: list[str]  # of the quantities that it changes
+    is_weak_level: bool  # it shifts a field whose level some line does fix
+    is_damped: bool  # the solver's damping holds it more than the rows do
+    slack: float  # the error along it that the residual implies
 
 
-def freedom(course: Course, assessment: Assessment) -> Freedom | None:
-    """Finds the largest ratio by inverse iteration, and confirms it on fresh points."""
-    factor, yardstick, quantities = assessment.factor, course.yardstick, course.plan.problem.quantities
-    assert factor is not None and assessment.units is not None
+def _fixes_level(course: Course, name: str) -> bool:
+    """Whether adding a constant to a field changes any line. The graph shows that where numbers are too small to."""
+
+    def shifted(leaf: Node) -> Node:
+        return leaf + variable("shift:") if leaf.data[0] == name and not any(leaf.data[1]) else leaf
+
+    residuals = replace_reads([statement.placed for statement in course.plan.problem.statements], shifted)
+    return any(derivative(residual, "shift:") is not ZERO for residual in residuals)
+
+
+def _weakest(course: Course, assessment: Assessment, factor: Factor) -> _Direction | None:
+    """By inverse iteration, confirmed on fresh points. None if the rows hold every direction well."""
+    yardstick, quantities, linear = course.yardstick, course.plan.problem.quantities, factor.linear
+    assert assessment.units is not None
     # Where the smoothest solution is asked for, functions are settled by that.
     smoothed = any(block.kind == "smoothness" for block in course.plan.blocks)
     watched = [not (smoothed and quantities[name].arguments) for name in yardstick.names]
     if not any(watched):
         return None
-    weights = factor.linear.weights
-    slopes = yardstick.sensitivity(weights, factor.linear.active)
+    weights = linear.weights
+    slopes = yardstick.sensitivity(weights, linear.active)
     sizes = weights.vector.new_tensor([course.plan.scales.sizes[name] for name in yardstick.names])
     scale = (weights.vector.new_tensor(watched) / torch.maximum(assessment.units, 1e-3 * sizes))[:, None]
     change = course.session.backend.array(course.session.rng.standard_normal(yardstick.part.scale.shape) + 1)
@@ -49,16 +75,82 @@ def freedom(course: Course, assessment: Assessment) -> Freedom | None:
         if not (length := float(change.square().mean(1).sum().sqrt())) > 0:
             return None
         change, direction = change / length, direction / length
-    moved = float(factor.linear.times(direction).norm())
-    if moved * FREE > 1:
+    rows = linear.times(direction)
+    if (moved := float(rows.norm())) > _WEAK:
         return None
-    fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights, factor.linear.active)
-    if float(fresh.times(direction).norm()) * FREE > 10:
+    fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights, linear.active)
+    if float(fresh.times(direction).norm()) > 10 * _WEAK:
         return None
-    shares = change.square().mean(1).tolist()
-    names = list(dict.fromkeys(whole_of(name) for name, share in zip(yardstick.names, shares) if share > 1e-3))
-    is_unbounded = moved < 10 * math.sqrt(factor.damping) * float(direction.norm()) or moved < 1e-10
-    return Freedom(1 / (moved + 1e-300), is_unbounded, _named(course, names))
+    changed = {name: row for name, row in zip(yardstick.names, change) if row.square().mean() > 1e-3}
+    (first, row), *others = changed.items()
+    is_shift = not others and quantities[first].is_field and bool(row.std() < _UNIFORM * row.mean().abs())
+    return _Direction(
+        moved,
+        list(dict.fromkeys(map(whole_of, changed))),
+        is_shift and not course.fit and _fixes_level(course, first),
+        moved < 10 * math.sqrt(factor.damping) * float(direction.norm()),
+        abs(float(rows @ linear.residuals)) / max(moved, _NULL) ** 2,
+    )
+
+
+class Uniqueness:
+    """Judges the attempts of one course in turn, since some evidence is how a figure changes as the network grows."""
+
+    def __init__(self, course: Course) -> None:
+        self._course = course
+        self._moved = self._obstruction = math.nan  # at the last attempt
+
+    def _is_converged(self, attempt: Attempt) -> bool:
+        course = self._course
+        if not course.fit:
+            return attempt.residual < _CONVERGED and not attempt.is_obstructed
+        fields = (attempt.errors[whole_of(field.name)] for field in course.plan.problem.fields)
+        return not course.session.stopped and max(fields, default=0.0) < _ROUGH_FIT
+
+    def _direction(self, assessment: Assessment) -> _Direction | None:
+        course, factor = self._course, assessment.factor
+        assert factor is not None
+        found = _weakest(course, assessment, factor)
+        if found and found.is_damped and found.moved > _NULL and not course.fit:
+            bare = _weakest(course, assessment, Factor(factor.linear, _LEAST_DAMPING).mended())
+            return replace(bare, is_damped=True) if bare else found
+        return found
+
+    def judged(self, attempt: Attempt, assessment: Assessment) -> Attempt:
+        course, moved, obstruction = self._course, self._moved, self._obstruction
+        is_stuck = attempt.is_obstructed and course.objective.is_linear and attempt.residual > _SOLVED
+        is_close = attempt.error < 10 * course.session.options.passing or attempt.residual < _SOLVED
+        found = self._direction(assessment) if is_close or is_stuck or course.fit else None
+        self._moved, self._obstruction = found.moved if found else math.nan, attempt.residual if is_stuck else math.nan
+        if found is None:
+            return attempt
+        if course.fit:
+            is_null = found.is_damped or found.moved < max(_NULL, moved / 3)
+        else:
+            is_null = not found.is_weak_level and (found.moved < _NULL or found.moved < min(moved / 3, _FADING))
+        if is_null and self._is_converged(attempt):
+            return replace(attempt, trouble=_named(course, found.names))
+        if is_null and is_stuck and math.isclose(attempt.residual, obstruction, rel_tol=0.1):
+            return replace(attempt, trouble=_unbalanced(found.names))
+        if found.moved > _NULL and moved / 1.5 < found.moved and not is_null:  # a larger network has changed nothing
+            slack = found.slack if found.is_damped else 0.0  # the estimate's step was damped as well
+            return replace(attempt, errors={name: max(error, slack) for name, error in attempt.errors.items()})
+        return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=_weakly_held(found.names))
+
+
+def _unbalanced(names: list[str]) -> Trouble:
+    return Trouble(
+        f"the problem appears to have no solution: {', '.join(names)} can change without changing any line, "
+        "and the loads do not balance as they then must",
+        "Check that the fluxes at the boundary balance the sources, and that no parameter is at a resonance.",
+    )
+
+
+def _weakly_held(names: list[str]) -> Trouble:
+    return Trouble(
+        f"did not converge: {_listed(names)} held so weakly that the error is not known",
+        "Allow more time, or add a condition that holds it more firmly, such as a value at a point or a balance.",
+    )
 
 
 def _named(course: Course, names: list[str]) -> Trouble:

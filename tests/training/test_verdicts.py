@@ -1,28 +1,112 @@
 """Problems that pass the checks before training, and must not succeed."""
 
+import math
+import re
+
 import numpy as np
 import pytest
 
 import pinnc
+from pinnc.compiler.driver import plan_system
+from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.trial.choice import stand_ins
+from pinnc.graph.calculus import inline
+from pinnc.training import strategy
+from pinnc.training.readout import Readout
 
+FALSE_VERDICTS = "not unique|no solution|not determined"
 TROUBLES = {
-    "resonance": ("domain x in [0, pi]; u'' + u = 1; u = 0 on boundary", "no solution|not unique"),
-    "unbalanced flux": ("domain x in [0, 1]; u'' = 1; u'(0) = 0; u'(1) = 0", "no solution"),
+    "resonance": ("domain x in [0, pi]; u'' + u = 1; u = 0 on boundary", "no solution: u can change"),
+    "unbalanced flux": ("domain x in [0, 1]; u'' = 1; u'(0) = 0; u'(1) = 0", "no solution: u can change"),
     "free level": ("domain (x, y) in disk([0, 0], 1); lap(u) = x; dn(u) = 0 on boundary", "not unique"),
     "any multiple": ("domain x in [0, 1], y in [0, 1]; lap(u) + 2*pi^2*u = 0; u = 0 on boundary", "not unique"),
-    "past the fold": ("domain x in [0, 1]; u'' + 4*exp(u) = 0; u = 0 on boundary", "no solution|did not converge"),
+    "past the fold": (
+        "domain x in [0, 1]\nu'' + 4*exp(u) = 0\nu = 0 on boundary",
+        "the same residual, largest in line 2",
+    ),
     "blow-up": ("domain t in [0, 3]; y' = 1 + y^2; y(0) = 0", r"blow up near t = 1\.5708"),
     "undefined": ("domain x in [0, 1]\nu'' = log(u - 5)\nu = 0 on boundary", r"line 2 .* at x = .* not a number"),
-    "slightly unbalanced": ("domain x in [0, 1]; -u'' = 1; u'(0) = 0; u'(1) = -1.001; u(0) = 0", "no solution"),
-    "round-off": ("domain x in [0, 1]; u'' = 0; u(0) = 1e12; u(1) = 1e12 + 1", "did not converge"),
+    "slightly unbalanced": (
+        "domain x in [0, 1]; -u'' = 1; u'(0) = 0; u'(1) = -1.001; u(0) = 0",
+        "no solution: it has more conditions",
+    ),
+    "round-off": ("domain x in [0, 1]; u'' = 0; u(0) = 1e12; u(1) = 1e12 + 1", "round-off"),
 }
+ESTIMATES = {"past the fold": 6, "undefined": 2, "slightly unbalanced": 5, "round-off": 4}  # that make it plain
+
+
+def stop_after(estimates):
+    made = []
+
+    def callback(progress):
+        made.extend([progress] * (progress.error_estimate is not None))
+        return len(made) >= estimates
+
+    return callback
 
 
 @pytest.mark.parametrize("name", TROUBLES)
 def test_the_cause_is_named(name):
     text, cause = TROUBLES[name]
     with pytest.raises(pinnc.NotConverged, match=cause):
-        pinnc.solve(text, tol=1e-6, time_limit=4 if name != "blow-up" else 60)
+        pinnc.solve(text, tol=1e-6, callback=stop_after(ESTIMATES.get(name, math.inf)))
+
+
+@pytest.mark.parametrize(
+    ("conditions", "level"),
+    [("u'' = -1; u'(1) + 5e-6*u(1) = 0", 2e5), ("u'' = cos(pi*x); u'(1) + 1e-7*u(1) = 0", 0)],
+)
+def test_a_weak_condition_still_picks_one_solution(conditions, level):
+    solution = pinnc.solve(f"domain x in [0, 1]; u'(0) = 0; {conditions}", tol=1e-3)
+    assert solution["u"](x=1) == pytest.approx(level, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "domain x in [0, 1]; u'' = -1; u'(0) = 0; u'(1) + 1e-12*u(1) = 0",
+        "domain x in [0, 1]; ((1e-7 if 0.6 < x < 0.6000001 else 1)*u')' = 0; u(0) = 0; u(1) = 1",
+    ],
+)
+def test_a_solver_that_fails_does_not_blame_the_problem(text):
+    with pytest.raises(pinnc.NotConverged, match="did not converge") as failure:
+        pinnc.solve(text, callback=stop_after(4))
+    assert not re.search(FALSE_VERDICTS, str(failure.value))
+
+
+def test_a_small_estimate_is_not_believed_if_a_line_fails(monkeypatch):
+    """The sines are made to solve another problem, so the run must go on to the perceptron."""
+    text = "domain x in [0, 1]\nu'' = {}\nu = 0 on boundary"
+    other = plan_system(pinnc.parse(text.format(1)).system)
+    monkeypatch.setattr(strategy, "Readout", lambda plan, *rest, **named: Readout(other, *rest, **named))
+    with pytest.raises(pinnc.NotConverged, match=r"line 2 \(u'' = 2\) is missed by"):
+        pinnc.solve(text.format(2), tol=1e-3, steps=2)
+    assert pinnc.solve(text.format(2), tol=1e-3)["u"](x=0.5) == pytest.approx(-0.25, rel=1e-3)
+
+
+def test_a_hole_that_cuts_into_a_side_with_a_value():
+    text = """shape hole = disk([1, 0], 0.3); domain (x, y) in rectangle([0, 2], [0, 1]) - hole
+        let far = y*(1 + 0.09/((x - 1)^2 + y^2)); exact u = far
+        lap(u) = 0; u = 0 on y = 0; dn(u) = dn(far) on x = 0, x = 2, y = 1; dn(u) = 0 on hole"""
+    assert pinnc.solve(text, tol=1e-4).true_error < 3e-4
+
+
+def test_a_slope_beside_a_polar_network_leaves_the_rows_of_order_one():
+    text = """domain x in [0, 1], y in [0, 1]; field u, v
+        lap(u) + v_xy = 1; lap(v) + u_xy = 0; [u, v] = 0 on y = 0
+        [dn(u) + v_y + v_x, dn(v) + u_x + u_y] = 0 on boundary except y = 0"""
+    plan = plan_system(pinnc.parse(text).system)
+    assert plan.local
+    arbitrary = stand_ins(plan.ansatz)
+    for block in plan.blocks:
+        rows = inline([row.formula for row in block.rows], arbitrary)
+        assert np.abs(probe(rows, sample(block.patches[0], 16), plan.problem.domain)).max() < 1e4
+
+
+def test_a_spike_in_a_table_is_answered():
+    spike = {"x": [0, 6, 6.001, 6.002, 10], "f": [0, 0, 1000, 0, 0]}
+    solution = pinnc.solve('domain x in [0, 10]; table f(x) = "f"; -u_xx = f(x); u = 0 on boundary', data={"f": spike})
+    assert solution["u"](x=5) == pytest.approx(5 * 3.999 / 10, rel=1e-3)
 
 
 def test_a_table_read_beyond_its_range_by_the_solution():

@@ -1,0 +1,225 @@
+"""Whether each line of a problem holds for a finished solution, on points that no solver has seen.
+
+A residual is measured against the terms and loads of its own line, and by integrals: a right solution may have a large
+residual at single points, as beside a singular corner. Every integral is lessened by twice its sampling error, so that
+a few such points count for nothing. A line fails in any of four ways:
+
+- the integral of the residual's magnitude is a good part of that of its terms;
+- the residual's own integral over a slab of the domain is not small, so that heat or force goes missing there;
+- a narrow feature of the data is left unanswered, and amounts to more than the tolerance;
+- the same holds for a narrow feature under an integral.
+
+This shows that a solution is wrong, and cannot show that it is right. That is the business of the error estimate.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pinnc.compiler.analysis.narrow import NARROW, free_coordinates, length_at, subdivisions
+from pinnc.compiler.jumps import side_steps
+from pinnc.compiler.numeric.evaluation import Evaluation, Functions
+from pinnc.compiler.numeric.integration import Integration
+from pinnc.compiler.probe import Columns, pooled
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.geometry.domain import Coordinate, Place
+from pinnc.geometry.patches import patches, uniform_source
+from pinnc.graph.calculus import known_part, partials, substitute
+from pinnc.graph.nodes import ZERO, Node, product, summed, total, variable
+from pinnc.graph.pairs import Pair, modulus
+from pinnc.graph.program import rules_in
+from pinnc.graph.subdivision import Boxes
+
+_SEED = 7919  # the passes and the estimate draw their points with others
+_POINTS = 1, 128, 384, 768  # on a patch, by its dimension
+_POINTS_WITH_INTEGRALS = 16
+_POINTS_A_BOX, _MOST_BOXES = 8, 512
+_SLABS = 8  # along each coordinate
+_SAMPLING_ERRORS = 2.0
+
+# A line that a solution ignores scores about 1. Derivatives magnify an error, so a right one may score far above it.
+_UNMET = 0.3
+_IMBALANCE, _LEAST_IMBALANCE = 50.0, 0.02  # in tolerances, and outright
+_ROUGH_INTEGRALS = 0.1  # of the tolerance: how closely the integrals in a line are found
+
+# All terms of a line may vanish, as in u_xx = 0. So each also counts with the size that the field's variation would
+# give it. A constant field has no variation but its error, and then these shares of other sizes stand in.
+_OF_LEVEL, _OF_EXPECTED = 1e-3, 1e-4
+
+
+@dataclass(frozen=True)
+class Miss:
+    statement: Statement
+    share: float  # of the size of its terms
+    point: dict[str, float]  # where it is missed most
+
+
+def _magnitude(node: Node) -> Node:
+    return modulus(Pair(node))
+
+
+def _summed(term: Node, residual: Node) -> Node:
+    """Over the quadratures at whose nodes it is taken, the innermost first."""
+    for rule in rules_in([residual]):
+        term = summed(term, rule) if rule.binds(term.variables) else term
+    return term
+
+
+def _certain(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The magnitude of each group's sum, less what chance could have made of it."""
+    counts, sums, squares = (np.bincount(groups, values**power) for power in (0, 1, 2))
+    scatter = np.sqrt(np.maximum(squares - sums**2 / np.maximum(counts, 1), 0))
+    return np.maximum(np.abs(sums) - _SAMPLING_ERRORS * scatter, 0)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    points: Columns
+    weights: np.ndarray  # the share of the patch that each point stands for
+    boxes: np.ndarray  # of the points at narrow features; -1 for those that are spread evenly
+
+
+class _Line:
+    """One statement, with its points."""
+
+    def __init__(self, problem: Lowered, statement: Statement) -> None:
+        self.problem, self.statement, self._source = problem, statement, uniform_source(_SEED)
+        self.residual = substitute(statement.placed, side_steps(statement.placed, problem.domain))
+        self.has_integrals = bool(rules_in([self.residual]))
+
+    def _length(self, c: Coordinate) -> Node | float:
+        """Over which the slowest field varies. The longer the coordinate, the less a derivative by it counts."""
+        if math.isfinite(c.high - c.low):
+            return c.high - c.low
+        return c.reach if c.name in self.statement.fixed else c.reach + _magnitude(variable(c.name) - c.origin)
+
+    @cached_property
+    def size(self) -> Node:
+        """The magnitudes of the terms and the load of the line, linearised about the mean of each field.
+
+        An offset such as 300 K is thus no term.
+        """
+        is_loaded, terms, sizes = known_part(self.residual) is not ZERO, [], []
+        for leaf, slope in partials(self.residual).items():
+            name, orders = leaf.data
+            arguments = map(self.problem.domain.__getitem__, self.problem.quantities[name].arguments)
+            mean, least = variable(f"mean:{name}"), variable(f"variation:{name}")
+            least += _OF_LEVEL * _magnitude(mean) * (not any(orders))
+            least += _OF_EXPECTED * variable(f"expected:{name}") * (not is_loaded)
+            least /= product(ZERO + self._length(c) ** order for c, order in zip(arguments, orders) if order)
+            departure = leaf - mean if leaf.args and not any(orders) else leaf
+            terms.append(_summed(slope * departure, self.residual))
+            sizes.append(_summed(_magnitude(slope) * (_magnitude(departure) + least), self.residual))
+        return total(sizes) + _magnitude(self.residual - total(terms))
+
+    @cached_property
+    def sample(self) -> _Sample:
+        statement, patch = self.statement, self.statement.patch
+        count = _POINTS[min(statement.dimension, len(_POINTS) - 1)]
+        even = patch.sample(min(count, _POINTS_WITH_INTEGRALS) if self.has_integrals else count, self._source)
+        count = len(even[patch.domain.names[0]])
+        parts, weights, boxes = [even], [np.full(count, 1 / count)], [np.full(count, -1)]
+        for along, small in self._small_boxes():
+            points = dict(patch.sample(len(small) * _POINTS_A_BOX, self._source))
+            owners, widths = np.repeat(np.arange(len(small)), _POINTS_A_BOX), small.high - small.low
+            positions = small.low[owners] + widths[owners] * self._source(len(owners), len(along))
+            points |= {c.name: column for c, column in zip(along, positions.T)}
+            # Along an infinite interval a feature counts in full, however far out it lies.
+            shares = (widths / [c.axis.length for c in along]).prod(1)[owners] / _POINTS_A_BOX
+            is_inside = patch.contains(points)
+            parts.append({name: column[is_inside] for name, column in points.items()})
+            weights.append(shares[is_inside])
+            boxes.append(owners[is_inside] + 1 + max(each.max(initial=-1) for each in boxes))
+        points = pooled(parts)
+        points |= {name: np.full(sum(map(len, boxes)), value) for name, value in statement.fixed.items()}
+        return _Sample(points, np.concatenate(weights), np.concatenate(boxes))
+
+    def _small_boxes(self) -> Iterator[tuple[tuple[Coordinate, ...], Boxes]]:
+        statement = self.statement
+        if statement.role == "interface" or not statement.dimension:
+            return
+        for along, subdivision in subdivisions((statement.placed,), free_coordinates(statement)).items():
+            boxes = subdivision.boxes
+            shares = ((boxes.high - boxes.low) / np.column_stack([*map(length_at, along, boxes.low.T)])).min(1)
+            if len(small := np.flatnonzero(shares < NARROW / 2)):
+                most = _MOST_BOXES // 4 if self.has_integrals else _MOST_BOXES * (8 if len(along) == 1 else 1)
+                yield along, boxes[small[:: 1 + len(small) // most]]
+
+    def miss(self, fields: Functions, levels: Mapping[str, float], tolerance: float) -> Miss | None:
+        sample = self.sample
+        rows, is_even = np.arange(len(sample.boxes)), sample.boxes < 0
+        points = sample.points | {name: np.full(len(rows), value) for name, value in levels.items()}
+        plain, size = Evaluation([self.residual, self.size], fields, False).values(points, rows, fields.order)[:, 0]
+        residual = plain
+        if self.has_integrals:
+            [[residual]], _ = Integration([self.residual], fields, _ROUGH_INTEGRALS * tolerance, False)(points, rows)
+        # What is no number at all is for the solver to report: here it may as well be a pole that a point has hit.
+        is_finite = np.isfinite(residual + plain + size)
+        residual, plain, size = (np.where(is_finite, values, 0) * sample.weights for values in (residual, plain, size))
+        if not (whole := size[is_even].sum() + size[~is_even].sum()) > 0:
+            return None
+        residual, plain, size = residual / whole, plain / whole, size / whole
+        even, alone = residual[is_even], np.zeros(is_even.sum(), int)
+        ranks = (np.argsort(np.argsort(points[c.name][is_even])) for c in free_coordinates(self.statement))
+        slabs = [alone, *(rank * _SLABS // len(rank) for rank in ranks if len(rank) > _POINTS_WITH_INTEGRALS)]
+        local = _certain(residual[~is_even], sample.boxes[~is_even])
+        is_unanswered = local > _UNMET * np.bincount(sample.boxes[~is_even], size[~is_even])
+        overlooked = np.minimum(np.abs(residual), np.abs(residual - plain))
+        findings = (
+            (local[is_unanswered].sum(), tolerance, np.abs(residual) * ~is_even),
+            (overlooked[is_even].sum(), tolerance, overlooked),
+            (_certain(np.abs(even), alone).sum(), max(_UNMET, tolerance), np.abs(residual)),
+            (
+                max(_certain(even, groups).sum() for groups in slabs),
+                max(_LEAST_IMBALANCE, _IMBALANCE * tolerance),
+                np.abs(residual),
+            ),
+        )
+        for share, limit, density in findings:
+            if share > limit:
+                worst = np.argmax(density)
+                spot = {
+                    name: float(points[name][worst])
+                    for name in self.problem.domain.names
+                    if name in self.residual.variables
+                }
+                return Miss(self.statement, float(share), spot | dict(self.statement.patch.fixed))
+        return None
+
+
+class ResidualCheck:
+    """`expected` has a rough size for each quantity. It counts only in lines without a load: a field may be zero."""
+
+    def __init__(self, problem: Lowered, expected: Mapping[str, float]) -> None:
+        self._problem, self._expected = problem, expected
+        self._lines = [_Line(problem, statement) for statement in problem.statements]
+
+    @cached_property
+    def _inside(self) -> Columns:
+        [inside] = patches(self._problem.domain, Place())
+        return inside.sample(_POINTS[1], uniform_source(_SEED))
+
+    def _levels(self, fields: Functions) -> dict[str, float]:
+        """The mean and the variation of each quantity."""
+        quantities = self._problem.quantities
+        levels: dict[str, float] = {}
+        evaluation = Evaluation([quantity.read() for quantity in quantities.values()], fields, is_strict=False)
+        for name, [values] in zip(quantities, evaluation.values(self._inside, np.arange(_POINTS[1]), fields.order)):
+            levels |= {
+                f"mean:{name}": values.mean(),
+                f"variation:{name}": values.std(),
+                f"expected:{name}": self._expected[name],
+            }
+        return levels
+
+    def __call__(self, fields: Functions, tolerance: float) -> Miss | None:
+        """The line that is missed most, if any is. `tolerance` is the error that the solution may have."""
+        with np.errstate(all="ignore"):
+            levels = self._levels(fields)
+            misses = [miss for line in self._lines if (miss := line.miss(fields, levels, tolerance))]
+        return max(misses, key=lambda miss: miss.share, default=None)

@@ -1,0 +1,109 @@
+"""No attempt counts on its estimate alone: the lines of the problem must be seen to hold as well."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from pinnc.compiler.numeric.residuals import Miss, ResidualCheck
+from pinnc.compiler.plan import Plan
+from pinnc.training.attempt import Attempt, Strategy, Trouble
+from pinnc.training.fields import TrainedFields
+from pinnc.training.race import Entrant
+from pinnc.training.result import Pieces
+from pinnc.training.session import Session
+
+_ROUGH = 0.01  # an error above which the lines say no more than the estimate does
+
+
+def _named(miss: Miss) -> Trouble:
+    source = miss.statement.source
+    line = f"{source.label} ({source.statement})" if source else "a line"
+    what = f"the jump condition of {line}" if miss.statement.role == "interface" else line
+    spot = ", ".join(f"{name} = {value:.6g}" for name, value in miss.point.items())
+    return Trouble(
+        f"did not converge: {what} is missed by {min(miss.share, 1):.2g} of the size of its terms"
+        + (f", most at {spot}" if spot else ""),
+        "Allow more time with --time-limit, or look there for a narrow feature, a singularity or a large contrast.",
+    )
+
+
+class Acceptance:
+    def __init__(self, plan: Plan, session: Session) -> None:
+        problem, self._session = plan.problem, session
+        if problem.observations:  # a weight that the user chose makes a line one more thing to fit, as data are
+            is_strict = session.options.physics_weight is None
+            exact = tuple(s for s in problem.statements if is_strict and s.equation.weight is None)
+            problem = replace(problem, statements=exact)
+        self._check, self._domain = ResidualCheck(problem, plan.scales.sizes), problem.domain
+        self._last: TrainedFields | None = None
+        self._least = math.inf  # error of an attempt that was accepted
+        self._doubt: Trouble | None = None  # of the last attempt that was checked
+
+    def _missed(self, attempt: Attempt, tolerance: float) -> Trouble | None:
+        fields = TrainedFields(attempt.solution, self._domain, attempt.order, self._session.backend)
+        if self._last:
+            fields.reuse(self._last)
+        self._last = fields
+        miss = self._check(fields, tolerance)
+        return _named(miss) if miss else None
+
+    def judged(self, attempt: Attempt) -> Attempt:
+        """If a line fails, neither the estimate nor a verdict on the problem is believed, and training goes on."""
+        passing = self._session.options.passing
+        claims_many = attempt.trouble is not None and not attempt.is_obstructed and attempt.error < math.inf
+        if not claims_many and not attempt.error < min(self._least, max(passing, _ROUGH)):
+            return attempt
+        if doubt := self._missed(attempt, passing if claims_many else max(passing, attempt.error)):
+            self._doubt = doubt
+            return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), trouble=None, doubt=doubt)
+        self._least, self._doubt = min(self._least, attempt.error), None
+        return attempt
+
+    def final(self, best: Attempt) -> Attempt:
+        """An attempt that does not pass is not to be believed more than a finer one that has missed a line."""
+        if self._doubt is None or best.error < self._session.options.passing:
+            return best
+        return replace(best, errors=dict.fromkeys(best.errors, math.inf), doubt=self._doubt)
+
+    def of(self, entrant: Entrant) -> Entrant:
+        def build(session: Session) -> Strategy | None:
+            strategy = entrant.build(session)
+            return _Judged(strategy, self) if strategy else None
+
+        return replace(entrant, build=build)
+
+
+class _Judged:
+    """A strategy whose attempts are judged as they come."""
+
+    def __init__(self, strategy: Strategy, acceptance: Acceptance) -> None:
+        self._strategy, self._acceptance, self._is_refuted = strategy, acceptance, False
+
+    @property
+    def is_spent(self) -> bool:
+        return self._strategy.is_spent
+
+    @property
+    def next_work(self) -> float:
+        return self._strategy.next_work
+
+    @property
+    def least_work(self) -> float:
+        return self._strategy.least_work
+
+    @property
+    def is_promising(self) -> bool:
+        """Its own progress says nothing while its estimate is wrong."""
+        return not self._is_refuted and self._strategy.is_promising
+
+    @property
+    def draft(self) -> Pieces | None:
+        return self._strategy.draft
+
+    def advance(self) -> Attempt | None:
+        if (attempt := self._strategy.advance()) is None:
+            return None
+        judged = self._acceptance.judged(attempt)
+        self._is_refuted = judged is not attempt
+        return judged
