@@ -20,7 +20,7 @@ class DerivativeGraph:
 
     def __getitem__(self, orders: Orders) -> Tensor:
         if orders not in self._known:
-            parents = [_moved(orders, axis, -1) for axis, order in enumerate(orders) if order]
+            parents = [moved(orders, axis, -1) for axis, order in enumerate(orders) if order]
             parent = next((each for each in parents if each in self._known), parents[-1])
             values = self[parent]
             slopes: Sequence[Tensor | None] = [None] * len(self._point)
@@ -31,11 +31,11 @@ class DerivativeGraph:
                 self.is_cut_off = bool((values != values.reshape(-1)[:1]).any())
             for axis, slope in enumerate(slopes):
                 slope = torch.zeros_like(values) if slope is None else slope
-                self._known.setdefault(_moved(parent, axis, 1), slope)
+                self._known.setdefault(moved(parent, axis, 1), slope)
         return self._known[orders]
 
 
-def _moved(orders: Orders, axis: int, step: int) -> Orders:
+def moved(orders: Orders, axis: int, step: int) -> Orders:
     return tuple(order + step * (i == axis) for i, order in enumerate(orders))
 
 

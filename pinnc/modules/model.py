@@ -21,10 +21,12 @@ from pinnc.frontend.spelling import suggestion
 from pinnc.graph.lowering import parts_of
 from pinnc.modules.adjoint import Residuals, SumOfSquares
 from pinnc.modules.networks import Autograd, Dense
+from pinnc.modules.soundness import Schedule
 from pinnc.modules.tensors import common_shape, real_tensor
 from pinnc.modules.trial import TrialFunctions
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch
+from pinnc.runtime.defaults import on_cpu
 from pinnc.runtime.initial import perceptrons
 from pinnc.runtime.objective import QUADRATURE_ORDER, Objective
 from pinnc.runtime.perceptron import Perceptron
@@ -88,14 +90,14 @@ class Model(nn.Module):
         self._compiled, self._sampler, self._count = compiled, sampler, points
         self._is_built_in = all(type(network) is Dense for network in networks)
         self.networks = nn.ModuleList(networks)
-        like = next(
-            (p.detach() for p in self.parameters() if p.is_floating_point()), torch.empty(0, dtype=torch.float64)
-        )
+        like = next((p.detach() for p in self.parameters() if p.is_floating_point()), Torch().empty(0))
         self.register_buffer("like", like.new_empty(0), persistent=False)  # follows `.to()`
         scalars = compiled.plan.ansatz.scalars
         self.scalars = nn.Parameter(like.new_zeros(len(scalars))) if scalars else None
         self._points: list[Columns] | None = None  # by sampled block
         self._batches: dict[Torch, Batch] = {}
+        self._schedule = Schedule()
+        self._check_networks()
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled programs are not copied, but made again."""
@@ -137,6 +139,7 @@ class Model(nn.Module):
         names = tuple(unknown.name for unknown in self._compiled.system.unknowns if not unknown.arguments)
         return {name: value.reshape(()) for name, value in self._evaluate(names, {}).items()}
 
+    @on_cpu()
     def resample(self) -> None:
         """Draw new points for the loss."""
         counts = self._compiled.objective(self._backend).counts(self._count)
@@ -203,7 +206,21 @@ class Model(nn.Module):
         return dict(zip(names, functions(self._weights(False), points)))
 
     @torch.inference_mode(False)
+    def _check_networks(self) -> None:
+        """Now and then, since training and `train()` change a network."""
+
+        def test() -> None:
+            formulas = self._compiled.objective(self._backend).formulas.values()
+            for network, module in zip(self._compiled.plan.ansatz.networks, self.networks):
+                sites = [site for formula in formulas for site in formula.sites if site.network.name == network.name]
+                Autograd(module, network).check({leaf.data[1] for site in sites for leaf in site.reads}, self.like)
+
+        if not self._is_built_in:
+            self._schedule.use(self.networks, None, test)
+
+    @torch.inference_mode(False)
     def _batch(self, weights: Weights, resample: bool) -> Batch:
+        self._check_networks()
         if resample or self._points is None:
             self.resample()
         if (backend := self._backend) not in self._batches:
@@ -236,8 +253,11 @@ def _of_the_user(ansatz: Ansatz, network: Any, seed: int) -> list[nn.Module]:
     remedy = "Pass a function that makes one: network=lambda n_in, n_out: MyNet(n_in, n_out)."
     if isinstance(network, nn.Module) or not callable(network):
         raise OptionError(f"network cannot be a {type(network).__name__}, as the compiler chooses its sizes", remedy)
-    with torch.random.fork_rng(devices=[]):
+    device = torch.empty(0).device  # the user's code keeps the user's default
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index].manual_seed(seed)
         networks = [network(len(each.inputs), len(each.outputs)) for each in ansatz.networks]
     for made in networks:
         if not isinstance(made, nn.Module):

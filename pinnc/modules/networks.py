@@ -5,16 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pinnc.ansatz import Network
-from pinnc.errors import OptionError
+from pinnc.errors import DataError, OptionError
 from pinnc.modules.derivatives import DerivativeGraph, recording
-from pinnc.runtime.channels import Channels
+from pinnc.modules.soundness import require_differentiable
+from pinnc.runtime.channels import Channels, Orders
 from pinnc.runtime.jets import Jet
 from pinnc.runtime.perceptron import Perceptron
+
+_LINES = 32  # through the inputs, on which a network is tested
 
 
 class Dense(nn.Module):
@@ -62,6 +67,29 @@ class Autograd:
             graphs = [DerivativeGraph(output, offsets) for output in self._call(sum(terms[1:], terms[0])).unbind(1)]
             out = {i: torch.stack([graph[channels.orders[i]] for graph in graphs], 1) for i in sorted(wanted)}
         return [None if i not in out else out[i] if keep else out[i].detach() for i in range(len(channels))], None
+
+    def check(self, wanted: Collection[Orders], like: Tensor) -> None:
+        """That the module has these derivatives by the coordinates. Each concerns only the inputs that it moves."""
+        needed: dict[tuple[bool, ...], int] = {}
+        for orders in sorted(filter(any, wanted), key=sum):
+            names = {name for name, order in zip(self.network.arguments, orders) if order}
+            needed[tuple(not names.isdisjoint(each.variables) for each in self.network.features)] = sum(orders)
+        rng = np.random.default_rng(0)
+        for moving, order in needed.items():
+            # Each line joins two random points of the cube of the inputs; the second coordinate picks one.
+            starts, ends = rng.uniform(-1, 1, (2, _LINES, len(moving)))
+            starts[:2], ends[:2] = np.sign(starts[:2]), -np.sign(starts[:2])
+            lines = like.new_tensor(np.stack([starts, (ends - starts) * moving], 1))
+            point = [like.new_tensor(np.linspace(0, 1, _LINES)), like.new_tensor(np.arange(_LINES))]
+            along = partial(self._along, lines)
+            try:
+                require_differentiable("the network", along, point, [(order, 0)], allows_fixed_jumps=False)
+            except DataError as error:
+                raise OptionError(error.cause, error.remedy) from None
+
+    def _along(self, lines: Tensor, point: Sequence[Tensor]) -> list[Tensor]:
+        start, direction = lines[point[1].long()].unbind(1)
+        return list(self._call(start + point[0][:, None] * direction).unbind(1))
 
     def _call(self, features: Tensor) -> Tensor:
         out = self.module(features.to(next(self.module.parameters(), features).dtype))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import sympy as sp
@@ -14,17 +14,20 @@ import torch
 from torch import Tensor, nn
 
 from pinnc.compiler.probe import rule_columns
-from pinnc.errors import DataError, PinncError, Unsupported
+from pinnc.errors import DataError, PinncError, ProblemError, Unsupported
 from pinnc.frontend.conversion import name_of
 from pinnc.frontend.free import check_expression, free_expression
 from pinnc.graph.lowering import Lowering, parts_of, whole_of
-from pinnc.graph.nodes import Node, reads
+from pinnc.graph.nodes import Node, reads, variable, walk
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 from pinnc.modules.derivatives import DerivativeGraph, recording
+from pinnc.modules.soundness import Schedule, require_differentiable
 from pinnc.modules.tensors import common_shape, real_tensor
 from pinnc.runtime.backend import Torch, guarded
+from pinnc.runtime.channels import Orders
 
 QUADRATURE_ORDER = 32
+_TRACER = 977  # the order of a Bessel function that nobody writes; its derivatives are those of other orders
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class _Evaluation:
         self.program = Program(guarded(roots), backend, axes=self.axes)
         points = dict.fromkeys(leaf.args for leaf in reads(*roots))
         self.points = {point: Program(guarded(point), backend, axes=self.axes) for point in points}
+        self.wanted: dict[str, frozenset[Orders]] = {}  # of each field of which more is asked than its values here
+        for leaf in reads(*roots):
+            if any(leaf.data[1]) or leaf.args != tuple(map(variable, names.coordinates)):
+                name = whole_of(leaf.data[0])
+                self.wanted[name] = self.wanted.get(name, frozenset()) | {leaf.data[1]}
 
 
 class _Call:
@@ -65,6 +73,7 @@ class _Call:
         self._flat = {name: tensor.expand(self.shape).reshape(-1) for name, tensor in tensors.items()}
         self._graphs: dict[tuple[str, tuple[Node, ...]], tuple[tuple[int, ...], list[DerivativeGraph]]] = {}
         self.complex_fields: set[str] = set()
+        self._points: dict[str, list[list[Tensor]]] = {}  # at which each field was called
 
     def run(self, evaluation: _Evaluation) -> list[Tensor]:
         columns = lay_out(self._flat, evaluation.rules, evaluation.axes)
@@ -87,10 +96,19 @@ class _Call:
         found = evaluation.program.on(columns, value)
         return [each.reshape(-1).expand(least[0]).reshape(self.shape) for each in found]
 
+    def check(self, name: str, wanted: Collection[Orders]) -> None:
+        for point in self._points[name]:
+            require_differentiable(name, partial(self._parts, name), point, wanted, allows_fixed_jumps=True)
+
     def _called(self, name: str, point: list[Tensor]) -> list[DerivativeGraph]:
         """A field sees the caller's shape; the nodes of an integral lengthen its first axis."""
         shape = self.shape if point[0].numel() == math.prod(self.shape) else (-1, *self.shape[1:])
         point = [each.reshape(shape).clone().requires_grad_() for each in point]  # a copy each, for partial derivatives
+        self._points.setdefault(name, []).append(point)
+        return [DerivativeGraph(part, point) for part in self._parts(name, point)]
+
+    def _parts(self, name: str, point: Sequence[Tensor]) -> list[Tensor]:
+        """The values of a field, or their real and imaginary parts."""
         values, shape = self._fields[name](*point), point[0].shape
         if isinstance(values, int | float):
             values = point[0].new_tensor(values)
@@ -101,8 +119,8 @@ class _Call:
         values = values.reshape(-1).expand(math.prod(shape)).reshape(shape)
         if values.is_complex():
             self.complex_fields.add(name)
-            return [DerivativeGraph(values.real, point), DerivativeGraph(values.imag, point)]
-        return [DerivativeGraph(values, point)]
+            return [values.real, values.imag]
+        return [values]
 
 
 class Residual(nn.Module):
@@ -127,6 +145,8 @@ class Residual(nn.Module):
             register: Any = self.register_parameter if isinstance(value, nn.Parameter) else self.register_buffer
             register(f"let_{name}", value)
         self._evaluations: dict[tuple[_Names, Torch], _Evaluation] = {}
+        self._needs: dict[tuple[_Names, str, str], bool] = {}
+        self._schedule = Schedule()
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_evaluations": {}}
@@ -148,23 +168,58 @@ class Residual(nn.Module):
             if call.complex_fields:  # which shows only once they are called
                 evaluation = self._evaluation(replace(names, complex_fields=frozenset(call.complex_fields)), backend)
                 parts = call.run(evaluation)
+            self._check_constants(names, tensors)
+            for name, wanted in evaluation.wanted.items():
+                self._schedule.use(fields[name], name, partial(call.check, name, wanted))
         if evaluation.is_complex:
             parts = [re + 1j * im for re, im in zip(parts[::2], parts[1::2])]
         result = parts[0] if len(parts) == 1 else torch.stack(parts, -1)
         return result if keep else result.detach()
 
+    def _components(self, names: _Names, more: Mapping[str, str]) -> tuple[sp.Expr, ...]:
+        let = {name: value for name, value in self._let.items() if name not in names.constants} | dict(more)
+        roles: dict[str, Any] = {role: getattr(names, role) for role in ("coordinates", "fields", "constants")}
+        try:
+            return free_expression(self.expression, let=let, time=self._time, **roles)
+        except PinncError as error:
+            read_as = "; ".join(f"{role} {', '.join(found) or '(none)'}" for role, found in roles.items())
+            error.remedy = f"{error.remedy}\nThe keywords of this call were read as: {read_as}.".strip()
+            raise
+
     def _evaluation(self, names: _Names, backend: Torch) -> _Evaluation:
         if (names, backend) not in self._evaluations:
-            let = {name: value for name, value in self._let.items() if name not in names.constants}
-            roles: dict[str, Any] = {role: getattr(names, role) for role in ("coordinates", "fields", "constants")}
-            try:
-                components = free_expression(self.expression, let=let, time=self._time, **roles)
-            except PinncError as error:
-                read_as = "; ".join(f"{role} {', '.join(found) or '(none)'}" for role, found in roles.items())
-                error.remedy = f"{error.remedy}\nThe keywords of this call were read as: {read_as}.".strip()
-                raise
-            self._evaluations[names, backend] = _Evaluation(components, names, backend)
+            self._evaluations[names, backend] = _Evaluation(self._components(names, {}), names, backend)
         return self._evaluations[names, backend]
+
+    def _is_needed_along(self, names: _Names, constant: str, x: str) -> bool:
+        """Whether a constant is differentiated or moved along a coordinate: a function put in its place shows it."""
+        if (names, constant, x) not in self._needs:
+            others = replace(names, constants=tuple(name for name in names.constants if name != constant))
+            try:
+                components = self._components(others, {constant: f"besselj({_TRACER}, {x})"})
+            except ProblemError:  # the expression does not use it, or only where a number must stand
+                components = ()
+            nodes = walk(part for pair in map(Lowering().pair, components) for part in pair)
+            found = {(node.data, *node.args) for node in nodes if node.op == "besselj" and node.data > _TRACER / 2}
+            self._needs[names, constant, x] = bool(found - {(_TRACER, variable(x))})
+        return self._needs[names, constant, x]
+
+    def _check_constants(self, names: _Names, tensors: Mapping[str, Tensor]) -> None:
+        """Values at points say nothing of how they change between them."""
+        for name in (name for name in names.constants if tensors[name].numel() > 1):
+            for x in names.coordinates:
+                if self._is_needed_along(names, name, x) and _varies_with(tensors[name], tensors[x]):
+                    raise DataError(
+                        f"{name} has a value for each point, but the expression needs it as a function of {x}",
+                        f"Pass it as one, {name}=lambda {', '.join(names.coordinates)}: ..., or if it does not depend "
+                        f"on {x}, write it outside the derivative.",
+                    )
+
+
+def _varies_with(values: Tensor, coordinate: Tensor) -> bool:
+    """Whether, along some axis of their common shape, both change."""
+    values, coordinate = torch.broadcast_tensors(values, coordinate)
+    return any(values.diff(dim=axis).any() and coordinate.diff(dim=axis).any() for axis in range(values.ndim))
 
 
 def _backend(coordinates: list[Any]) -> Torch:

@@ -70,7 +70,10 @@ def test_a_complex_callable_is_a_complex_field():
 def test_a_field_is_called_once_and_each_derivative_taken_once(monkeypatch):
     calls, passes, grad = [], [], torch.autograd.grad
     monkeypatch.setattr(torch.autograd, "grad", lambda *args, **options: passes.append(1) or grad(*args, **options))
-    Residual("u_t + u*u_x + u_xx + u_xt + u_xx^2")(u=lambda x, t: calls.append(1) or wave(x, t), x=XS, t=TS)
+    residual = Residual("u_t + u*u_x + u_xx + u_xt + u_xx^2")
+    for _ in range(2):  # the first call also tests the field
+        del calls[:], passes[:]
+        residual(u=lambda x, t: calls.append(1) or wave(x, t), x=XS, t=TS)
     assert len(calls) == 1
     assert len(passes) <= 3
 
