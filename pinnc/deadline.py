@@ -28,6 +28,12 @@ def check() -> None:
         raise Expired
 
 
+def require(seconds: float) -> None:
+    """Before work that cannot be interrupted."""
+    if perf_counter() + seconds > _end.get():
+        raise Expired
+
+
 def left() -> float:
     """Seconds to the limit, without the grace."""
     return _end.get() - GRACE - perf_counter()

@@ -49,6 +49,7 @@ def run(argv: Sequence[str], began: float | None = None) -> int:
 
 def main() -> NoReturn:
     began = time.perf_counter() - time.process_time()
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads would slow two solves at once severalfold
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     for stream in (sys.stdout, sys.stderr):  # on Windows a redirected stream would have the local code page

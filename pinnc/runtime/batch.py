@@ -155,10 +155,14 @@ class Linearization:
 
     def all_rows(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Slabs of the Jacobian with their residuals, whichever process they belong to."""
-        for chunk, residuals in zip(self.batch.chunks, self.residuals.split(self.batch.sizes)):
-            slab = self.batch.backend.empty(len(residuals), self.size)
-            self._fill(chunk, slab)
-            yield slab, residuals
+        # A reader that updates a factor pays the cube of the columns for each slab, however thin.
+        slabs, start = list[Tensor](), 0
+        for chunk, size, end in zip(self.batch.chunks, self.batch.sizes, accumulate(self.batch.sizes)):
+            slabs.append(self.batch.backend.empty(size, self.size))
+            self._fill(chunk, slabs[-1])
+            if end - start >= self.size or end == len(self.residuals):
+                yield torch.cat(slabs), self.residuals[start:end]
+                slabs, start = [], end
 
     @cached_property
     def gram(self) -> Tensor:

@@ -6,6 +6,9 @@ threads, and if anything else is running each waits for the slowest thread, whic
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +17,7 @@ import torch
 
 _FEW = 4
 _LARGE = 3e8  # floating-point operations
+_PARALLEL = 2**17  # entries: enough for torch to start threads
 _available: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -28,12 +32,41 @@ def _using(count: int) -> Iterator[None]:
 
 
 @contextmanager
+def _sleeping_when_idle(count: int) -> Iterator[None]:
+    """Idle OpenMP threads spin, and so keep the cores from the threads that they wait for, if cores are short.
+
+    `OMP_WAIT_POLICY` is read only when torch is imported. But GNU OpenMP, which torch has on Linux, also stops spinning
+    while it has more threads than there are cores: see GOMP_SPINCOUNT in its manual. So a spare team sleeps meanwhile.
+    """
+    if sys.platform != "linux" or count == 1 or os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}:
+        yield
+        return
+    is_ready, is_over = threading.Event(), threading.Event()
+
+    def hold_a_team() -> None:
+        try:
+            with _using(len(os.sched_getaffinity(0)) + 1):
+                torch.empty(_PARALLEL, dtype=torch.uint8, device="cpu").fill_(1)
+        finally:
+            is_ready.set()
+        is_over.wait()
+
+    (holder := threading.Thread(target=hold_a_team, name="pinnc-idle", daemon=True)).start()
+    try:
+        is_ready.wait()
+        yield
+    finally:
+        is_over.set()
+        holder.join()
+
+
+@contextmanager
 def sparingly() -> Iterator[None]:
     """One thread, but inside `dense`. The caller's setting is back in place afterwards."""
     count = torch.get_num_threads()
     token = _available.set(count)
     try:
-        with _using(1 if count <= _FEW else count):
+        with _sleeping_when_idle(count), _using(1 if count <= _FEW else count):
             yield
     finally:
         _available.reset(token)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import torch
 from torch import Tensor
 
+from pinnc import deadline
 from pinnc.runtime import team, threads
 from pinnc.runtime.batch import Linearization
 
@@ -12,6 +17,47 @@ SQUARING = 1e-17  # against the trace of J^T J: below this damping, forming that
 _DENSE = 70_000_000  # the most entries of a Jacobian that is factored itself
 _BAND = 128  # rows that are transposed at once
 _DECADES = 18  # from the least damping to one that outweighs any finite matrix
+_PANEL = 96  # columns that are reflected at once
+_FEW_PANELS = 4  # with no more than these, one call of LAPACK is as quick
+_MOMENT = 2e9  # rows times columns times the lesser of the two, up to which any decomposition is over in a moment
+_SAMPLE = 4  # by this factor a trial of a decomposition has fewer rows and columns
+
+Result = TypeVar("Result")
+
+
+def in_time(decompose: Callable[..., Result], matrix: Tensor, **options: Any) -> Result:
+    """A decomposition of cubic cost cannot be interrupted. So a long one starts only if a trial says that it fits."""
+    rows, columns = matrix.shape
+    if rows * columns * min(rows, columns) > _MOMENT:
+        began = time.perf_counter()
+        decompose(matrix[::_SAMPLE, ::_SAMPLE], **options)
+        deadline.require((time.perf_counter() - began) * _SAMPLE**3)
+    return decompose(matrix, **options)
+
+
+def _reflect(stacked: Tensor, rows: int) -> Tensor:
+    """`geqrf` in place, for `rows` rows on top of a diagonal. Returns the factors of the reflectors.
+
+    By panels in the compact WY form it skips the zeros under the diagonal, threads seldom wait for one another, and the
+    deadline is seen.
+    """
+    size = stacked.shape[1]
+    factors = stacked.new_empty(size)
+    if size <= _FEW_PANELS * _PANEL or not stacked.is_cpu:
+        with threads.dense(2 * rows * size**2):
+            return torch.geqrf(stacked, out=(stacked, factors))[1]
+    for start in range(0, size, _PANEL):
+        deadline.check()
+        stop = min(size, start + _PANEL)
+        panel, rest = stacked[start : rows + stop, start:stop], stacked[start : rows + stop, stop:]
+        vectors, own = torch.geqrf(panel)
+        panel[:], factors[start:stop] = vectors, own
+        vectors[: stop - start].tril_().diagonal().fill_(1)
+        with threads.dense(2 * rows * size**2):
+            overlaps, shares = own[:, None] * (vectors.T @ vectors), own[:, None] * (vectors.T @ rest)
+            shares = torch.linalg.solve_triangular(overlaps, shares, upper=False, unitriangular=True)
+            rest.addmm_(vectors, shares, alpha=-1)
+    return factors
 
 
 class Factor:
@@ -42,6 +88,7 @@ class Factor:
 
     def _cholesky(self) -> None:
         gram = self.linear.gram
+        deadline.check()
         with threads.dense(len(gram) ** 3 / 3):
             # As the upper triangle of the transpose it is already in LAPACK's order, and is factored where it lies.
             self.upper = self.linear.batch.backend.empty(*gram.shape).copy_(gram).T
@@ -60,9 +107,9 @@ class Factor:
                 for target, some in zip(stacked[span].split(_BAND), slab.split(_BAND)):
                     target.copy_(some)
         team.summed(columns)
+        stacked[rows:].zero_().diagonal().copy_(self.damping.sqrt())
+        self._reflectors = stacked, _reflect(stacked, rows)
         with threads.dense(2 * rows * size**2):
-            stacked[rows:].zero_().diagonal().copy_(self.damping.sqrt())
-            self._reflectors = torch.geqrf(stacked, out=(stacked, stacked.new_empty(size)))
             self.upper = self.linear.batch.backend.empty(size, size).copy_(columns[:, :size]).T
         self.failed = stacked.new_zeros((), dtype=torch.bool)
 

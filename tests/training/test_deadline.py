@@ -1,0 +1,120 @@
+"""The time limit, on a clock that the tests move."""
+
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+import torch
+
+import pinnc
+from pinnc import cli, deadline
+from pinnc.training import driver, factors
+from pinnc.training.race import Race
+
+HEAT = "domain x in [0, 1], t in [0, 1]; u_t = 0.3*u_xx; u(x, 0) = sin(pi*x); u = 0 on boundary"
+PENDULUM = "domain t in [0, 9]; y'' + sin(y) = 0; y(0) = 2; y'(0) = 0"
+FIT = 'domain t in [0, 2]; unknown k ~ 1; y\' = -k*y; y(0) = 1; data "y.csv" noise 0.01'
+DATA = {"y.csv": {"t": [0.5, 1, 2], "y": [0.6, 0.37, 0.14]}}
+LIMIT = 1000
+
+
+class Clock:
+    """It stands still, but for one jump."""
+
+    def __init__(self):
+        self.now, self.looks, self.jumps_at = 0.0, 0, math.inf
+
+    def __call__(self):
+        self.looks += 1
+        return math.inf if self.looks >= self.jumps_at else self.now
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(deadline, "perf_counter", clock := Clock())
+    return clock
+
+
+@pytest.mark.parametrize(("text", "data"), [(HEAT, None), (PENDULUM, None), (FIT, DATA)])
+def test_wherever_time_runs_out_the_run_ends_at_once_and_keeps_what_it_has(text, data, clock, tmp_path):
+    for _ in range(2):  # the second run has the caches that later ones have
+        clock.looks = 0
+        pinnc.solve(text, data=data, time_limit=LIMIT)
+    outcomes = []
+    for moment in [2, *(clock.looks * tenths // 10 for tenths in range(1, 10)), clock.looks - 1]:
+        clock.looks, clock.jumps_at, steps = 0, moment, []
+        with pytest.raises((pinnc.OutOfTime, pinnc.NotConverged), match="time limit") as stop:
+            pinnc.solve(text, data=data, time_limit=LIMIT, callback=steps.append)
+        assert clock.looks < moment + 5
+        outcomes.append(stop.type)
+        assert stop.type is (pinnc.NotConverged if steps else pinnc.OutOfTime)
+        if steps:
+            clock.jumps_at = math.inf
+            stop.value.solution.save(tmp_path / "kept.pinn")
+            kept = pinnc.load(tmp_path / "kept.pinn")
+            assert math.isfinite(kept[kept.fields[0]](**dict.fromkeys(kept.coordinates, 0.5)))
+            assert "time limit" in kept.report()
+    assert (outcomes[0], outcomes[-1]) == (pinnc.OutOfTime, pinnc.NotConverged)
+
+
+def test_a_solution_that_passes_succeeds_though_a_later_stage_is_cut_off(clock, monkeypatch):
+    def late(progress):
+        if passed:
+            clock.now = LIMIT + 0.75 * deadline.GRACE
+        if (progress.error_estimate or 1) < 1e-4:
+            passed.append(progress.error_estimate)
+
+    passed = []
+    monkeypatch.setattr("pinnc.training.options.AIM", 1e-15)
+    solution = pinnc.solve(HEAT, time_limit=LIMIT, callback=late)
+    assert clock.now and solution.error_estimate == pytest.approx(passed[0], rel=0.5)
+
+
+def test_a_solution_that_could_not_be_checked_claims_nothing(clock, monkeypatch):
+    run = Race.run
+    monkeypatch.setattr(driver.Race, "run", lambda race: run(race) or setattr(clock, "now", math.inf))
+    with pytest.raises(pinnc.NotConverged, match="could be checked") as stop:
+        pinnc.solve(FIT, data=DATA, time_limit=LIMIT)
+    assert stop.value.solution.unknowns["k"].value == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(("command", "verdict"), [("solve", "converged"), ("verify", "passed"), ("explain", None)])
+def test_the_command_says_that_time_ran_out(command, verdict, clock, tmp_path, capsys):
+    (path := tmp_path / "heat.pde").write_text(HEAT)
+    clock.now = math.inf
+    assert cli.run([command, str(path), "--time-limit", "5", *["--json"] * bool(verdict)]) == 1
+    out, err = capsys.readouterr()
+    assert "time limit of 5 s" in err
+    assert not verdict or (json.loads(out)[verdict], json.loads(out)["cause"]) == (False, err.splitlines()[0])
+
+
+def test_each_thread_has_its_own_limit_and_none_outlasts_its_run(clock):
+    with ThreadPoolExecutor(1) as other, pytest.raises(pinnc.OutOfTime), deadline.limit(1):
+        clock.now = 100
+        assert other.submit(pinnc.parse, HEAT).result().system.fields
+        pinnc.parse(HEAT)
+    assert pinnc.parse(HEAT).system.fields
+
+
+def test_a_large_factorisation_is_lapacks_and_can_be_cut_off(clock):
+    rows, size = 300, 410
+    top = torch.randn(rows, size, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    top[:, 0] = 0  # a weight that moves no row
+    stacked = torch.cat([top, 1e-3 * torch.eye(size)]).T.contiguous().T
+    expected, found = torch.geqrf(stacked), stacked.clone()
+    torch.testing.assert_close((factors._reflect(found, rows), found), (expected.tau, expected.a))
+    with pytest.raises(pinnc.OutOfTime), deadline.limit(1):
+        clock.jumps_at = clock.looks + 3
+        factors._reflect(stacked, rows)
+
+
+def test_a_decomposition_that_would_not_end_in_time_is_not_begun(clock, monkeypatch):
+    monkeypatch.setattr(factors.time, "perf_counter", count().__next__)  # a trial takes a second
+    shapes, matrix = [], torch.zeros(1, 1).expand(2000, 2000)
+    with pytest.raises(pinnc.OutOfTime), deadline.limit(10):
+        factors.in_time(lambda some: shapes.append(len(some)), matrix)
+    with deadline.limit(100):
+        factors.in_time(lambda some: shapes.append(len(some)), matrix)
+    assert shapes == [500, 500, 2000]
