@@ -10,6 +10,7 @@ from pinnc import deadline
 from pinnc.errors import NotConverged, OptionError
 from pinnc.files.atomic import check_writable
 from pinnc.problem import Problem, as_problem
+from pinnc.runtime.defaults import on_cpu
 from pinnc.settings import options_from
 from pinnc.solving import deliver, partial_path, run, running
 
@@ -62,6 +63,7 @@ def _earlier(resume: Solution | Path | None) -> Solution | None:
     return resume
 
 
+@on_cpu()
 def load(path: Path) -> Solution:
     """A solution that `Solution.save` or `pinnc solve -o` wrote. Loading runs nothing that is in the file."""
     from pinnc.solution import Solution, storage
@@ -97,6 +99,7 @@ def residual(expression: Any, **options: Any) -> Any:
     return Residual(expression, **options)
 
 
+@on_cpu()
 def verify(
     problem: Given,
     solutions: Mapping[Any, Any] | None = None,

@@ -14,6 +14,7 @@ import numpy as np
 
 from pinnc import deadline
 from pinnc.errors import FileError
+from pinnc.runtime.defaults import on_cpu
 from pinnc.system import System
 from pinnc.training.options import Options, Progress
 
@@ -119,6 +120,8 @@ def run(
             observer(step, snapshot)
 
     with ExitStack() as stack:
+        as_theirs = stack.enter_context(on_cpu())
+        options = replace(options, callback=options.callback and as_theirs(options.callback))
         if is_watched() if progress is None else progress:
             observers.append(bar := _Bar(options))
             stack.callback(bar.bar.close)

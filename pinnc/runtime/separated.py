@@ -28,7 +28,7 @@ class _Half:
         own = frequencies[inputs]
         signs = np.sign(own[np.argmax(own != 0, axis=0), np.arange(own.shape[1])])
         distinct, index = np.unique(own * signs + 0.0, axis=1, return_inverse=True)
-        self.inputs, self.frequencies, self.size = inputs, torch.tensor(distinct.T), 2 * distinct.shape[1]
+        self.inputs, self.frequencies, self.size = inputs, torch.from_numpy(distinct.T.copy()), 2 * distinct.shape[1]
         # Each unit's exp(i k . x) is the sum of two of the waves, times these factors.
         self.columns = index.ravel() + np.array([[0], [distinct.shape[1]]])
         self.factors = np.stack([np.ones_like(signs), 1j * signs])
@@ -46,9 +46,9 @@ class Separated:
         halves = _Half(frequencies, slice(middle)), _Half(frequencies, slice(middle, None))
         self._short, self._long = short, long = sorted(halves, key=lambda half: half.size)
         self.cost = short.size + long.size + short.size * long.size / _PRODUCTS_PER_SINE  # of a point, in sines
-        self._cells = torch.tensor((short.columns[:, None] * long.size + long.columns).ravel())
+        self._cells = torch.from_numpy((short.columns[:, None] * long.size + long.columns).ravel())
         units = cmath.rect(1, math.pi / 4) * (short.factors[:, None] * long.factors).reshape(4, -1)
-        self._terms = torch.tensor(np.stack([units.imag, units.real]))  # of the sines, and of the cosines
+        self._terms = torch.from_numpy(np.stack([units.imag, units.real]))  # of the sines, and of the cosines
 
     def values(self, amplitudes: Tensor, orders: Sequence[Orders], points: Tensor) -> Tensor:
         """Of shape (derivatives, points, outputs). Each derivative comes with amplitudes for (outputs, units), which

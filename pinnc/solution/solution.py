@@ -16,6 +16,7 @@ from pinnc.compiler.lowering import lower_system, lowering_for
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
+from pinnc.runtime.defaults import on_cpu
 from pinnc.solution.accuracy import even_points, relative_error
 from pinnc.solution.expression import Expression
 from pinnc.solution.fields import Fields
@@ -167,12 +168,14 @@ class Solution:
 
         save(self.system, self.result, path)
 
+    @on_cpu()
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """A Matplotlib figure; `pinnc.pictures.plot_solution` has the options."""
         from pinnc.pictures import plot_solution
 
         return plot_solution(self, *arguments, **options)
 
+    @on_cpu()
     def export(self, path: str | os.PathLike[str], *expressions: Any, **options: Any) -> None:
         """Write values or the trained model, in the format that the extension names."""
         from pinnc.export import export
@@ -186,6 +189,7 @@ class Solution:
         write(self.system, self.result, stream := io.BytesIO())
         return stream.getvalue()
 
+    @on_cpu()
     def __setstate__(self, content: bytes) -> None:
         from pinnc.solution.storage import read
 

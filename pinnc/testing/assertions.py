@@ -20,6 +20,7 @@ from pinnc.graph.nodes import Node
 from pinnc.graph.program import Program, evaluate
 from pinnc.problem import Problem, as_problem
 from pinnc.runtime.backend import Torch, guarded
+from pinnc.runtime.defaults import on_cpu
 from pinnc.settings import options_from
 from pinnc.verification.checks import exact_lines_hold
 from pinnc.verification.report import Check
@@ -53,6 +54,7 @@ def as_torch(function: str | sp.Expr, *coordinates: str) -> Callable[..., Tensor
     return callable_
 
 
+@on_cpu()
 def assert_same_residual(
     expression: str | sp.Basic,
     handwritten: Callable[..., Any],
@@ -102,6 +104,7 @@ def assert_solves(problem: Problem | str, solutions: Mapping[Any, Any]) -> None:
     require(exact_lines_hold(replace(system, exact=tuple(resolved(system, solutions).items()))))
 
 
+@on_cpu()
 def assert_verifies(
     problem: Problem | str, solutions: Mapping[Any, Any] | None = None, *, train: bool = False, **options: Any
 ) -> None:

@@ -21,6 +21,7 @@ from pinnc.graph.calculus import inline
 from pinnc.graph.nodes import Node, read, reads
 from pinnc.problem import Problem, as_problem
 from pinnc.runtime.backend import Torch
+from pinnc.runtime.defaults import on_cpu
 from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
@@ -29,6 +30,7 @@ from pinnc.verification.checks import hard_conditions_hold, random_weights
 from pinnc.verification.residuals import Known
 
 
+@on_cpu()
 def assert_hard_conditions_hold(problem: Problem | str, seed: int = 0) -> None:
     """To round-off, under random weights."""
     require(hard_conditions_hold(plan_system(as_problem(problem).system), np.random.default_rng(seed)))
@@ -53,6 +55,7 @@ def _derivatives(problem: Lowered, field: Quantity) -> Iterator[Node]:
             )
 
 
+@on_cpu()
 def assert_derivatives_finite(problem: Problem | str, seed: int = 0) -> None:
     """Up to the order of the equations, inside and on the boundary, under random weights."""
     plan = for_perceptrons(plan_system(as_problem(problem).system))
@@ -69,6 +72,7 @@ def assert_derivatives_finite(problem: Problem | str, seed: int = 0) -> None:
             raise AssertionError(f"the derivative of {name} of orders {orders} is not finite at {where}")
 
 
+@on_cpu()
 def assert_representable(problem: Problem | str, tolerance: float = 0.02, units: int = 250) -> None:
     """The trial functions can take the values and slopes of the `exact` fields: they force no extra zero or slope.
 
