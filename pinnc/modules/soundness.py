@@ -10,7 +10,7 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
-from types import FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -63,13 +63,16 @@ def _identity(function: Any, depth: int = 2) -> Hashable:
         return weakref.ref(function), tuple(module.training for module in function.modules())
     if isinstance(function, MethodType):
         return function.__func__, _identity(function.__self__, depth)
+    own: Any
     if isinstance(function, partial):
         own, used = None, [function.func, *function.args, *function.keywords.values()]
     elif isinstance(function, FunctionType):
         own, used = function.__code__, [*map(function.__globals__.get, function.__code__.co_names)]
         used += [*(function.__defaults__ or ()), *(_content(cell) for cell in function.__closure__ or ())]
+    elif isinstance(function, type | BuiltinFunctionType):
+        return function.__qualname__
     else:
-        return type(function), getattr(function, "__name__", None)
+        own, used = type(function), [*getattr(function, "__dict__", {}).values()]
     return own, *(_identity(each, depth - 1) for each in used if depth and callable(each))
 
 
@@ -240,10 +243,10 @@ def _require_smooth(name: str, lines: _Lines, axis: int, orders: Orders, allows_
                 * (sum(lower) > 1),
             )
         found, ends = _jumps(lines, lower)
-        is_fault = found.any()
+        is_fault = bool(found.any())
         if is_fault and allows_fixed_jumps:
             kinks = found & ~has_jumped & bool(lower[axis])
-            is_fault = kinks.any() and _moves_with_parameters(lines, moved(lower, axis, -1), kinks, ends)
+            is_fault = bool(kinks.any()) and _moves_with_parameters(lines, moved(lower, axis, -1), kinks, ends)
         if is_fault:
             raise DataError(
                 f"{what} jumps, and derivatives of order {sum(orders)} are needed: autograd would pass over the jumps",

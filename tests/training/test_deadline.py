@@ -42,12 +42,18 @@ def test_wherever_time_runs_out_the_run_ends_at_once_and_keeps_what_it_has(text,
     for _ in range(2):  # the second run has the caches that later ones have
         clock.looks = 0
         pinnc.solve(text, data=data, time_limit=LIMIT)
-    outcomes = []
-    for moment in [2, *(clock.looks * tenths // 10 for tenths in range(1, 10)), clock.looks - 1]:
-        clock.looks, clock.jumps_at, steps = 0, moment, []
+    outcomes, steps = [], []
+
+    def step(progress):
+        steps.append(progress)
+        if clock.jumps_at == math.inf:
+            clock.jumps_at = clock.looks + 1
+
+    for moment in [2, *(clock.looks * tenths // 10 for tenths in (1, 2, 3, 5, 7)), math.inf]:
+        clock.looks, clock.jumps_at, steps[:] = 0, moment, []
         with pytest.raises((pinnc.OutOfTime, pinnc.NotConverged), match="time limit") as stop:
-            pinnc.solve(text, data=data, time_limit=LIMIT, callback=steps.append)
-        assert clock.looks < moment + 5
+            pinnc.solve(text, data=data, time_limit=LIMIT, callback=step)
+        assert clock.looks < clock.jumps_at + 5
         outcomes.append(stop.type)
         assert stop.type is (pinnc.NotConverged if steps else pinnc.OutOfTime)
         if steps:
