@@ -41,7 +41,8 @@ class Acceptance:
         self._doubt: Trouble | None = None  # of the last attempt that was checked
 
     def _missed(self, attempt: Attempt, tolerance: float) -> Trouble | None:
-        fields = TrainedFields(attempt.solution, self._domain, attempt.order, self._session.backend)
+        # An attempt's order is twice that with which it was trained, and what that rule stepped over is the question.
+        fields = TrainedFields(attempt.solution, self._domain, attempt.order // 2, self._session.backend)
         if self._last:
             fields.reuse(self._last)
         self._last = fields

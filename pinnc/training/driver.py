@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 import torch
 
+from pinnc import deadline
 from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.driver import plan_system
 from pinnc.compiler.plan import Plan
@@ -45,7 +47,9 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
         race.run()
         assert race.best is not None
         race.best = acceptance.final(race.best)
-        trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
+        # A solution that has passed every check is not lost to the clock in the few moments that remain.
+        with deadline.lifted() if race.best.error < options.passing else nullcontext():
+            trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
         best = race.best
         if best.statistician and best.error < _MEANINGFUL:
             best = best.statistician(best)

@@ -136,7 +136,7 @@ class Integration:
         if not self.integrals or not len(rows):
             return found[: len(self._roots)], changes
         own = {name: column[rows] for name, column in points.items()}
-        is_hiding = np.any([integral.hides_something(own, len(rows)) for integral in self.integrals], axis=0)
+        is_hiding = self.hides_something(own, len(rows))
         changes[is_hiding] = math.inf
         if self._fields.variants == 1 and len(plain := np.flatnonzero(~is_hiding)):
             found[..., plain], changes[plain] = self._doubled(points, rows[plain], found[..., plain])
@@ -146,6 +146,10 @@ class Integration:
             wins = uncertainties <= changes[hard]
             found[..., hard[wins]], changes[hard[wins]] = values[..., wins], uncertainties[wins]
         return found, changes
+
+    def hides_something(self, points: Columns, count: int) -> np.ndarray:
+        """For each point, whether one rule over the whole range of some integral might step over something."""
+        return np.array([integral.hides_something(points, count) for integral in self.integrals]).sum(0) > 0
 
     @cached_property
     def _outside(self) -> Evaluation:

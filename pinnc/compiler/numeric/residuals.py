@@ -40,6 +40,7 @@ _POINTS = 1, 128, 384, 768  # on a patch, by its dimension
 _POINTS_WITH_INTEGRALS = 16
 _POINTS_A_BOX, _MOST_BOXES = 8, 512
 _SLABS = 8  # along each coordinate
+_NEAR = 1 / 29.3  # of the range: residuals this close may cancel. No round position lies on an edge of these cells
 _SAMPLING_ERRORS = 2.0
 
 # A line that a solution ignores scores about 1. Derivatives magnify an error, so a right one may score far above it.
@@ -71,10 +72,10 @@ def _summed(term: Node, residual: Node) -> Node:
 
 
 def _certain(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The magnitude of each group's sum, less what chance could have made of it."""
+    """The sum of each group, less what chance could have made of it."""
     counts, sums, squares = (np.bincount(groups, values**power) for power in (0, 1, 2))
     scatter = np.sqrt(np.maximum(squares - sums**2 / np.maximum(counts, 1), 0))
-    return np.maximum(np.abs(sums) - _SAMPLING_ERRORS * scatter, 0)
+    return np.sign(sums) * np.maximum(np.abs(sums) - _SAMPLING_ERRORS * scatter, 0)
 
 
 @dataclass(frozen=True)
@@ -150,44 +151,58 @@ class _Line:
                 most = _MOST_BOXES // 4 if self.has_integrals else _MOST_BOXES * (8 if len(along) == 1 else 1)
                 yield along, boxes[small[:: 1 + len(small) // most]]
 
-    def miss(self, fields: Functions, levels: Mapping[str, float], tolerance: float) -> Miss | None:
-        sample = self.sample
-        rows, is_even = np.arange(len(sample.boxes)), sample.boxes < 0
-        points = sample.points | {name: np.full(len(rows), value) for name, value in levels.items()}
+    def _values(self, fields: Functions, levels: Mapping[str, float], tolerance: float) -> np.ndarray:
+        """At each point: the residual, the residual by one rule for each integral, and the size of the terms."""
+        rows = np.arange(len(self.sample.boxes))
+        points = self.sample.points | {name: np.full(len(rows), value) for name, value in levels.items()}
         plain, size = Evaluation([self.residual, self.size], fields, False).values(points, rows, fields.order)[:, 0]
         residual = plain
         if self.has_integrals:
-            [[residual]], _ = Integration([self.residual], fields, _ROUGH_INTEGRALS * tolerance, False)(points, rows)
+            integration = Integration([self.residual], fields, _ROUGH_INTEGRALS * tolerance, is_strict=False)
+            if integration.hides_something(points, len(rows)).any():
+                [[residual]], _ = integration(points, rows)
         # What is no number at all is for the solver to report: here it may as well be a pole that a point has hit.
-        is_finite = np.isfinite(residual + plain + size)
-        residual, plain, size = (np.where(is_finite, values, 0) * sample.weights for values in (residual, plain, size))
-        if not (whole := size[is_even].sum() + size[~is_even].sum()) > 0:
+        return np.where(np.isfinite(residual + plain + size), [residual, plain, size], 0)
+
+    def _imbalance(self, residual: np.ndarray, is_even: np.ndarray) -> float:
+        """The most that the slabs along any one coordinate, or the whole, leave over."""
+        slabs = [np.zeros(is_even.sum(), int)]
+        for c in free_coordinates(self.statement) if is_even.sum() > _POINTS_WITH_INTEGRALS else ():
+            slabs.append(np.argsort(np.argsort(self.sample.points[c.name][is_even])) * _SLABS // is_even.sum())
+        return max(np.abs(_certain(residual[is_even], groups)).sum() for groups in slabs)
+
+    def _unanswered(self, residual: np.ndarray, size: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        """Of the small boxes in which the line is unmet: the net residual, by neighbourhoods, and its magnitude."""
+        if not len(rows):
+            return 0.0, 0.0
+        _, first, boxes = np.unique(self.sample.boxes[rows], return_index=True, return_inverse=True)
+        sums = _certain(residual[rows], boxes)
+        sums *= np.abs(sums) > _UNMET * np.bincount(boxes, size[rows])
+        places = [
+            self.sample.points[c.name][rows[first]] // (_NEAR * c.axis.length) for c in free_coordinates(self.statement)
+        ]
+        _, neighbourhoods = np.unique(places, return_inverse=True, axis=1)
+        return np.abs(np.bincount(neighbourhoods.ravel(), sums)).sum(), np.abs(sums).sum()
+
+    def miss(self, fields: Functions, levels: Mapping[str, float], tolerance: float) -> Miss | None:
+        values, is_even = self._values(fields, levels, tolerance) * self.sample.weights, self.sample.boxes < 0
+        if not values[2].sum() > 0:
             return None
-        residual, plain, size = residual / whole, plain / whole, size / whole
-        even, alone = residual[is_even], np.zeros(is_even.sum(), int)
-        ranks = (np.argsort(np.argsort(points[c.name][is_even])) for c in free_coordinates(self.statement))
-        slabs = [alone, *(rank * _SLABS // len(rank) for rank in ranks if len(rank) > _POINTS_WITH_INTEGRALS)]
-        local = _certain(residual[~is_even], sample.boxes[~is_even])
-        is_unanswered = local > _UNMET * np.bincount(sample.boxes[~is_even], size[~is_even])
-        overlooked = np.minimum(np.abs(residual), np.abs(residual - plain))
-        findings = (
-            (local[is_unanswered].sum(), tolerance, np.abs(residual) * ~is_even),
-            (overlooked[is_even].sum(), tolerance, overlooked),
-            (_certain(np.abs(even), alone).sum(), max(_UNMET, tolerance), np.abs(residual)),
-            (
-                max(_certain(even, groups).sum() for groups in slabs),
-                max(_LEAST_IMBALANCE, _IMBALANCE * tolerance),
-                np.abs(residual),
-            ),
+        residual, plain, size = values / values[2].sum()
+        magnitudes, balanced = np.abs(residual), max(_LEAST_IMBALANCE, _IMBALANCE * tolerance)
+        net, gross = self._unanswered(residual, size, np.flatnonzero(~is_even))
+        overlooked = np.minimum(magnitudes, np.abs(residual - plain)) * is_even
+        findings = (  # a share, its limit, and how it is spread over the points
+            (_certain(magnitudes[is_even], np.zeros(is_even.sum(), int))[0], max(_UNMET, tolerance), magnitudes),
+            (self._imbalance(residual, is_even), balanced, magnitudes),
+            (net, tolerance, magnitudes * ~is_even),
+            (gross, balanced, magnitudes * ~is_even),
+            (overlooked.sum(), tolerance, overlooked),
         )
         for share, limit, density in findings:
             if share > limit:
-                worst = np.argmax(density)
-                spot = {
-                    name: float(points[name][worst])
-                    for name in self.problem.domain.names
-                    if name in self.residual.variables
-                }
+                names = (name for name in self.problem.domain.names if name in self.residual.variables)
+                spot = {name: float(self.sample.points[name][np.argmax(density)]) for name in names}
                 return Miss(self.statement, float(share), spot | dict(self.statement.patch.fixed))
         return None
 
