@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from functools import partial
 
 import numpy as np
@@ -101,7 +102,18 @@ def _statements(equation: Equation, deltas: Deltas) -> list[Statement]:
     ]
 
 
+_lowered: dict[int, Lowered] = {}  # by identity, as equal systems may come from different lines
+
+
 def lower_system(system: System) -> Lowered:
+    """Once for each system: a report needs it again, when the time may be up."""
+    if id(system) not in _lowered:
+        _lowered[id(system)] = _lower(system)
+        weakref.finalize(system, _lowered.pop, id(system), None)
+    return _lowered[id(system)]
+
+
+def _lower(system: System) -> Lowered:
     lowering = lowering_for(system)
     quantities, deltas = quantities_of(system, lowering), Deltas(system, lowering)
     statements, observations, sources = [], [], []

@@ -185,5 +185,11 @@ class Lowered:
 
     def highest_order(self, field: str, coordinate: str) -> int:
         """In the equations that hold inside."""
-        leaves = reads(*(statement.residual for statement in self.equations))
-        return max((self.order(leaf, coordinate) for leaf in leaves if leaf.data[0] == field), default=0)
+        return max((self.order(leaf, coordinate) for leaf in self._reads_inside.get(field, ())), default=0)
+
+    @cached_property
+    def _reads_inside(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for leaf in reads(*(statement.residual for statement in self.equations)):
+            found.setdefault(leaf.data[0], []).append(leaf)
+        return found

@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.geometry.bodies import Body
 from pinnc.geometry.figures import Figure
 from pinnc.geometry.levels import TOLERANCE, Array, Flat, Level
@@ -164,6 +165,7 @@ class Factor:
 
 @lru_cache(maxsize=8192)
 def factor_of(selection: Selection) -> Factor | None:
+    deadline.check()
     if selection.piece is None:
         return None
     level, sign = selection.level, 1 if selection.side == "interface" else -1

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.geometry.levels import TOLERANCE, Array, Flat, Level
 
 _FAR = 1e-9  # how near a unit coordinate comes to an infinite end
@@ -101,6 +102,7 @@ class Figure:
         return points @ self.basis + self.origin
 
     def holds(self, points: Array) -> Array:
+        deadline.check()
         return self.keep(self.embed(points))
 
     def at(self, cube: Array) -> Array:

@@ -141,8 +141,9 @@ def _on_parts(domain: Domain, place: Place, at: dict[str, float]) -> Iterator[Pa
                 "The shape makes no part of the domain's boundary.",
                 "Name a shape from which the domain is built, or use `where inside(...)` for a part of the interior.",
             )
+    named = frozenset().union(*(_surfaces(domain, part) for part in place.parts))
     for surface in boundary(domain):
-        if any(surface in _surfaces(domain, part) for part in place.parts):
+        if surface in named:
             yield from _some(_patch(domain, place, at, surface))
     excluded = [(part.name, _checked(domain, part)) for part in place.excluded if isinstance(part, Plane)]
     for plane in planes:

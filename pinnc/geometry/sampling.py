@@ -9,6 +9,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.errors import ProblemError
 from pinnc.geometry.domain import Domain, Place
 from pinnc.geometry.factors import Factor
@@ -96,6 +97,7 @@ class Patch:
         acceptance = math.prod(factor.piece.acceptance for factor in self.factors)
         batches, count, failures = [np.empty((0, len(self.domain.names)))], 0, 0
         while count < n:
+            deadline.check()
             draws = n - count if acceptance > 1 - 1e-9 else min(int(1.05 * (n - count) / acceptance) + 32, _MOST_DRAWS)
             batches.append(self._draw(draws << failures, source))
             count += len(batches[-1])

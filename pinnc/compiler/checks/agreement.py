@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from itertools import combinations
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.compiler.checks.wording import spot
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Statement
@@ -20,13 +21,15 @@ ROUNDING = 1e-6  # of a value that one line gives exactly and another as a decim
 
 
 def check_agreement(problem: Lowered) -> None:
-    alike = defaultdict(list)
+    alike: defaultdict[Hashable, dict[Hashable, Statement]] = defaultdict(dict)
     for statement in problem.statements:
-        if statement.role != "interface":
-            alike[frozenset(leaf.data for leaf in reads(statement.placed))].append(statement)
-    for statements in alike.values():
-        for pair in combinations(statements, 2):
+        if statement.role != "interface":  # a line that repeats another has nothing new to contradict
+            group = alike[frozenset(leaf.data for leaf in reads(statement.placed))]
+            group.setdefault((statement.residual, statement.patch), statement)
+    for group in alike.values():
+        for pair in _overlapping(list(group.values())):
             inner, outer = sorted(pair, key=lambda statement: statement.patch.dimension)
+            deadline.check()
             if inner.equation is not outer.equation and _may_lie_in(inner, outer):
                 _compare(problem, inner, outer)
     if any(coordinate.periodic for coordinate in problem.domain.coordinates):
@@ -39,9 +42,31 @@ def _wrapped(domain: Domain, name: str, value: float) -> float:
     return domain[name].low if domain[name].periodic and value == domain[name].high else value
 
 
+def _fixed(statement: Statement) -> dict[str, float]:
+    return {name: _wrapped(statement.domain, name, value) for name, value in statement.patch.fixed.items()}
+
+
+def _overlapping(statements: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
+    """In order, the pairs of which one has the fixed coordinates and the surface of the other, and maybe more."""
+    places = [(statement.patch.surface, frozenset(_fixed(statement).items())) for statement in statements]
+    kinds = {frozenset(name for name, _ in fixed) for _, fixed in places}
+    at, within = defaultdict(list), defaultdict(list)
+    around = [
+        {(on, frozenset(pair for pair in fixed if pair[0] in kind)) for on in (None, surface) for kind in kinds}
+        for surface, fixed in places
+    ]
+    for index, place in enumerate(places):
+        at[place].append(index)
+        for wider in around[index]:
+            within[wider].append(index)
+    for index, place in enumerate(places):
+        near = {*within[place], *(other for wider in around[index] for other in at[wider])}
+        yield from ((statements[index], statements[other]) for other in sorted(near) if other > index)
+
+
 def _may_lie_in(inner: Statement, outer: Statement) -> bool:
     domain = inner.domain
-    own, other = ({n: _wrapped(domain, n, value) for n, value in s.patch.fixed.items()} for s in (inner, outer))
+    own, other = _fixed(inner), _fixed(outer)
     if not other.items() <= own.items() or (outer.patch.surface and inner.patch.surface != outer.patch.surface):
         return False
     if outer.role == "equation" and inner.role != "equation":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,16 +50,21 @@ def _failures(problem: Lowered, scales: Scales, ansatz: Ansatz, conditions: Sequ
     arbitrary = stand_ins(ansatz)
     bodies = inline([body for _, body in ansatz.functions.values()], arbitrary)
     functions = {name: (arguments, body) for (name, (arguments, _)), body in zip(ansatz.functions.items(), bodies)}
-    failed = []
+    # A trial function grows with the number of sides, so the sides that share a residual are evaluated together.
+    groups: dict[tuple[Any, ...], dict[Statement, Columns]] = {}
     for statement, residual in zip(conditions, inline([statement.residual for statement in conditions], functions)):
         on = sample(statement.patch, 64)
         on = on | {name: np.full(len(on[name]), value) for name, value in statement.fixed.items()}
-        [miss] = probe([residual], pooled([on, _just_inside(statement, on)]), problem.domain)
-        exactly, nearly = np.split(np.abs(miss) / _bulk(problem, scales, statement), 2)
-        # A function that jumps to the right value on the side itself would leave no residual, and be wrong.
-        if not (np.all(exactly <= ROUND_OFF) and np.median(nearly) <= _CONTINUOUS):
-            failed.append(statement)
-    return failed
+        groups.setdefault((residual, *on), {})[statement] = pooled([on, _just_inside(statement, on)])
+    failed = set()
+    for (residual, name, *_), group in groups.items():
+        [misses] = probe([residual], pooled([*group.values()]), problem.domain)
+        for statement, miss in zip(group, np.split(misses, np.cumsum([len(on[name]) for on in group.values()]))):
+            exactly, nearly = np.split(np.abs(miss) / _bulk(problem, scales, statement), 2)
+            # A function that jumps to the right value on the side itself would leave no residual, and be wrong.
+            if not (np.all(exactly <= ROUND_OFF) and np.median(nearly) <= _CONTINUOUS):
+                failed.add(statement)
+    return [statement for statement in conditions if statement in failed]
 
 
 def _just_inside(statement: Statement, points: Columns) -> Columns:
