@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from time import perf_counter
+from typing import Any, TypeVar
 
 from pinnc.errors import PinncError
 
 GRACE = 1.5  # seconds past the limit: training plans to end at the limit, and its last step and checks may run over
+_MOMENT = 1e8  # rows times columns times the lesser of the two, up to which any decomposition is over in a moment
+_SAMPLE = 4  # by this factor the trial of a decomposition has fewer rows and columns
+
+Result = TypeVar("Result")
 
 _end: ContextVar[float] = ContextVar("deadline", default=math.inf)  # each thread has its own
 
@@ -28,10 +33,15 @@ def check() -> None:
         raise Expired
 
 
-def require(seconds: float) -> None:
-    """Before work that cannot be interrupted."""
-    if perf_counter() + seconds > _end.get():
+def in_time(decompose: Callable[..., Result], matrix: Any, **options: Any) -> Result:
+    """A decomposition of cubic cost cannot be interrupted. So a long one starts only if a trial says that it fits."""
+    began = ends = perf_counter()
+    if math.prod(matrix.shape) * min(matrix.shape[-2:]) > _MOMENT:
+        decompose(matrix[..., ::_SAMPLE, ::_SAMPLE], **options)
+        ends += (perf_counter() - began) * _SAMPLE**3
+    if ends > _end.get():
         raise Expired
+    return decompose(matrix, **options)
 
 
 def left() -> float:

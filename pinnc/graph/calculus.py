@@ -117,12 +117,16 @@ def partials(root: Node) -> dict[Node, Node]:
             known[node] = {node: ONE} if node.trained else {}
             continue
         parts = [known[arg] for arg in node.args]
-        slopes = {}
-        for leaf in {leaf: None for part in parts for leaf in part}:
+        # A long sum is a chain, and adding a term leaves the slopes by all other reads as they are.
+        is_link = node.op in ("add", "subtract")
+        slopes = dict(parts[0]) if is_link else {}
+        for leaf in {leaf: None for part in parts[is_link:] for leaf in part}:
             if node.op == "sum" and node.data.binds(leaf.variables):
                 slopes[leaf] = parts[0][leaf]
             elif (slope := _chain(node, [part.get(leaf, ZERO) for part in parts])) is not ZERO:
                 slopes[leaf] = slope
+            else:
+                slopes.pop(leaf, None)
         known[node] = slopes
     return known[root]
 

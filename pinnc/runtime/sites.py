@@ -53,10 +53,9 @@ def _monomial(node: Node) -> tuple[float, frozenset[tuple[Node, int]]]:
     return number, frozenset(factors.items())
 
 
-def _sums(members: Sequence[Node], slopes: Mapping[Node, Mapping[Node, Node]]) -> tuple[Sum, ...]:
+def _sums(members: Sequence[Node], slopes: Mapping[Node, Mapping[Node, Node]], tested: set[Node]) -> tuple[Sum, ...]:
     """Rows whose slopes by some derivatives keep constant ratios use only one combination of those derivatives."""
-    tests = (node for node in walk(slopes, lambda node: node.trained) if node.op in ("positive", "bucket"))
-    alone = {leaf.data[1] for leaf in reads(*tests) if leaf in members}  # a test has no slope, but still looks
+    alone = {leaf.data[1] for leaf in members if leaf in tested}  # a test has no slope, but still looks
     alone |= {lower for leaf in members for lower in below(leaf.data[1]) if lower != leaf.data[1]}
     uses: dict[Orders, list[tuple[Any, ...]]] = {}
     for row, by_read in enumerate(slopes.values()):
@@ -85,10 +84,11 @@ def sites_of(
             )
         if leaf.data[0] in owner:
             groups.setdefault((owner[leaf.data[0]], leaf.args), []).append(leaf)
-    derivatives = Derivatives()
+    tests = (node for node in walk(slopes or (), lambda node: node.trained) if node.op in ("positive", "bucket"))
+    derivatives, tested = Derivatives(), set(reads(*tests))
     sites = []
     for (network, point), members in groups.items():
-        channels = channels_for(frozenset(leaf.data[1] for leaf in members), _sums(members, slopes or {}))
+        channels = channels_for(frozenset(leaf.data[1] for leaf in members), _sums(members, slopes or {}, tested))
         inputs = []
         for orders in channels.orders:
             jet = [derivatives.mixed(feature, network.arguments, orders) for feature in network.features]

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 import torch
 from torch import Tensor
 
@@ -19,20 +15,6 @@ _BAND = 128  # rows that are transposed at once
 _DECADES = 18  # from the least damping to one that outweighs any finite matrix
 _PANEL = 96  # columns that are reflected at once
 _FEW_PANELS = 4  # with no more than these, one call of LAPACK is as quick
-_MOMENT = 2e9  # rows times columns times the lesser of the two, up to which any decomposition is over in a moment
-_SAMPLE = 4  # by this factor a trial of a decomposition has fewer rows and columns
-
-Result = TypeVar("Result")
-
-
-def in_time(decompose: Callable[..., Result], matrix: Tensor, **options: Any) -> Result:
-    """A decomposition of cubic cost cannot be interrupted. So a long one starts only if a trial says that it fits."""
-    rows, columns = matrix.shape
-    if rows * columns * min(rows, columns) > _MOMENT:
-        began = time.perf_counter()
-        decompose(matrix[::_SAMPLE, ::_SAMPLE], **options)
-        deadline.require((time.perf_counter() - began) * _SAMPLE**3)
-    return decompose(matrix, **options)
 
 
 def _reflect(stacked: Tensor, rows: int) -> Tensor:

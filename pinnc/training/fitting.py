@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pinnc import deadline
 from pinnc.compiler.plan import Block
 from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.weights import Weights
-from pinnc.training.factors import Factor, in_time
+from pinnc.training.factors import Factor
 from pinnc.training.options import Options
 from pinnc.training.sketch import sketch
 
@@ -161,7 +162,7 @@ class Fit:
         shares under any other strength follow from the present ones.
         """
         _, influence, residuals = self.influence(parts, weights, ("data",))
-        vectors, singular, _ = in_time(torch.linalg.svd, influence, full_matrices=False)
+        vectors, singular, _ = deadline.in_time(torch.linalg.svd, influence, full_matrices=False)
         along, kept = (vectors.T @ residuals * self.unit).cpu().numpy(), singular.square().clamp(max=1).cpu().numpy()
         beyond = max(float(residuals.square().sum()) * self.unit**2 - float(along @ along), 0.0)
         penalised = kept < 1 - 1e-9
@@ -189,5 +190,5 @@ class Fit:
         rows = weights.vector.new_zeros(0, linear.size + 1)
         for slab, residuals in chosen.all_rows():
             rows = torch.cat([rows, torch.cat([slab, residuals[:, None]], 1)])
-            rows = in_time(torch.linalg.qr, rows, mode="r").R if len(rows) > linear.size + 1 else rows
+            rows = deadline.in_time(torch.linalg.qr, rows, mode="r").R if len(rows) > linear.size + 1 else rows
         return factor, factor.under(rows[:, :-1].T.contiguous()).T, rows[:, -1]

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import torch
 
+from pinnc import deadline
 from pinnc.compiler.plan import Block
 from pinnc.runtime.batch import Part
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
-from pinnc.training.factors import in_time
 from pinnc.training.fitting import Fit
 from pinnc.training.result import Estimate, Misfit, Pieces
 from pinnc.training.yardstick import Yardstick
@@ -24,7 +24,7 @@ def with_statistics(
 ) -> Attempt:
     """The covariance is R^-1 (J/R)^T (J/R) R^-T, with J the rows that are uncertain. The equations are not."""
     factor, influence, _ = fit.influence(parts, weights, ("data", "smoothness"))
-    _, singular, directions = in_time(torch.linalg.svd, influence, full_matrices=False)
+    _, singular, directions = deadline.in_time(torch.linalg.svd, influence, full_matrices=False)
     data = fit.influence(parts, weights, ("data",))[1] if fit.smoothing else influence
     count, misfits = fit.objective.measurements, fit.misfits(weights)
     left = count - float(data.square().sum())  # degrees of freedom

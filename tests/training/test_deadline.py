@@ -116,11 +116,11 @@ def test_a_large_factorisation_is_lapacks_and_can_be_cut_off(clock):
         factors._reflect(stacked, rows)
 
 
-def test_a_decomposition_that_would_not_end_in_time_is_not_begun(clock, monkeypatch):
-    monkeypatch.setattr(factors.time, "perf_counter", count().__next__)  # a trial takes a second
+def test_a_decomposition_that_would_not_end_in_time_is_not_begun(monkeypatch):
+    monkeypatch.setattr(deadline, "perf_counter", count().__next__)  # a trial takes a second
     shapes, matrix = [], torch.zeros(1, 1).expand(2000, 2000)
     with pytest.raises(pinnc.OutOfTime), deadline.limit(10):
-        factors.in_time(lambda some: shapes.append(len(some)), matrix)
+        deadline.in_time(lambda some: shapes.append(len(some)), matrix)
     with deadline.limit(100):
-        factors.in_time(lambda some: shapes.append(len(some)), matrix)
+        deadline.in_time(lambda some: shapes.append(len(some)), matrix)
     assert shapes == [500, 500, 2000]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.compiler.analysis.scales import Layer, Scales
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered
@@ -121,7 +122,7 @@ def _eigenvalues(polynomial: np.ndarray) -> np.ndarray:
     left[-size:] = -polynomial[..., :-1].transpose(0, 2, 1).reshape(size, count)
     right[-size:, -size:] = polynomial[..., -1]
     try:
-        inverse = np.linalg.eigvals(np.linalg.solve(left - shift * right, right))
+        inverse = deadline.in_time(np.linalg.eigvals, np.linalg.solve(left - shift * right, right))
     except np.linalg.LinAlgError:  # the equations do not determine the fields along this axis
         return np.zeros(0, complex)
     # Round-off turns a k-fold infinite root into finite ones of size eps^(-1/k).
