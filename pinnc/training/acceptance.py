@@ -13,6 +13,8 @@ from pinnc.training.race import Entrant
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 
+_WRONG = 10.0  # the factor by which an estimate that was too low counts as wrong
+_SOLVED = 1e-4  # the tolerance to which the lines must hold before a solution is called one of many
 _ROUGH = 0.01  # an error above which the lines say no more than the estimate does
 
 
@@ -40,14 +42,24 @@ class Acceptance:
         self._least = math.inf  # error of an attempt that was accepted
         self._doubt: Trouble | None = None  # of the last attempt that was checked
 
-    def _missed(self, attempt: Attempt, tolerance: float) -> Trouble | None:
+    def _fields(self, attempt: Attempt) -> TrainedFields:
         # An attempt's order is twice that with which it was trained, and what that rule stepped over is the question.
         fields = TrainedFields(attempt.solution, self._domain, attempt.order // 2, self._session.backend)
         if self._last:
             fields.reuse(self._last)
         self._last = fields
-        miss = self._check(fields, tolerance)
+        return fields
+
+    def _missed(self, attempt: Attempt, tolerance: float) -> Trouble | None:
+        miss = self._check(self._fields(attempt), tolerance)
         return _named(miss) if miss else None
+
+    def rescaled(self, attempt: Attempt) -> Attempt:
+        """Beside an expected size that is far too large, any field looks constant and any error small."""
+        if not attempt.constant_fields or attempt.error == math.inf:
+            return attempt
+        response, errors = self._check.response(self._fields(attempt)), attempt.errors
+        return replace(attempt, errors=errors | {name: errors[name] / response for name in attempt.constant_fields})
 
     def judged(self, attempt: Attempt) -> Attempt:
         """If a line fails, neither the estimate nor a verdict on the problem is believed, and training goes on."""
@@ -55,7 +67,7 @@ class Acceptance:
         claims_many = attempt.trouble is not None and not attempt.is_obstructed and attempt.error < math.inf
         if not claims_many and not attempt.error < min(self._least, max(passing, _ROUGH)):
             return attempt
-        if doubt := self._missed(attempt, passing if claims_many else max(passing, attempt.error)):
+        if doubt := self._missed(attempt, min(passing, _SOLVED) if claims_many else max(passing, attempt.error)):
             self._doubt = doubt
             return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), trouble=None, doubt=doubt)
         self._least, self._doubt = min(self._least, attempt.error), None
@@ -105,6 +117,6 @@ class _Judged:
     def advance(self) -> Attempt | None:
         if (attempt := self._strategy.advance()) is None:
             return None
-        judged = self._acceptance.judged(attempt)
-        self._is_refuted = judged is not attempt
+        judged = self._acceptance.judged(self._acceptance.rescaled(attempt))
+        self._is_refuted = judged.error > _WRONG * attempt.error
         return judged

@@ -36,6 +36,7 @@ class Attempt:
     trouble: Trouble | None = None  # something that no further training would mend
     doubt: Trouble | None = None  # why its estimate was not believed
     is_obstructed: bool = False  # more units would take away next to nothing of its residual
+    constant_fields: frozenset[str] = frozenset()  # their errors are relative to their expected size
     order: int = 32  # of the quadratures with which it was assessed
     plan: Plan | None = None  # of its last piece
     statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last attempt needs

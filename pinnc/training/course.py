@@ -87,6 +87,12 @@ class Course:
         self.report(assessment.residual**2, wide, len(batch), assessment.error, effort=2)
         return assessment
 
+    def _constant_fields(self, assessment: Assessment) -> frozenset[str]:
+        units = [] if assessment.units is None else assessment.units.tolist()
+        fields, sizes = {field.name for field in self.plan.problem.fields}, self.plan.scales.sizes
+        rows = zip(self.yardstick.names, self.yardstick.wholes, units)
+        return frozenset(whole for name, whole, unit in rows if name in fields and unit == sizes[name])
+
     def attempt(self, weights: Weights, assessment: Assessment, parts: Parts) -> Attempt:
         """A solution that would pass is also checked for being the only one."""
         values = self.yardstick.constants(weights)
@@ -101,6 +107,7 @@ class Course:
         )
         if not math.isfinite(assessment.error):
             return attempt
+        attempt = replace(attempt, constant_fields=self._constant_fields(assessment))
         if self.fit:
             attempt = replace(
                 attempt,

@@ -33,6 +33,7 @@ WRONG = {
     "a flux": (SQUARE + "lap(u) = 0\nu = x on x = 0, x = 1, y = 0\ndn(u) = 1 on y = 1", "x", 4),
     "the flux at a jump": (LAYERS, "x", 2),
     "a delta": (LINE + "u'' = 2*delta(x - 0.5)" + ENDS, "x", 2),
+    "a steep term": (LINE + "u'' = 1e-9*exp(60*u)" + ENDS, "x", 2),
     "a thin film": (LINE + "((1e-5 if 0.37 < x < 0.37001 else 1)*u')' = 0" + ENDS, "x", 2),
     "a faint pulse": (LINE + f"u'' = 2 + 0.02*{PULSE.format(0.37)}" + ENDS, "x^2", 2),
     "a late pulse": (f"domain x in [0, inf]\nu' = -u + {PULSE.format(370)}\nu(0) = 1", "exp(-x)", 2),
@@ -41,10 +42,12 @@ WRONG = {
 }
 
 
-def miss_of(solution):
+def miss_of(solution, overstated=1):
     plan = plan_system(solution.system)
     fields = TrainedFields(solution.result.solution, plan.problem.domain, 32)
-    return ResidualCheck(plan.problem, plan.scales.sizes)(fields, 1e-4)
+    return ResidualCheck(plan.problem, {name: overstated * size for name, size in plan.scales.sizes.items()})(
+        fields, 1e-4
+    )
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -57,6 +60,11 @@ def test_a_right_solution_passes(known, name):
 def test_the_line_that_fails_is_named(known, name):
     text, solution, line = WRONG[name]
     assert miss_of(known(text, {"u": solution})).statement.source.line == line
+
+
+def test_a_size_that_was_expected_far_too_large_hides_nothing(known):
+    wrong = known(LINE + "u'' = 2\nu(0) = 0\nu'(1) = 0", {"u": "x^2"})
+    assert miss_of(wrong, overstated=1e7).statement.source.line == 4
 
 
 def test_every_window_is_looked_at(known):

@@ -2,11 +2,13 @@
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import pinnc
+from pinnc.compiler import driver
 from pinnc.compiler.driver import plan_system
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.trial.choice import stand_ins
@@ -66,6 +68,7 @@ def test_a_weak_condition_still_picks_one_solution(conditions, level):
     [
         "domain x in [0, 1]; u'' = -1; u'(0) = 0; u'(1) + 1e-12*u(1) = 0",
         "domain x in [0, 1]; ((1e-7 if 0.6 < x < 0.6000001 else 1)*u')' = 0; u(0) = 0; u(1) = 1",
+        "domain x in [0, 1]; u'' = 1e-9*exp(70*u) - exp(-70*u); u(0) = 0; u(1) = 1",
     ],
 )
 def test_a_solver_that_fails_does_not_blame_the_problem(text):
@@ -82,6 +85,20 @@ def test_a_small_estimate_is_not_believed_if_a_line_fails(monkeypatch):
     with pytest.raises(pinnc.NotConverged, match=r"line 2 \(u'' = 2\) is missed by"):
         pinnc.solve(text.format(2), tol=1e-3, steps=2)
     assert pinnc.solve(text.format(2), tol=1e-3)["u"](x=0.5) == pytest.approx(-0.25, rel=1e-3)
+
+
+def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch):
+    """With sizes that are far too large, the estimate takes every field for a constant."""
+    text = """domain x in [0, 10], y in [0, 1]; field u, v
+        let sxx = 3*u_x + v_y, syy = u_x + 3*v_y, sxy = u_y + v_x
+        div([sxx, sxy]) = 0; div([sxy, syy]) = 1; [u, v] = 0 on x = 0
+        [dot([sxx, sxy], normal), dot([sxy, syy], normal)] = 0 on boundary except x = 0"""
+    plan = plan_system(pinnc.parse(text).system)
+    sizes = {name: 1e7 * size for name, size in plan.scales.sizes.items()}
+    monkeypatch.setattr(driver, "derive_scales", lambda problem: replace(plan.scales, sizes=sizes))
+    with pytest.raises(pinnc.NotConverged) as failure:
+        pinnc.solve(text, tol=1e-2, callback=stop_after(2))
+    assert failure.value.solution.error_estimate > 0.01
 
 
 def test_a_hole_that_cuts_into_a_side_with_a_value():

@@ -25,12 +25,12 @@ from pinnc.compiler.analysis.narrow import NARROW, free_coordinates, length_at, 
 from pinnc.compiler.jumps import side_steps
 from pinnc.compiler.numeric.evaluation import Evaluation, Functions
 from pinnc.compiler.numeric.integration import Integration
-from pinnc.compiler.probe import Columns, pooled
+from pinnc.compiler.probe import Columns, pooled, rms
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate, Place
 from pinnc.geometry.patches import patches, uniform_source
 from pinnc.graph.calculus import known_part, partials, substitute
-from pinnc.graph.nodes import ZERO, Node, product, summed, total, variable
+from pinnc.graph.nodes import ZERO, Node, product, reads, summed, total, variable
 from pinnc.graph.pairs import Pair, modulus
 from pinnc.graph.program import rules_in
 from pinnc.graph.subdivision import Boxes
@@ -51,6 +51,8 @@ _ROUGH_INTEGRALS = 0.1  # of the tolerance: how closely the integrals in a line 
 # All terms of a line may vanish, as in u_xx = 0. So each also counts with the size that the field's variation would
 # give it. A constant field has no variation but its error, and then these shares of other sizes stand in.
 _OF_LEVEL, _OF_EXPECTED = 1e-3, 1e-4
+_LEAST_RESPONSE = 1e-10  # the share of its expected size below which a loaded solution is round-off
+_OF_TANGENT = 0.05  # the tangent of a steep function of a field, such as an exponential, far overstates that term
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class _Line:
     def __init__(self, problem: Lowered, statement: Statement) -> None:
         self.problem, self.statement, self._source = problem, statement, uniform_source(_SEED)
         self.residual = substitute(statement.placed, side_steps(statement.placed, problem.domain))
-        self.has_integrals = bool(rules_in([self.residual]))
+        self.has_integrals, self.is_loaded = bool(rules_in([self.residual])), known_part(self.residual) is not ZERO
 
     def _length(self, c: Coordinate) -> Node | float:
         """Over which the slowest field varies. The longer the coordinate, the less a derivative by it counts."""
@@ -105,15 +107,16 @@ class _Line:
 
         An offset such as 300 K is thus no term.
         """
-        is_loaded, terms, sizes = known_part(self.residual) is not ZERO, [], []
+        terms, sizes = [], []
         for leaf, slope in partials(self.residual).items():
             name, orders = leaf.data
             arguments = map(self.problem.domain.__getitem__, self.problem.quantities[name].arguments)
             mean, least = variable(f"mean:{name}"), variable(f"variation:{name}")
             least += _OF_LEVEL * _magnitude(mean) * (not any(orders))
-            least += _OF_EXPECTED * variable(f"expected:{name}") * (not is_loaded)
+            least += _OF_EXPECTED * variable(f"expected:{name}") * (not self.is_loaded)
             least /= product(ZERO + self._length(c) ** order for c, order in zip(arguments, orders) if order)
             departure = leaf - mean if leaf.args and not any(orders) else leaf
+            slope *= _OF_TANGENT if departure is not leaf and leaf in reads(slope) else 1
             terms.append(_summed(slope * departure, self.residual))
             sizes.append(_summed(_magnitude(slope) * (_magnitude(departure) + least), self.residual))
         return total(sizes) + _magnitude(self.residual - total(terms))
@@ -219,18 +222,25 @@ class ResidualCheck:
         [inside] = patches(self._problem.domain, Place())
         return inside.sample(_POINTS[1], uniform_source(_SEED))
 
-    def _levels(self, fields: Functions) -> dict[str, float]:
-        """The mean and the variation of each quantity."""
+    def _values(self, fields: Functions) -> dict[str, np.ndarray]:
         quantities = self._problem.quantities
-        levels: dict[str, float] = {}
         evaluation = Evaluation([quantity.read() for quantity in quantities.values()], fields, is_strict=False)
-        for name, [values] in zip(quantities, evaluation.values(self._inside, np.arange(_POINTS[1]), fields.order)):
-            levels |= {
-                f"mean:{name}": values.mean(),
-                f"variation:{name}": values.std(),
-                f"expected:{name}": self._expected[name],
-            }
-        return levels
+        return dict(zip(quantities, evaluation.values(self._inside, np.arange(_POINTS[1]), fields.order)[:, 0]))
+
+    def response(self, fields: Functions) -> float:
+        """Expected sizes may all be far too large. Under a load some field responds, and this is its share of one."""
+        if not any(line.is_loaded for line in self._lines):
+            return 1.0
+        values = self._values(fields)
+        shares = (rms(values[field.name]) / self._expected[field.name] for field in self._problem.fields)
+        return min(1.0, max([_LEAST_RESPONSE, *shares]))
+
+    def _levels(self, fields: Functions) -> dict[str, float]:
+        """The mean, the variation and the expected size of each quantity."""
+        found, response = self._values(fields), self.response(fields)
+        levels = {f"expected:{name}": response * self._expected[name] for name in found}
+        levels |= {f"mean:{name}": values.mean() for name, values in found.items()}
+        return levels | {f"variation:{name}": values.std() for name, values in found.items()}
 
     def __call__(self, fields: Functions, tolerance: float) -> Miss | None:
         """The line that is missed most, if any is. `tolerance` is the error that the solution may have."""
