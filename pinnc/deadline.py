@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, TypeVar
 
 from pinnc.errors import PinncError
@@ -35,11 +35,11 @@ def check() -> None:
 
 def in_time(decompose: Callable[..., Result], matrix: Any, **options: Any) -> Result:
     """A decomposition of cubic cost cannot be interrupted. So a long one starts only if a trial says that it fits."""
-    began = ends = perf_counter()
+    began, needed = thread_time(), 0.0  # a pause while another program has the core must not be scaled up
     if math.prod(matrix.shape) * min(matrix.shape[-2:]) > _MOMENT:
         decompose(matrix[..., ::_SAMPLE, ::_SAMPLE], **options)
-        ends += (perf_counter() - began) * _SAMPLE**3
-    if ends > _end.get():
+        needed = (thread_time() - began) * _SAMPLE**3
+    if perf_counter() + needed > _end.get():
         raise Expired
     return decompose(matrix, **options)
 
@@ -65,7 +65,7 @@ def limit(seconds: float, began: float | None = None) -> Iterator[None]:
         with _until((perf_counter() if began is None else began) + seconds + GRACE):
             yield
     except Expired:
-        cause = f"the time limit of {seconds:g} s was reached before there was any solution"
+        cause = f"the time limit of {seconds:g} s was too short to find any solution"
         raise OutOfTime(cause, "Allow more time with --time-limit, or make the problem smaller.") from None
 
 

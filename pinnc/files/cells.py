@@ -8,6 +8,7 @@ from math import nan, sqrt
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.files.sheet import SAMPLE, quote
 
 Fault = Callable[[str, str, int, int], Exception]  # from cause, remedy, row and position in the list of columns
@@ -27,6 +28,7 @@ _TOO_NARROW = "A spreadsheet shows this where a column is too narrow. Widen the 
 
 
 def _tidy(cell: str) -> str:
+    deadline.check()
     return cell.strip() if cell.isascii() else cell.translate(_LOOKALIKES).strip()
 
 
@@ -74,6 +76,7 @@ def to_numbers(columns: list[list[str]], fault: Fault, usual: str = ".") -> list
     doubted = [_doubted_marks(column, decimal, grouping, marks, usual) for column in columns]
     results = [np.empty(len(column)) for column in columns]
     for index, row in enumerate(zip(*columns)):
+        deadline.check()
         for position, cell in enumerate(row):
             if (either := _EITHER.fullmatch(cell)) and either[1] in doubted[position]:
                 cause = f"{quote(cell)} could be {cell.replace(',', '.')} or {cell.replace(either[1], '')}"

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pinnc import deadline
 from pinnc.errors import DataError, FileError, LimitError, Source, blamed_on
 from pinnc.files.cells import looks_numeric, may_be_thousands, rough_number, to_numbers
 from pinnc.files.rows import are_units, holds_rows, is_comment, is_rule, is_summary
@@ -163,6 +164,7 @@ class TextSheet(Sheet):
         has_gap = False
         following = self._body
         for count, cells in self._split(self._lines[self._body :], self._separator, self._body):
+            deadline.check()
             start, following = following, self._body + count
             line = self._lines[start]
             if not line[:1].isdigit() and self._is_filler(line, cells):

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 
+from pinnc import deadline
 from pinnc.compiler.plan import Block, Plan
 from pinnc.compiler.probe import Columns, pooled
 from pinnc.compiler.trial.axes import free_axes
@@ -163,7 +164,10 @@ def _generator(count: int, dimension: int) -> np.ndarray:
     )
     steps = np.arange(count) / count
     kernel = 1 + 2 * np.pi**2 * (steps**2 - steps + 1 / 6)
-    errors = kernel[generators[..., None] * np.arange(count // 2 + 1) % count].prod(1).sum(1)
+    errors = []
+    for generator in generators:
+        deadline.check()
+        errors.append(kernel[generator[:, None] * np.arange(count // 2 + 1) % count].prod(0).sum())
     return generators[np.argmin(errors)]
 
 

@@ -53,8 +53,11 @@ def _measured_frequency(data: Measurements, name: str) -> float:
     others = np.column_stack(
         [column for key, column in data.points.items() if key != name] or [np.zeros(len(data.values))]
     )
-    _, groups, counts = np.unique(others, axis=0, return_inverse=True, return_counts=True)
-    chosen = np.flatnonzero(groups.ravel() == np.argmax(counts))
+    deadline.check()
+    order = np.lexsort(others.T[::-1])  # many times quicker than `unique` over rows
+    ends = np.flatnonzero(np.r_[True, np.diff(others[order], axis=0).any(1), True])
+    longest = np.argmax(np.diff(ends))
+    chosen = order[ends[longest] : ends[longest + 1]]
     positions, values = data.points[name][chosen], data.values[chosen][np.argsort(data.points[name][chosen])]
     values = np.array([part.mean() for part in np.array_split(values, min(len(values), 2000))]) - values.mean()
     sides = np.sign(values[np.abs(values) > max(0.4 * values.std(), 2 * (data.noise or 0))])
