@@ -50,10 +50,11 @@ def probe(
     points: Mapping[str, np.ndarray],
     domain: Domain,
     guess: Callable[[Node], np.ndarray | float] | None = None,
+    order: int = ORDER,
 ) -> list[np.ndarray]:
     """One value a point for each root. `guess` supplies the reads; an unsummed quadrature axis is summed."""
     axes, count = rule_axes(roots), max(map(len, points.values()))
-    columns = lay_out(points, rule_columns(rules_in(roots), domain, ORDER), axes)
+    columns = lay_out(points, rule_columns(rules_in(roots), domain, order), axes)
     values = guess and (lambda leaf: np.reshape(guess(leaf), (-1, *[1] * len(axes))))
     found = Program(roots, axes=axes).on(columns, values)
     return [np.broadcast_to(np.reshape(value, (len(np.atleast_1d(value)), -1)).sum(1), count) for value in found]

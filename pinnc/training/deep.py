@@ -31,7 +31,7 @@ class Deep:
         self.optimizer = LevenbergMarquardt(1e-8 if self.course.is_warm else 1e-4, LEAST_DAMPING)
         self.losses: list[float] = []  # since the last change of course
         self.is_spent = False
-        self._is_frozen = self.course.is_eigenproblem and not self.course.is_warm
+        self._is_frozen = self.course.is_eigenproblem and not (self.course.is_warm or plan.problem.guesses)
         self._spent = 0.0
 
     @property

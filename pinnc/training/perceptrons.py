@@ -18,6 +18,7 @@ from pinnc.training.pool import Pool
 from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import MOST, sketch
+from pinnc.training.starts import perceptrons_at_guesses
 
 LEAST_DAMPING = 1e-17
 _OSCILLATING = 8  # an input's frequency, from which sines serve better than tanh
@@ -43,7 +44,9 @@ class PerceptronCourse(Course):
         else:  # not quite zero, where many equations have no slope
             noise = session.backend.array(session.rng.standard_normal(len(drawn))) * (drawn.vector == 0)
             noise[: len(drawn.scalars)] = 0
-            self.weights = drawn.moved(noise * (0.3 if self.is_eigenproblem else 1e-4))
+            self.weights = drawn.moved(noise * (0.3 if self.is_eigenproblem and not plan.problem.guesses else 1e-4))
+            if plan.problem.guesses:
+                self.weights = perceptrons_at_guesses(self.plan, self.weights, session)
         self.best, self.least = self.weights, math.inf
         self.pool: Pool | None = None
         self.ratio = 0.3  # of the error to the residual

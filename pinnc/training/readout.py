@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from torch import Tensor
 
 from pinnc.compiler.inputs import for_modes
 from pinnc.compiler.plan import Plan
@@ -15,8 +16,9 @@ from pinnc.training.estimate import Assessment
 from pinnc.training.factors import SQUARING
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
-from pinnc.training.sketch import without_unknowns
+from pinnc.training.sketch import only_unknowns, without_unknowns
 from pinnc.training.spectra import LARGEST, Outline, Spectra
+from pinnc.training.starts import sines_at_guesses
 
 _SURPLUS = 2.2  # rows for each weight
 _EDGES = 0.98
@@ -46,20 +48,26 @@ class Readout:
         self.course, self.session, self.aim = Course(for_modes(plan), session, stage, _EDGES), session, aim
         ansatz, is_eigenproblem = self.course.plan.ansatz, self.course.is_eigenproblem
         self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
+        is_guessed = bool(plan.problem.guesses)
         kept = Spectra.of(ansatz, start) if start else None
         self.spectra: Spectra = kept or Spectra.first(ansatz, outline)
         self._assessed = self.spectra.lattices[0]
         if start and kept:
             self.weights = kept.holding(start, session.backend)
         else:  # not quite zero, where many equations have no slope; an eigenfunction needs every mode in it
-            self.weights = self.spectra.drawn(1.0 if is_eigenproblem else 1e-4, session.rng, session.backend)
+            self.weights = self.spectra.drawn(
+                1.0 if is_eigenproblem and not is_guessed else 1e-4, session.rng, session.backend
+            )
+            if is_guessed:
+                self.spectra, self.weights = sines_at_guesses(self.course.plan, self.spectra, self.weights, session)
         self.parts = self._sample(self.weights)
         self.assessment: Assessment | None = None
         self.errors: list[float] = []
         self.residuals: list[float] = []
         self.work, self.is_spent = 0.0, False
         self.network = plan.ansatz.networks[0]
-        self._ridge, self._is_solved, self._is_shapeless = (1e-3 * aim) ** 2, False, is_eigenproblem and not kept
+        self._ridge, self._is_solved = (1e-3 * aim) ** 2, False
+        self._is_new = not kept
 
     @property
     def ridge(self) -> float:
@@ -122,17 +130,17 @@ class Readout:
         is_free = optimizer.damping <= max(self.ridge, 1e-6 * accuracy**2)
         return is_free and (optimizer.promised < 1e-7 or optimizer.promised * optimizer.loss < (0.3 * accuracy) ** 2)
 
-    def _descend(self, frozen: bool = False, roughly: bool = False) -> None:
+    def _descend(self, active: Tensor | None = None, roughly: bool = False) -> None:
         course, optimizer, session = self.course, self.optimizer, self.session
         batch, losses, optimizer.ridge = course.batch(self.parts, self.weights), [], self.ridge
         for _ in range(_NEWTON_STEPS):
             if session.stopped or (self.errors and not session.affords(2 * self._step_work(len(self.weights)))):
                 break
-            self.weights = optimizer.step(batch, self.weights, without_unknowns(self.weights) if frozen else None)
+            self.weights = optimizer.step(batch, self.weights, active)
             course.report(optimizer.loss, self.weights, len(batch), effort=_EFFORT)
             losses.append(optimizer.loss)
             is_free = optimizer.damping <= self.ridge  # else the damping may be what holds the step back
-            if course.fit or frozen:
+            if course.fit or active is not None:
                 settled = self._is_settled or (roughly and optimizer.promised < 1e-2)
             else:
                 settled = (is_free and optimizer.promised < 0.5) or optimizer.loss < (1e-3 * self.aim) ** 2
@@ -146,8 +154,11 @@ class Readout:
             return
         began, fit, self.assessment = self.session.work, self.course.fit, None  # its factor is large
         with self.session.interruptible():
-            if self._is_shapeless:
-                self._descend(frozen=True)  # inverse iteration, to the mode nearest the guess
+            if self._is_new and self.course.is_eigenproblem:
+                # The fields take shape first, unless it is they that have a guess and an unknown that lacks one.
+                problem = self.course.plan.problem
+                fields_lead = problem.guesses and any(unknown.guess is None for unknown in problem.unknowns)
+                self._descend((only_unknowns if fields_lead else without_unknowns)(self.weights))
             if fit:
                 fit.reopen()
                 for _ in range(20):
@@ -156,7 +167,7 @@ class Readout:
                         break
             if not (fit and self._is_settled):
                 self._descend()
-        self._is_solved, self._is_shapeless = True, False
+        self._is_solved, self._is_new = True, False
         self.work += self.session.work - began
 
     def advance(self) -> Attempt:

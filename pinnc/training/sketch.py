@@ -26,3 +26,7 @@ def sketch(weights: Weights, rng: np.random.Generator) -> Tensor | None:
 
 def without_unknowns(weights: Weights) -> Tensor:
     return torch.arange(len(weights.scalars), min(len(weights), MOST), device=weights.vector.device)
+
+
+def only_unknowns(weights: Weights) -> Tensor:
+    return torch.arange(len(weights.scalars), device=weights.vector.device)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 from pinnc.compiler.driver import plan_problem
@@ -17,6 +17,7 @@ from pinnc.system import System
 from pinnc.training import deep
 from pinnc.training.continuation import Continuation
 from pinnc.training.deep import Deep
+from pinnc.training.eigenvalues import normalisation, towards_nearest_mode
 from pinnc.training.options import Options
 from pinnc.training.race import Entrant
 from pinnc.training.readout import Readout
@@ -43,20 +44,24 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
     problem, optimizer, dimension = plan.problem, _optimizer(options), len(plan.problem.domain.names)
     march, is_linear = marching(system, problem), all(is_affine(s.residual) for s in problem.equations)
 
+    guessed = cache(partial(towards_nearest_mode, system, plan))
+
     def sines(session: Session) -> Refining:
-        readout = Readout(plan, session, options.aim, start=start)
-        return Refining(plan, session, readout, restarts=0 if march else 4)  # windows follow a front better
+        readout = Readout(guessed(session), session, options.aim, start=start)
+        return Refining(guessed(session), session, readout, restarts=0 if march else 4)  # windows follow a front better
 
     def sines_with(extra: Literal["corners", "waves"], session: Session) -> Readout | None:
-        fuller = plan_problem(problem, extra)
+        fuller = plan_problem(guessed(session).problem, extra)
         is_new = len(fuller.local) > len(plan.local)
         return Readout(fuller, session, options.aim, f"sines, with {extra}", start) if is_new else None
 
     def perceptron(session: Session) -> Deep:
-        return Deep(plan, session, start)
+        return Deep(guessed(session), session, start)
 
     if optimizer != "lm":
-        yield Entrant(f"A perceptron, by {optimizer}.", lambda session: Recipe(plan, session, optimizer, start))
+        yield Entrant(
+            f"A perceptron, by {optimizer}.", lambda session: Recipe(guessed(session), session, optimizer, start)
+        )
         return
     if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
         yield Entrant("A perceptron, by Levenberg-Marquardt.", perceptron)
@@ -82,7 +87,7 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
         yield Entrant(f"If that is slow: windows along {march.axis}.", windows, wait + (0.2 if is_linear else 0.06))
     if len(problem.domain.space) == 2:
         yield Entrant("If that is slow: more terms at the corners.", partial(sines_with, "corners"), wait + 0.5)
-    if not march and not problem.observations and not is_linear:
+    if not march and not (problem.observations or problem.guesses or is_linear or normalisation(problem)):
         description = "If that stalls: continuation from the linear part of the equations."
         yield Entrant(description, partial(Continuation, plan), wait + 0.5, rescues=True)
     if not was_deep and dimension <= _LATTICE_DIMENSIONS:

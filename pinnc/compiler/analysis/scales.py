@@ -11,7 +11,7 @@ import numpy as np
 
 from pinnc.compiler.probe import pooled, probe, rms, sample
 from pinnc.compiler.statements import Lowered, Peak, Statement
-from pinnc.graph.calculus import partials
+from pinnc.graph.calculus import partials, replace_reads
 from pinnc.graph.nodes import Node, call, constant, product, total, variable
 from pinnc.graph.program import rules_in
 
@@ -72,6 +72,8 @@ class Scales:
         slopes, terms = partials(residual), []
         for leaf in (leaf for leaf in problem.field_reads(residual) or slopes if leaf in slopes):
             slope, size = slopes[leaf], self.size(problem, leaf)
+            if problem.quantities[leaf.data[0]].is_field:
+                slope = self._with_usual_constants(problem, slope)
             if slope.trained or rules_in([residual]):
                 [here] = probe([residual], points, problem.domain, guess)
                 [there] = probe([residual], points, problem.domain, _nudged(guess, leaf, 1e-3 * size))
@@ -82,6 +84,11 @@ class Scales:
         square = total((term / unit) ** 2 for term in terms)
         usual = float(np.median(np.nan_to_num(probe([square], points, problem.domain)[0]))) or 1.0
         return unit * (square + 1e-20 * usual) ** 0.5
+
+    def _with_usual_constants(self, problem: Lowered, slope: Node) -> Node:
+        """A coefficient such as x^2 - E is followed from point to point although E is unknown."""
+        usual = self.typical(problem, 64)
+        return replace_reads([slope], lambda leaf: leaf if leaf.args else constant(float(usual(leaf).mean())))[0]
 
     def _steepening(self, problem: Lowered, leaf: Node, is_equation: bool) -> Node:
         """Far along an infinite interval derivatives are smaller. Inside a layer they are larger; half of that is

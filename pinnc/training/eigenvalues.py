@@ -1,0 +1,182 @@
+"""The mode of a linear eigenproblem whose eigenvalue is nearest the guess, as a guess for the strategies.
+
+Newton's method, and any descent of the residual, ends at some mode nearby. Which is nearest takes a look at the
+spectrum on both sides: subspace iteration with shift and invert, on the problem without its normalisation.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.compiler.analysis.turning import past_turning_points
+from pinnc.compiler.driver import plan_problem
+from pinnc.compiler.guesses import with_guesses
+from pinnc.compiler.inputs import for_modes
+from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.plan import Plan
+from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.graph.calculus import inline, is_affine, known_part, replace_reads
+from pinnc.graph.nodes import ZERO, Node, given, variable
+from pinnc.runtime.batch import Batch, Linearization
+from pinnc.runtime.weights import Weights
+from pinnc.system import System
+from pinnc.training.course import Course
+from pinnc.training.factors import Factor
+from pinnc.training.result import Piece
+from pinnc.training.session import Session
+from pinnc.training.sketch import without_unknowns
+from pinnc.training.slices import Slice
+from pinnc.training.spectra import LARGEST, Spectra
+
+_SHIFT = 0.00731  # from the guess, in its size: least squares does not see a mode that lies exactly at the shift
+_VECTORS, _ITERATIONS = 12, 15
+_SURPLUS = 3.0  # rows for each weight
+_RIDGE = 1e-16
+_SETTLED = 2e-3  # the relative change of an eigenvalue, as the network grows, below which it is believed
+_TIE = 1e-7  # a relative difference of two distances that is not worth resolving
+_MOST_WEIGHTS = LARGEST // 2
+_NODES = 1600  # of the quadrature in a normalisation
+_AMPLITUDES = np.outer(10 ** np.linspace(-6, 6, 241), [1, -1]).ravel()
+
+
+@dataclass(frozen=True)
+class _Mode:
+    eigenvalue: float
+    fields: dict[str, Node]
+
+
+def normalisation(problem: Lowered) -> Statement | None:
+    """If there is one unknown constant, and every other statement is linear and homogeneous in the fields."""
+    if problem.observations or len(problem.unknowns) != 1 or problem.unknowns[0].arguments:
+        return None
+    known = inline([s.placed for s in problem.statements], {problem.unknowns[0].name: ((), variable("eigenvalue:"))})
+    others = [s for s, row in zip(problem.statements, known) if not is_affine(row) or known_part(row) is not ZERO]
+    return others[0] if len(others) == 1 and others[0].role != "equation" and not others[0].dimension else None
+
+
+def _ritz_vectors(batch: Batch, weights: Weights, rng: np.random.Generator) -> Iterator[tuple[float, Tensor | None]]:
+    """With rows (A + step*B) @ vector, for a step of the unknown: the steps and vectors, the shortest step first."""
+    active = without_unknowns(weights)
+    here = Linearization(batch, weights, active)
+    there = Linearization(batch, weights.moved(_along_unknown(weights, _SHIFT)), active)
+    a, b = (torch.cat([slab for slab, _ in linear.all_rows()]) for linear in (here, there))
+    b.sub_(a).div_(_SHIFT)
+    factor = Factor(here, _RIDGE).mended()
+    basis = batch.backend.array(rng.standard_normal((here.size, min(_VECTORS, here.size))))
+    image = basis
+    for _ in range(_ITERATIONS):
+        basis = torch.linalg.qr(image).Q
+        image = factor.under(a.T @ (b @ factor.over(basis))).nan_to_num(0.0, 0.0, 0.0)
+    _, mixes = np.linalg.eig((basis.T @ image).cpu().numpy())
+    # A repeated eigenvalue may come as a complex pair, whose two parts span its modes.
+    vectors = factor.over(image @ batch.backend.array(mixes.real + mixes.imag))
+    shifted, slopes = a @ vectors, b @ vectors
+    steps = (-(shifted * slopes).sum(0) / slopes.square().sum(0)).tolist()
+    left = ((shifted + slopes * slopes.new_tensor(steps)).norm(dim=0) / slopes.norm(dim=0)).tolist()
+    for i in sorted(range(len(steps)), key=lambda i: abs(steps[i] + _SHIFT)):
+        # The residual bounds the distance to a true eigenvalue, so a vector with a large one is no mode yet.
+        yield steps[i], here.expanded(vectors[:, i]) if left[i] < 0.5 * abs(steps[i]) + _SHIFT else None
+
+
+def _along_unknown(weights: Weights, step: float) -> Tensor:
+    vector = torch.zeros_like(weights.vector)
+    vector[0] = step
+    return vector
+
+
+def _with_eigenvalue(batch: Batch, weights: Weights) -> Weights | None:
+    """The unknown may be a function of the eigenvalue, as a wavenumber is. None if no value of it suits this vector."""
+    for _ in range(40):
+        rows = batch.residuals(weights)
+        slope = (batch.residuals(weights.moved(_along_unknown(weights, 1e-6))) - rows) / 1e-6
+        if not math.isfinite(step := -float(slope @ rows / (slope @ slope))):
+            return None
+        longest = 1 + abs(float(weights.vector[0]))
+        weights = weights.moved(_along_unknown(weights, min(max(step, -longest), longest)))
+        if abs(step) < 1e-7 * longest:
+            return weights
+    return None
+
+
+def _normalised(plan: Plan, condition: Statement, course: Course, weights: Weights) -> _Mode | None:
+    """None if no amplitude will do, as when the condition gives the value at a node of this mode."""
+    problem, yardstick = plan.problem, course.yardstick
+    [(unknown, eigenvalue)] = yardstick.constants(weights).items()
+    values = dict(zip(yardstick.names, yardstick.values(weights)))
+    largest = max(problem.fields, key=lambda f: float(values[f.name].abs().max()) / plan.scales.sizes[f.name]).name
+    unit = plan.scales.sizes[largest] / float(values[largest][values[largest].abs().argmax()])
+    solution = Slice(Piece(course.plan.ansatz, weights), course.session.backend)
+
+    def field(leaf: Node) -> Node:
+        return unit * given(partial(solution, leaf.data[0]), leaf.data[1], leaf.args)
+
+    [known] = inline([condition.placed], {unknown: ((), ZERO + eigenvalue)})
+    [row] = replace_reads([known], lambda leaf: variable("amplitude:") * field(leaf))
+    points = {name: np.full(len(_AMPLITUDES), column[0]) for name, column in sample(condition.patch, 1).items()}
+    order = round(_NODES ** (1 / max(2, len(problem.domain.names))))
+    [misses] = np.abs(probe([row], points | {"amplitude:": _AMPLITUDES}, problem.domain, order=order))
+    amplitude = _AMPLITUDES[np.argmin(np.nan_to_num(misses, nan=math.inf))]
+    if abs(amplitude) > 1e4:
+        return None
+    return _Mode(eigenvalue, {f.name: float(amplitude) * field(f.read()) for f in problem.fields})
+
+
+def _either_side(plan: Plan, condition: Statement, course: Course, weights: Weights) -> list[_Mode]:
+    """The first mode below the guess and the first above it, where there is one. None if the network is too small."""
+    batch, sides = course.batch(course.sample(weights, _SURPLUS), weights), {}
+    course.session.work += 3 * course.work(len(batch), len(weights))
+    for step, vector in _ritz_vectors(batch, weights, course.session.rng):
+        if vector is None and not sides:  # a nearer mode may be hiding in it
+            return []
+        if vector is not None and (side := step + _SHIFT > 0) not in sides:
+            found = _with_eigenvalue(batch, weights.moved(vector / vector.norm()))
+            if found and (mode := _normalised(plan, condition, course, found)):
+                sides[side] = mode
+    return list(sides.values())
+
+
+def _far_enough(system: System, plan: Plan) -> Plan:
+    """A high mode extends much further than its wavelength, from which the reach of an infinite interval is taken."""
+    domain = plan.problem.domain
+    if all(math.isfinite(c.high - c.low) for c in domain.coordinates):
+        return plan
+    return plan_problem(lower_system(past_turning_points(replace(system, domain=domain))))
+
+
+def towards_nearest_mode(system: System, plan: Plan, session: Session) -> Plan:
+    """The plan with that mode for a guess. It is unchanged if it is no such problem, or has a guess for a field."""
+    if plan.problem.guesses or not normalisation(plan.problem):
+        return plan
+    plan = _far_enough(system, plan)
+    problem, condition = plan.problem, normalisation(plan.problem)
+    assert condition is not None
+    linear = plan_problem(replace(problem, statements=tuple(s for s in problem.statements if s is not condition)))
+    course = Course(for_modes(linear), session, "modes", 0.98)
+    spectra, before, nearest = Spectra.first(course.plan.ansatz), list[_Mode](), None
+    while not session.stopped:
+        weights = spectra.drawn(0.0, session.rng, session.backend)
+        [(unknown, guess)] = course.yardstick.constants(weights).items()
+        modes = _either_side(plan, condition, course, weights.moved(_along_unknown(weights, _SHIFT)))
+        modes.sort(key=lambda mode: abs(mode.eigenvalue - guess))
+        changes = [min((abs(m.eigenvalue - old.eigenvalue) for old in before), default=math.inf) for m in modes]
+        if modes and changes[0] < _SETTLED * (size := max(abs(modes[0].eigenvalue), linear.scales.sizes[unknown])):
+            nearest = modes[0]
+            lead = abs(modes[-1].eigenvalue - guess) - abs(nearest.eigenvalue - guess)
+            if len(modes) == 1 or sum(changes) < max(lead, _TIE * size):
+                break
+        spectra, before = spectra.grown(1.5), modes
+        if 1.5 * len(weights) > _MOST_WEIGHTS or not session.affords(20 * course.work(5 * len(weights), len(weights))):
+            break
+    if nearest is None:
+        return plan
+    # The sizes follow the mode. They stay with the guess for the eigenvalue, since the one found may be zero.
+    plan = plan_problem(with_guesses(problem, nearest.fields))
+    return replace(plan, problem=with_guesses(plan.problem, {unknown: nearest.eigenvalue}))

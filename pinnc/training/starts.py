@@ -1,0 +1,53 @@
+"""Weights with which the fields start at their guesses."""
+
+from __future__ import annotations
+
+import math
+
+from pinnc.compiler.guesses import towards_guesses
+from pinnc.compiler.plan import Plan
+from pinnc.runtime.weights import Weights
+from pinnc.training.course import Course
+from pinnc.training.levenberg import LevenbergMarquardt
+from pinnc.training.session import Session
+from pinnc.training.sketch import sketch
+from pinnc.training.spectra import LARGEST, Spectra
+
+_NEAR = 1e-3  # a miss, against the size of the field, that no longer matters to which solution is found
+_ASTRAY = 0.2  # a miss at which the shape of the guess is not yet caught, however little the last units helped
+_MOST_WEIGHTS = LARGEST // 4
+_SURPLUS = 3.0  # rows for each weight
+_RIDGE = 1e-14  # keeps the weights small where a guess is rough, or disagrees with a hard condition
+_STEPS = 40
+
+
+def _fitted(course: Course, weights: Weights, optimizer: LevenbergMarquardt) -> Weights:
+    batch, session = course.batch(course.sample(weights, _SURPLUS), weights), course.session
+    for _ in range(_STEPS):
+        weights = optimizer.step(batch, weights, sketch(weights, session.rng))
+        session.work += course.work(len(batch), len(weights))
+        if optimizer.loss < _NEAR**2 or optimizer.gained < 0.01 or session.stopped:
+            break
+    return weights
+
+
+def perceptrons_at_guesses(plan: Plan, weights: Weights, session: Session) -> Weights:
+    course = Course(towards_guesses(plan), session, "guess")
+    return _fitted(course, weights, LevenbergMarquardt(1e-4, 1e-8))
+
+
+def sines_at_guesses(plan: Plan, spectra: Spectra, weights: Weights, session: Session) -> tuple[Spectra, Weights]:
+    """The networks grow while that brings them nearer: one that is too small would lose the guess in its first step."""
+    course, last = Course(towards_guesses(plan), session, "guess", 0.9), math.inf
+    kept = spectra, weights
+    while True:
+        optimizer = LevenbergMarquardt(0.0, 0.0, 100.0, _RIDGE)
+        weights = _fitted(course, weights, optimizer)
+        miss = math.sqrt(optimizer.loss)
+        if _ASTRAY > miss > last / 2:
+            return kept
+        kept, last = (spectra, weights), miss
+        if miss < _NEAR or 1.6 * len(weights) > _MOST_WEIGHTS or session.stopped:
+            return kept
+        spectra = spectra.grown(1.6)
+        weights = spectra.holding(weights, session.backend)
