@@ -48,20 +48,44 @@ def _errors(solution: Solution) -> list[str]:
     )
 
 
+def bounds_reached(solution: Solution) -> dict[str, str]:
+    """Which bound, "lower" or "upper", each constant ends on."""
+    found = solution.result.unknowns
+    return {
+        unknown.name: side
+        for unknown in solution.system.unknowns
+        for side, bound in (("lower", unknown.low), ("upper", unknown.high))
+        if unknown.name in found and found[unknown.name].value == bound and found[unknown.name].stderr is None
+    }
+
+
 def _unknowns(solution: Solution) -> Iterator[str]:
+    bounds = bounds_reached(solution)
     for name, estimate in solution.unknowns.items():
-        yield f"{name} = {with_error(estimate.value, estimate.stderr)}"
+        place = f", on its {bounds[name]} bound" if name in bounds else ""
+        yield f"{name} = {with_error(estimate.value, estimate.stderr)}{place}"
     if len(matrix := solution.correlations):
         for (i, first), (j, second) in combinations(enumerate(solution.unknowns), 2):
-            if math.isfinite(matrix[i, j]):
+            if math.isfinite(matrix[i, j]) and not bounds.keys() & {first, second}:
                 yield f"correlation of {first} and {second}: {matrix[i, j]:+.3f}"
+
+
+def _is_unexplained(misfit: Misfit) -> bool:
+    return misfit.is_stated and misfit.rms > misfit.noise * (1 + _SURPRISE / math.sqrt(2 * max(1, misfit.count)))
+
+
+def _warnings(solution: Solution) -> Iterator[str]:
+    """Beside the verdict, which says only that the best fit was found."""
+    for misfit in filter(_is_unexplained, solution.result.misfits):
+        times = f"{misfit.rms / misfit.noise:.3g} times the stated noise"
+        yield f"The model does not explain the data: the misfit of {misfit.name} in {misfit.file} is {times}."
 
 
 def _misfit(misfit: Misfit) -> tuple[str, ...]:
     verdict = f"noise estimated as {misfit.noise:.3g}"
     if misfit.is_stated:
         verdict = f"stated noise {misfit.noise:.3g}"
-        if misfit.rms > misfit.noise * (1 + _SURPRISE / math.sqrt(2 * max(1, misfit.count))):
+        if _is_unexplained(misfit):
             verdict += ": the model does not explain these data, or the noise is larger"
     return misfit.file, misfit.name, f"{misfit.count:,} values", f"misfit {misfit.rms:.3g}", verdict
 
@@ -80,6 +104,7 @@ def report(solution: Solution) -> str:
         [
             f"{verdict}: estimated error {error_text(result.error_estimate)} ({effort})",
             *filter(None, [] if result.converged else [result.cause, result.remedy]),
+            *_warnings(solution),
             *section("Error, as a share of the variation", _errors(solution)),
             *section("Unknowns", _unknowns(solution)),
             *section("Data", table(map(_misfit, result.misfits))),
@@ -92,11 +117,16 @@ def report(solution: Solution) -> str:
 def summary(solution: Solution) -> dict[str, Any]:
     """The report as plain data."""
     result, (true, _) = solution.result, true_errors(solution)
+    bounds, stated = bounds_reached(solution), any(misfit.is_stated for misfit in result.misfits)
     return {
         "converged": bool(result.converged),
         "error_estimate": result.error_estimate,
         "seconds": result.seconds,
-        "unknowns": {name: asdict(estimate) for name, estimate in result.unknowns.items()},
+        "unknowns": {
+            name: asdict(estimate) | ({"bound": bounds[name]} if name in bounds else {})
+            for name, estimate in result.unknowns.items()
+        },
+        "explains_data": not any(map(_is_unexplained, result.misfits)) if stated else None,
         "correlations": result.correlations,
         "errors": result.errors,
         "true_error": solution.true_error if true else None,

@@ -20,12 +20,15 @@ from pinnc.runtime.objective import Objective
 from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
 from pinnc.training.options import Options
-from pinnc.training.sketch import sketch
+from pinnc.training.sketch import sketch, without_unknowns
 
 _FIRST, _RISE, _LAST = 0.01, 10.0, 1e5  # the factor on the rows of the equations
 _STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
 _ASTRAY = 0.03  # a loss of the data at which most of their shape is not yet caught
-_RIDGE = 1e-28
+# Growth has helped if it lowers the loss of the equations by this factor; by the second, while the data are astray.
+_HELPED, _BARELY = 1.5, 1.05
+_OWN = 0.05  # a share of the loss of the equations; above it, the error of the network itself steers the fit
+_RIDGE, _ROUGH_RIDGE = 1e-28, 1e-20
 
 
 class Fit:
@@ -40,6 +43,7 @@ class Fit:
         self._spread = {block: block.spread for block in self.measured}
         self.smoothing = 0.01 if any(block.kind == "smoothness" for block in objective.plan.blocks) else 0.0
         self._misfit = 0.0  # the loss of the data
+        self._first = _FIRST
         self._least = 1.0  # weight at which the fit may end
         self._before = math.inf  # the weighted loss of the equations at the weight before this one; 0 ends the rise
         self._physics = self._outgrown = math.inf  # their unweighted loss, and what it was before the network grew
@@ -91,12 +95,18 @@ class Fit:
     def is_settled(self) -> bool:
         return self._is_settled
 
+    def restart(self, is_near: bool) -> None:
+        """Near a good fit the weight starts high: fields that only follow the data would forget which minimum it is."""
+        if self.is_constrained:
+            self._first = self.weight = self._least if is_near else _FIRST
+            self._apply()
+
     def reopen(self) -> None:
         """After the network has grown, the best weight is found anew."""
         self._before, self._is_settled, self._enough = math.inf, False, self._enough / 3
         self._outgrown, self._physics = self._physics, math.inf
         if self.is_constrained and self._misfit > _ASTRAY:  # it may only have been too small to follow the data
-            self.weight, self._outgrown = _FIRST, math.inf
+            self.weight, self._outgrown = self._first, self._outgrown * _HELPED / _BARELY
         elif self.is_constrained and self.weight > self._least:
             self.weight = max(self._least, self.weight / _RISE)
         self._apply()
@@ -105,24 +115,28 @@ class Fit:
         """Move the weights on, given a minimum for the present ones. False once they have settled."""
         exact = (part for block, part in parts.items() if block.kind != "smoothness")
         self._physics = sum(float(part.values(weights).square().sum()) for part in exact)
-        changed = self.is_constrained and self._tighten(weights)
+        changed = self.is_constrained and self._tighten(parts, weights)
         if self.weight and (self.weight >= 1 or not changed):
             changed |= self._reweigh(parts, weights)
         self._apply()
         self._is_settled = not changed
         return changed
 
-    def _tighten(self, weights: Weights) -> bool:
+    def _tighten(self, parts: dict[Block, Part], weights: Weights) -> bool:
         """While it is the data that pull the equations off zero, their weighted residual falls as the weight rises.
         After that it is the network's own error, and more weight would bend the fit to what the network finds easy.
         """
-        if self._outgrown < 1.5 * self._physics and self.weight == self._least:
-            self._least *= _RISE  # growing did not help, so the data still have their way
-        self._outgrown = math.inf
-        weighted, before = self.weight**2 * self._physics, self._before
-        self._misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
         if self.weight < self._least:
             self.weight = min(self._least, self.weight * _RISE)
+            return True
+        weighted, before, outgrown = self.weight**2 * self._physics, self._before, self._outgrown
+        self._misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
+        self._outgrown = math.inf
+        if self._misfit > _ASTRAY and self._is_too_small(parts, weights):
+            self._before = 0.0
+            return False
+        if outgrown < _HELPED * self._physics and self.weight == self._least:
+            self.weight = self._least = self._least * _RISE  # growing did not help, so the data still have their way
         elif before and weighted > before:
             self.weight, self._before = self.weight / _RISE, 0.0
         elif (
@@ -136,6 +150,20 @@ class Fit:
             self._before = 0.0
             return False
         return True
+
+    def _is_too_small(self, parts: dict[Block, Part], weights: Weights) -> bool:
+        """Whether much of the residual would stay if there were no data, with the constants as they are.
+
+        More weight would then shrink a source that the network cannot resolve to nothing, and call that the best fit.
+        """
+        exact = [part for block, part in parts.items() if block.kind != "smoothness"]
+        if not (exact and weights.scalars):
+            return False
+        linear = Linearization(Batch(exact, weights), weights, without_unknowns(weights))
+        projected = (
+            Factor(linear, _ROUGH_RIDGE).mended().project(linear.residuals, weights.vector.new_zeros(linear.size))
+        )
+        return self._physics - float(projected.square().sum()) > _OWN * self._physics > _OWN * self._enough**2
 
     def _reweigh(self, parts: dict[Block, Part], weights: Weights) -> bool:
         """Noise that is not stated, and the strength of the smoothing, are those under which the data are likeliest."""

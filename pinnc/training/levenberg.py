@@ -46,6 +46,9 @@ class LevenbergMarquardt:
     # Weights that enter linearly leave only the equation's own curvature, so the damping can move by decades.
     pace: float = 5.0
     ridge: float = 0.0  # a penalty on the weights themselves: large ones that cancel would amplify round-off
+    # How far the scalar of an unknown may move in one step, beyond its distance from the start. A longer step may
+    # lower the loss and yet land in another basin, or on a plateau.
+    reach: float = math.inf
     loss: float = math.inf  # after the last step
     gained: float = 1.0  # the share of the loss that it took away
     promised: float = 1.0  # the share that the linear model offered
@@ -56,7 +59,7 @@ class LevenbergMarquardt:
         pull = self.ridge * linear.trace * linear.restricted(penalised(weights))
 
         def trial(factor: Factor) -> Step:
-            return search(factor, factor.project(linear.residuals, pull), self.ridge)
+            return search(factor, factor.project(linear.residuals, pull), self.ridge, self.reach)
 
         for attempt in range(_ATTEMPTS):
             factor = Factor(linear, self.damping + self.ridge)
@@ -91,8 +94,8 @@ def _loss(residuals: Tensor, weights: Weights, ridge: Tensor) -> Tensor:
 class _Best:
     """Of the weights that a search has tried."""
 
-    def __init__(self, linear: Linearization, ridge: Tensor) -> None:
-        self.linear, self.ridge = linear, ridge
+    def __init__(self, linear: Linearization, ridge: Tensor, reach: float) -> None:
+        self.linear, self.ridge, self.reach = linear, ridge, reach
         self.vector, self.loss = linear.weights.vector, torch.full_like(ridge, math.inf)
 
     def offer(self, step: Tensor, is_open: Tensor) -> tuple[Weights, Tensor, Tensor]:
@@ -101,18 +104,21 @@ class _Best:
         residuals = self.linear.batch.residuals(moved)
         loss = _loss(residuals, moved, self.ridge)
         wins = is_open & (loss < self.loss)
+        if self.reach < math.inf:
+            old, new = (weights.vector[: len(weights.scalars)] for weights in (self.linear.weights, moved))
+            wins = wins & ((new - old).abs() <= self.reach + old.abs()).all()
         self.vector, self.loss = moved.vector.where(wins, self.vector), loss.where(wins, self.loss)
         return moved, residuals, wins
 
 
-def search(factor: Factor, projected: Tensor, ridge: float) -> Step:
+def search(factor: Factor, projected: Tensor, ridge: float, reach: float = math.inf) -> Step:
     """The best point near the step that a factor gives.
 
     The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.
     """
     linear, first = factor.linear, -factor.over(projected)
     penalty = ridge * linear.trace
-    damping, best = factor.damping - penalty, _Best(linear, penalty)
+    damping, best = factor.damping - penalty, _Best(linear, penalty, reach)
     before = _loss(linear.residuals, linear.weights, penalty) + _UNDEFINED * linear.undefined / len(linear.residuals)
     offered = torch.minimum(before, projected @ projected + damping * (first @ first)).nan_to_num(0.0)
     near_enough = before - offered + 0.1 * torch.minimum(before - offered, offered) + 1e-9 * before

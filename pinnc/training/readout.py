@@ -11,12 +11,14 @@ from pinnc.compiler.inputs import for_modes
 from pinnc.compiler.plan import Plan
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
+from pinnc.training.bounds import bounds_of, placed, scalar_of
 from pinnc.training.course import Course, Parts
 from pinnc.training.estimate import Assessment
 from pinnc.training.factors import SQUARING
+from pinnc.training.fitting import Fit
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
-from pinnc.training.sketch import only_unknowns, without_unknowns
+from pinnc.training.sketch import only_unknowns, without, without_unknowns
 from pinnc.training.spectra import LARGEST, Outline, Spectra
 from pinnc.training.starts import sines_at_guesses
 
@@ -25,6 +27,8 @@ _EDGES = 0.98
 _LEAST_RIDGE = 1e-31
 _EFFORT = 2  # of a step that factors the Jacobian itself
 _NEWTON_STEPS = 30
+_REACH = 1.5  # of one step in the scalar of an unknown: a factor of a few in a rate
+_GOOD_GUESS = 0.2  # a loss at which the guesses already explain most of the variation of the data
 
 
 class Readout:
@@ -68,6 +72,9 @@ class Readout:
         self.network = plan.ansatz.networks[0]
         self._ridge, self._is_solved = (1e-3 * aim) ** 2, False
         self._is_new = not kept
+        if (fit := self.course.fit) and not self.course.objective.is_linear:
+            self.optimizer.reach = _REACH
+            fit.restart(is_near=bool(kept))
 
     @property
     def ridge(self) -> float:
@@ -148,6 +155,29 @@ class Readout:
             if settled or stuck or (course.objective.is_linear and is_free):
                 break
 
+    def _approach(self, fit: Fit) -> None:
+        """The fields take shape while the guessed constants stay: a step from blank fields could lead anywhere."""
+        plan = self.course.plan
+        guessed = [scalar_of(plan, u.name) for u in plan.problem.unknowns if u.guess is not None and not u.arguments]
+        if not guessed:
+            return
+        blank, free = self.weights, without(self.weights, guessed)
+        fit.restart(is_near=True)
+        self._descend(free, roughly=True)
+        if not self.optimizer.loss < _GOOD_GUESS:
+            fit.restart(is_near=False)
+            self.weights = blank
+            self._descend(free, roughly=True)
+
+    def _settle_bounds(self) -> None:
+        for bound in bounds_of(self.course.plan):
+            batch, kept, loss = self.course.batch(self.parts, self.weights), self.weights, self.optimizer.loss
+            if not self.session.stopped and (moved := placed(bound, batch, kept, self.ridge)):
+                self.weights, self.optimizer.damping = moved, 0.0
+                self._descend()
+                if not self.optimizer.loss < (1 + 1e-6) * loss:
+                    self.weights, self.optimizer.loss = kept, loss
+
     def solve(self) -> None:
         """On the present units."""
         if self._is_solved:
@@ -160,6 +190,8 @@ class Readout:
                 fields_lead = problem.guesses and any(unknown.guess is None for unknown in problem.unknowns)
                 self._descend((only_unknowns if fields_lead else without_unknowns)(self.weights))
             if fit:
+                if self._is_new and not self.course.objective.is_linear:
+                    self._approach(fit)
                 fit.reopen()
                 for _ in range(20):
                     self._descend(roughly=True)
@@ -167,6 +199,8 @@ class Readout:
                         break
             if not (fit and self._is_settled):
                 self._descend()
+            if fit:
+                self._settle_bounds()
         self._is_solved, self._is_new = True, False
         self.work += self.session.work - began
 

@@ -30,3 +30,7 @@ def without_unknowns(weights: Weights) -> Tensor:
 
 def only_unknowns(weights: Weights) -> Tensor:
     return torch.arange(len(weights.scalars), device=weights.vector.device)
+
+
+def without(weights: Weights, indices: list[int]) -> Tensor:
+    return torch.as_tensor(np.delete(np.arange(len(weights)), indices), device=weights.vector.device)

@@ -12,14 +12,46 @@ from pinnc.compiler.plan import Block
 from pinnc.runtime.batch import Part
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.bounds import Bound, bounds_of
 from pinnc.training.fitting import Fit
+from pinnc.training.misfit import is_unlikely
 from pinnc.training.result import Estimate, Misfit, Pieces
 from pinnc.training.yardstick import Yardstick
 
 _MOST_DIRECTIONS = 200
+_ROUND_OFF = 1e-14
+_SHORT = 1e-2  # of a standard error: a gap to a bound that the data cannot tell from none
 
 
 def with_statistics(
+    attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights
+) -> Attempt:
+    """A constant that ends on a bound has no standard error, and those of the others are for it held there."""
+    free = _propagated(attempt, fit, yardstick, parts, weights)
+    plan = fit.objective.plan
+    binding = [b for b in bounds_of(plan) if _binds(b, free.statistics.unknowns[b.name], plan.scales.sizes[b.name])]
+    if not binding:
+        return free
+    for bound in binding:
+        weights = bound.at(weights)
+    held = _propagated(attempt, fit, yardstick, parts, weights)
+    notes = (
+        f"{bound.name} ends on its {'lower' if bound.value == plan.problem.quantities[bound.name].low else 'upper'} "
+        f"bound, {bound.value:.9g}: the data ask for a value beyond it. It has no standard error, and all others are "
+        f"for {bound.name} held there."
+        for bound in binding
+    )
+    unknowns = held.statistics.unknowns | {bound.name: Estimate(bound.value) for bound in binding}
+    return replace(held, statistics=replace(held.statistics, unknowns=unknowns, notes=(*notes, *held.statistics.notes)))
+
+
+def _binds(bound: Bound, estimate: Estimate, size: float) -> bool:
+    """A strategy that does not pin a constant leaves it a little short of the bound."""
+    gap = abs(estimate.value - bound.value)
+    return gap <= _ROUND_OFF * size or gap < _SHORT * min(estimate.stderr or 0.0, size)
+
+
+def _propagated(
     attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights
 ) -> Attempt:
     """The covariance is R^-1 (J/R)^T (J/R) R^-T, with J the rows that are uncertain. The equations are not."""
@@ -33,7 +65,7 @@ def with_statistics(
     notes = []
     if any(stated):
         scale = 1.0
-        if _is_unlikely(chi_square, left):
+        if is_unlikely(chi_square, left):
             notes.append(
                 f"The model does not explain the data: the misfit is {math.sqrt(chi_square / left):.3g} times the "
                 "stated noise. The standard errors assume the stated noise, and are too small."
@@ -68,11 +100,7 @@ def with_statistics(
     return replace(
         attempt,
         solution=Pieces((replace(piece, spread=None if math.isnan(scale) else spread.contiguous()),)),
-        statistics=Statistics(unknowns, tuple(map(tuple, correlations.tolist())), report, tuple(notes)),
+        statistics=Statistics(
+            unknowns, tuple(map(tuple, correlations.tolist())), report, (*notes, *attempt.statistics.notes)
+        ),
     )
-
-
-def _is_unlikely(chi_square: float, freedom: float) -> bool:
-    """Beyond one chance in a thousand, by the Wilson-Hilferty approximation."""
-    variance = 2 / (9 * max(freedom, 1e-9))
-    return freedom > 0.25 and (chi_square / freedom) ** (1 / 3) > 1 - variance + 3.09 * math.sqrt(variance)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from typing import Literal
 
+from pinnc.compiler.analysis.candidates import searched
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.local.carriers import carrier_waves
 from pinnc.compiler.marching import marching
@@ -23,6 +25,7 @@ from pinnc.training.race import Entrant
 from pinnc.training.readout import Readout
 from pinnc.training.recipe import Recipe
 from pinnc.training.refinement import Refining
+from pinnc.training.search import Search, Searching
 from pinnc.training.session import Session
 from pinnc.training.windows import Windows
 
@@ -41,27 +44,48 @@ def _optimizer(options: Options) -> str:
 
 def entrants(system: System, plan: Plan, options: Options, start: Weights | None = None) -> Iterator[Entrant]:
     """`start` goes to whichever it fits."""
+    if searched(plan.problem) and options.physics_weight != 0:
+        search = Search(plan, start)
+        for entrant in _entrants(system, plan, options, start, lambda _: (search.plan, search.weights)):
+            yield replace(entrant, build=partial(Searching.around, search, entrant.build))
+    else:
+        yield from _entrants(
+            system, plan, options, start, cache(lambda session: (towards_nearest_mode(system, plan, session), start))
+        )
+
+
+def _entrants(
+    system: System,
+    plan: Plan,
+    options: Options,
+    start: Weights | None,
+    outset: Callable[[Session], tuple[Plan, Weights | None]],
+) -> Iterator[Entrant]:
+    """`outset` gives the plan and the start anew, with what has been learnt since about where to begin."""
     problem, optimizer, dimension = plan.problem, _optimizer(options), len(plan.problem.domain.names)
     march, is_linear = marching(system, problem), all(is_affine(s.residual) for s in problem.equations)
 
-    guessed = cache(partial(towards_nearest_mode, system, plan))
-
     def sines(session: Session) -> Refining:
-        readout = Readout(guessed(session), session, options.aim, start=start)
-        return Refining(guessed(session), session, readout, restarts=0 if march else 4)  # windows follow a front better
+        plan, start = outset(session)
+        readout = Readout(plan, session, options.aim, start=start)
+        return Refining(plan, session, readout, restarts=0 if march else 4)  # windows follow a front better
 
     def sines_with(extra: Literal["corners", "waves"], session: Session) -> Readout | None:
-        fuller = plan_problem(guessed(session).problem, extra)
+        plan, start = outset(session)
+        fuller = plan_problem(plan.problem, extra)
         is_new = len(fuller.local) > len(plan.local)
         return Readout(fuller, session, options.aim, f"sines, with {extra}", start) if is_new else None
 
     def perceptron(session: Session) -> Deep:
-        return Deep(guessed(session), session, start)
+        plan, start = outset(session)
+        return Deep(plan, session, start)
+
+    def recipe(session: Session) -> Recipe:
+        plan, start = outset(session)
+        return Recipe(plan, session, optimizer, start)
 
     if optimizer != "lm":
-        yield Entrant(
-            f"A perceptron, by {optimizer}.", lambda session: Recipe(guessed(session), session, optimizer, start)
-        )
+        yield Entrant(f"A perceptron, by {optimizer}.", recipe)
         return
     if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
         yield Entrant("A perceptron, by Levenberg-Marquardt.", perceptron)
@@ -98,4 +122,8 @@ def describe(system: System, plan: Plan, options: Options) -> list[str]:
     lines = [entrant.description for entrant in entrants(system, plan, options)]
     if plan.problem.observations and options.physics_weight is None:
         lines.append("The equations are a constraint on the fit: their weight rises until the answer settles.")
+    if searched(plan.problem) and options.physics_weight != 0:
+        lines.append("If the fit explains the data poorly, it is tried again from other values of the unknowns.")
+    if normalisation(plan.problem) and not plan.problem.guesses:
+        lines.insert(0, "The mode nearest the guess is picked first, by shift and invert.")
     return lines

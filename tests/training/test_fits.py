@@ -6,6 +6,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import least_squares
 
 import pinnc
+from pinnc.reports.outcome import summary
 
 DECAY = """
 domain t in [0, 5]; unknown k, c0
@@ -51,9 +52,24 @@ def test_the_standard_recipe_fits_too(reference):
     assert solution.unknowns["k"].value == pytest.approx(reference[0][0], rel=1e-2)
 
 
-def test_a_bound_holds():
-    solution = pinnc.solve(DECAY.replace("unknown k,", "unknown k in [0, 0.5],"), data={"obs": OBSERVED}, tol=1e-4)
-    assert 0.499 < solution.unknowns["k"].value <= 0.5
+@pytest.mark.parametrize(
+    ("bounds", "side", "k"),
+    [("[0, 0.5]", "upper", 0.5), ("[0.71, inf]", "lower", 0.71), ("[-inf, 0.69]", "upper", 0.69)],
+)
+def test_a_bound_that_binds_is_named_and_held_for_the_other_errors(bounds, side, k):
+    solution = pinnc.solve(DECAY.replace("unknown k,", f"unknown k in {bounds},"), data={"obs": OBSERVED})
+    [c0], [[variance]] = classical(lambda c0: c0 * np.exp(-k * TIMES), [1], OBSERVED["c"], 0.02)
+    found = summary(solution)["unknowns"]
+    assert found["k"] == {"value": k, "stderr": None, "bound": side}
+    assert found["c0"] == pytest.approx({"value": c0, "stderr": np.sqrt(variance)}, rel=1e-3)
+    assert f"k = {k}, on its {side} bound" in str(solution)
+    assert any(f"k ends on its {side} bound" in note for note in solution.result.notes)
+
+
+@pytest.mark.parametrize("bounds", ["[0, 0.7021]", "[0, 1e6]"])
+def test_a_bound_that_is_very_near_or_very_far_changes_nothing(bounds, reference):
+    found = pinnc.solve(DECAY.replace("unknown k,", f"unknown k in {bounds},"), data={"obs": OBSERVED}).unknowns["k"]
+    assert [found.value, found.stderr] == pytest.approx([reference[0][0], np.sqrt(reference[1][0, 0])], rel=1e-4)
 
 
 def test_a_wrong_model_is_still_fitted_exactly_and_called_wrong():
@@ -61,6 +77,8 @@ def test_a_wrong_model_is_still_fitted_exactly_and_called_wrong():
     slope, intercept = np.polyfit(TIMES, OBSERVED["c"], 1)
     assert [solution.unknowns[name].value for name in ("k", "c0")] == pytest.approx([-slope, intercept], rel=1e-5)
     assert any("does not explain the data" in note for note in solution.result.notes)
+    assert str(solution).splitlines()[1].startswith("The model does not explain the data")
+    assert summary(solution)["explains_data"] is False
 
 
 def test_a_weight_trades_the_equation_against_the_data():

@@ -18,6 +18,7 @@ from pinnc.graph.nodes import Node, reads, variable
 
 _DECADES = np.arange(-40.0, 41.0)
 _POINTS = 24
+LOOSE = 300.0  # bounds this many times wider than the size that balances the equations only keep a value sane
 Relation = tuple[Node, dict[str, np.ndarray]]
 
 
@@ -94,14 +95,21 @@ def _crossing(base: np.ndarray, scan: np.ndarray) -> float | None:
     return float(above[0] - after / (after - before))
 
 
-def _first_guess(problem: Lowered, unknown: Quantity) -> float | None:
-    if unknown.guess is not None:
-        [values] = probe([unknown.guess], sample(problem.statements[0].patch), problem.domain)
-        return float(np.mean(values))
-    return (unknown.low + unknown.high) / 2 if math.isfinite(unknown.high - unknown.low) else None
-
-
 def with_sizes(problem: Lowered, scales: Scales) -> Scales:
+    """An unknown starts at its guess, else midway between its bounds, unless those are far too wide to be a hint."""
+    points = sample(problem.statements[0].patch)
+    guesses = {unknown.name: unknown.guess for unknown in problem.unknowns if unknown.guess is not None}
+    starts = {name: float(np.mean(probe([guess], points, problem.domain))) for name, guess in guesses.items()}
+    bounded = [u for u in problem.unknowns if u.guess is None and math.isfinite(u.high - u.low)]
+    balanced = _sized(problem, scales, starts).sizes if bounded else {}
+    for unknown in bounded:
+        size, low, high = balanced[unknown.name], unknown.low, unknown.high
+        is_loose = low < size < high and high - low > LOOSE * size
+        starts[unknown.name] = size if is_loose else (low + high) / 2
+    return _sized(problem, scales, starts)
+
+
+def _sized(problem: Lowered, scales: Scales, starts: dict[str, float]) -> Scales:
     offsets: dict[str, float] = {}
     spreads: dict[str, float] = {}
     for name, given in _given_values(problem, scales).items():
@@ -114,7 +122,7 @@ def with_sizes(problem: Lowered, scales: Scales) -> Scales:
         if (spread := float(np.abs(values - offset).max())) > 1e-13 * abs(offset):
             spreads[name] = max(spreads.get(name, 0.0), spread)
     for unknown in problem.unknowns:
-        if (guess := _first_guess(problem, unknown)) is not None:
+        if (guess := starts.get(unknown.name)) is not None:
             offsets[unknown.name] = guess
             if size := abs(guess) or (unknown.high - unknown.low) % math.inf:
                 spreads[unknown.name] = size if math.isfinite(size) else 1.0

@@ -71,7 +71,7 @@ def _unknown(problem: Lowered, unknown: Quantity, scales: Scales, trained: Node)
     """Starts at the first guess, else at the size that balances the equations, and cannot leave its bounds."""
     low, high, size = unknown.low, unknown.high, scales.sizes[unknown.name]
     if math.isfinite(high - low):
-        start = wrap((low + high) / 2) if unknown.guess is None else unknown.guess
+        start = wrap(scales.offsets[unknown.name]) if unknown.guess is None else unknown.guess
         share = (
             (start - low) / (high - low) * (1 - 2e-3) + 1e-3
             if start in (wrap(low), wrap(high))

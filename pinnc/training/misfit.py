@@ -1,0 +1,68 @@
+"""Whether a fit explains its data as well as their noise allows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnc.compiler.plan import Plan
+from pinnc.runtime.backend import Torch
+from pinnc.runtime.objective import Objective
+from pinnc.runtime.weights import Weights
+from pinnc.system import Measurements
+
+_SURPRISE = 3.09  # standard deviations: one chance in a thousand
+# Without a stated noise a misfit is suspect from this share of the spread of its column; from less if it is smooth.
+_MOSTLY_MISSED, _VISIBLE = 0.4, 0.05
+_SMOOTH = 0.3  # a correlation between neighbours
+_NEIGHBOURS = 400  # rows that are compared with each other
+
+
+def is_unlikely(chi_square: float, freedom: float) -> bool:
+    """Beyond one chance in a thousand, by the Wilson-Hilferty approximation."""
+    variance = 2 / (9 * max(freedom, 1e-9))
+    return freedom > 0.25 and (chi_square / freedom) ** (1 / 3) > 1 - variance + _SURPRISE * math.sqrt(variance)
+
+
+def _pattern(data: Measurements, residuals: np.ndarray) -> tuple[float, float]:
+    """The correlation of each residual with its neighbour's, and the most that chance would give.
+
+    Noise differs from one point to the next, and what a model has missed does not.
+    """
+    some = np.unique(np.linspace(0, len(residuals) - 1, _NEIGHBOURS).astype(int))
+    distances = np.diag(np.full(len(some), math.inf))
+    for column in data.points.values():
+        distances += (np.subtract.outer(column[some], column[some]) / (np.ptp(column) or 1.0)) ** 2
+    own, neighbours = residuals[some], residuals[some][distances.argmin(1)]
+    # Pairs that are each other's neighbours count twice, which raises the variance from 1/n.
+    return float(own @ neighbours) / (float(own @ own) or 1.0), _SURPRISE * math.sqrt(1.5 / len(some))
+
+
+@dataclass(frozen=True)
+class Misses:
+    squares: float  # their sum, in units of the stated noise, or else of the spread of each column
+    share: float  # the root mean square, against the spread, in the column where that is largest
+    is_poor: bool  # beyond what chance would give
+    is_suspect: bool = True  # poor, or else large where few points and no stated noise cannot prove it poor
+
+
+class Residuals:
+    """The data rows of one plan."""
+
+    def __init__(self, plan: Plan, backend: Torch) -> None:
+        self.plan = plan
+        self._objective = Objective(replace(plan, blocks=tuple(b for b in plan.blocks if b.kind == "data")), backend)
+
+    def __call__(self, weights: Weights) -> Misses:
+        squares, share, is_poor, is_suspect = 0.0, 0.0, False, False
+        for (block, part), observation in zip(self._objective.data.items(), self.plan.problem.observations):
+            data, rows = observation.measurements, (part.values(weights) / part.scale)[0].cpu().numpy()
+            if not math.isfinite(own := float(np.vdot(rows, rows))):
+                return Misses(math.inf, math.inf, True)
+            missed = math.sqrt(own / len(rows)) / block.spread
+            squares, share, (correlation, chance) = squares + own, max(share, missed), _pattern(data, rows)
+            is_poor |= correlation > chance or (data.noise is not None and is_unlikely(own, len(rows)))
+            is_suspect |= data.noise is None and missed > (_VISIBLE if correlation > _SMOOTH else _MOSTLY_MISSED)
+        return Misses(squares, share, is_poor, is_poor or is_suspect)

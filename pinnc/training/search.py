@@ -1,0 +1,191 @@
+"""A fit that explains its data poorly may be at a local minimum, so it is tried again from other starts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from pinnc.compiler.analysis.candidates import candidates
+from pinnc.compiler.driver import plan_problem
+from pinnc.compiler.guesses import with_guesses
+from pinnc.compiler.plan import Plan
+from pinnc.errors import PinncError
+from pinnc.runtime.weights import Weights
+from pinnc.training.attempt import Attempt, Strategy, Trouble
+from pinnc.training.misfit import Misses, Residuals
+from pinnc.training.readout import Readout
+from pinnc.training.result import Pieces
+from pinnc.training.session import Session
+
+_ROUGH = 0.05  # the error below which a fit has found its minimum
+_EXACT = 1e-4  # a misfit, against the spread of the data, that leaves nothing to search for
+_PLAINLY = 0.8  # a sum of squares is plainly better than another below this share of it
+_AGAIN = 0.02  # two sums of squares within this share are taken for the same minimum
+_LEAST_STARTS, _MOST_STARTS = 8, 64
+_STAGES = 6  # of growth, for each start
+_PATIENCE = 3  # attempts in which a fit that is not yet rough must gain a factor of 3
+# A search may take this much work, and this many times that of the fit so far. Less if the fit is lost, since it may
+# only need a larger network.
+_POOR_BUDGET, _LOST_BUDGET = (12.0, 8.0), (6.0, 1.0)
+_COMPILING = 0.02  # work
+
+
+@dataclass(frozen=True)
+class _Minimum:
+    plan: Plan
+    attempt: Attempt
+    misses: Misses
+
+    @property
+    def is_found(self) -> bool:
+        """Whether the misfit is that of a minimum, and not the error of the network."""
+        return self.attempt.error < min(_ROUGH, max(0.3 * self.misses.share, _EXACT))
+
+    @property
+    def is_poor(self) -> bool:
+        return self.misses.is_suspect and self.misses.share > 3 * _EXACT
+
+
+class Search:
+    """Shared by the strategies of one fit. They all go on from `plan` and `weights`."""
+
+    def __init__(self, plan: Plan, weights: Weights | None) -> None:
+        self.plan, self.weights = plan, weights
+        self._candidates = candidates(plan.problem, plan.scales)
+        self._residuals: Residuals | None = None
+        self._errors: list[float] = []  # of the attempts so far
+        self._left: list[float] = []  # their residuals
+        self._starts, self._has_moved, self._is_poor = 0, False, False
+        self._was_lost = self._is_over = self._was_cut_short = False
+
+    def _judged(self, plan: Plan, attempt: Attempt, session: Session) -> _Minimum:
+        assert attempt.plan is not None
+        if self._residuals is None or self._residuals.plan is not attempt.plan:
+            self._residuals = Residuals(attempt.plan, session.backend)
+        return _Minimum(plan, attempt, self._residuals(attempt.solution.pieces[0].weights))
+
+    def review(self, attempt: Attempt, session: Session) -> Attempt:
+        """The attempt, or a better one from elsewhere."""
+        if self._is_over or attempt.plan is None:
+            return self._with_remarks(attempt, session)
+        here, errors, residuals = self._judged(self.plan, attempt, session), self._errors, self._left
+        errors.append(attempt.error)
+        residuals.append(attempt.residual)
+        is_final = attempt.error < min(session.options.passing, here.misses.share)
+        is_stuck = len(errors) >= _PATIENCE and (
+            not any(record[-1] < record[-_PATIENCE] / 3 for record in (errors, residuals))
+            or (len(errors) >= 2 * _PATIENCE and not min(errors) < 10 * _ROUGH)
+        )
+        if (here.is_found or is_final) and here.is_poor:
+            self._is_over = True
+            attempt = self._run(here, here.misses.squares, _POOR_BUDGET, session)
+        elif not self._was_lost and not min(errors) < _ROUGH and (is_stuck or attempt.trouble):
+            self._was_lost = True
+            attempt = self._run(here, math.inf, _LOST_BUDGET, session)
+        elif attempt.trouble and here.is_poor:
+            self._is_over = True
+            attempt = self._run(here, here.misses.squares, _POOR_BUDGET, session)
+        return self._with_remarks(attempt, session)
+
+    def _run(self, best: _Minimum, least: float, budget: tuple[float, float], session: Session) -> Attempt:
+        until, returns, starts = session.work + budget[0] + budget[1] * session.work, 0, 0
+        dearest, self._was_cut_short = (until - session.work) / _LEAST_STARTS, False
+        for guesses in islice(self._candidates, _MOST_STARTS):
+            # As much time must be left to finish the best fit as one start may take.
+            if session.stopped or not session.affords(dearest / 2):
+                self._was_cut_short = starts < _LEAST_STARTS
+                break
+            found, starts, self._starts = self._fit_from(guesses, least, dearest, session), starts + 1, self._starts + 1
+            if found and found.misses.squares < _PLAINLY * least:
+                best, least, returns = found, found.misses.squares, 0
+                if not found.is_poor and not found.attempt.trouble:
+                    break
+            elif found and abs(found.misses.squares - least) < _AGAIN * least:
+                returns += 1
+            if session.work > until or (starts >= _LEAST_STARTS and returns > starts / 2):
+                break
+        if best.plan is not self.plan:
+            self.plan, self.weights, self._has_moved = best.plan, best.attempt.solution.pieces[0].weights, True
+        self._is_poor = best.misses.is_poor
+        return best.attempt
+
+    def _fit_from(self, guesses: dict[str, float], least: float, dearest: float, session: Session) -> _Minimum | None:
+        """None if it does not find a minimum with a moderate effort, or is plainly not going to beat `least`."""
+        until = session.work + dearest
+        session.work += _COMPILING
+        try:
+            plan = plan_problem(with_guesses(self.plan.problem, guesses))
+        except (PinncError, ArithmeticError):  # the equations make no sense at these values
+            return None
+        readout = Readout(plan, session, _EXACT, f"search, start {self._starts + 1}")
+        for _ in range(_STAGES):
+            if session.stopped or readout.is_spent or session.work + 3 * readout.next_work > until:
+                break
+            found = self._judged(plan, readout.advance(), session)
+            if found.is_found:
+                return found
+            # Growing does not help if it is the data that hold the equations off zero.
+            is_stalled = len(readout.residuals) > 1 and not readout.residuals[-1] < 0.9 * readout.residuals[-2]
+            if found.attempt.trouble or (is_stalled and not found.misses.squares < _PLAINLY * least < math.inf):
+                break
+        return None
+
+    def _with_remarks(self, attempt: Attempt, session: Session) -> Attempt:
+        if self._is_over and self._is_poor and self._was_cut_short and attempt.error < session.options.passing:
+            cause = "did not converge: the data are explained poorly, and training ended before other starts were tried"
+            return replace(attempt, trouble=Trouble(cause, "Allow more time, or give guesses with `~`."))
+        starts = f"{self._starts} other start{'s' * (self._starts != 1)}"
+        if self._has_moved:
+            note = f"From its first values the fit did not explain the data. This is the best fit from {starts}."
+        elif self._is_over and self._is_poor:
+            note = f"The misfit does not look like noise, and no better fit was found from {starts}."
+        else:
+            return attempt
+        return replace(attempt, statistics=replace(attempt.statistics, notes=(*attempt.statistics.notes, note)))
+
+
+class Searching:
+    """A strategy whose attempts a search reviews. It is built again when the search has found a better start."""
+
+    def __init__(
+        self, search: Search, build: Callable[[Session], Strategy | None], first: Strategy, session: Session
+    ) -> None:
+        self.search, self.session, self._build = search, session, build
+        self._strategy, self._plan = first, search.plan
+
+    @classmethod
+    def around(cls, search: Search, build: Callable[[Session], Strategy | None], session: Session) -> Searching | None:
+        first = build(session)
+        return cls(search, build, first, session) if first else None
+
+    @property
+    def _current(self) -> Strategy:
+        if self._plan is not self.search.plan:
+            self._plan, self._strategy = self.search.plan, self._build(self.session) or self._strategy
+        return self._strategy
+
+    @property
+    def is_spent(self) -> bool:
+        return self._current.is_spent
+
+    @property
+    def next_work(self) -> float:
+        return self._current.next_work
+
+    @property
+    def least_work(self) -> float:
+        return self._current.least_work
+
+    @property
+    def is_promising(self) -> bool:
+        return self._current.is_promising
+
+    @property
+    def draft(self) -> Pieces | None:
+        return self._strategy.draft
+
+    def advance(self) -> Attempt | None:
+        attempt = self._current.advance()
+        return attempt and self.search.review(attempt, self.session)
