@@ -234,7 +234,7 @@ class Readout:
             return
         wide, ridge = self.weights, self.ridge * float(factor.linear.trace)
         self.spectra = self.spectra.steered(narrow, wide, factor.linear.expanded(projected.square()))
-        step = search(factor, projected, self.ridge)
+        step = search(factor, projected, self.ridge, self.optimizer.reach)
         is_exact = self.course.objective.is_linear or (step.loss < 1.5 * step.predicted and assessment.error < 0.05)
         self.weights, self._is_solved = step.weights, is_exact and not fit
         # The ridge must not be what holds the residual up.

@@ -21,8 +21,9 @@ from pinnc.training.session import Session
 
 _ROUGH = 0.05  # the error below which a fit has found its minimum
 _EXACT = 1e-4  # a misfit, against the spread of the data, that leaves nothing to search for
-_PLAINLY = 0.8  # a sum of squares is plainly better than another below this share of it
-_AGAIN = 0.02  # two sums of squares within this share are taken for the same minimum
+# Below this share of another, a sum of squares is better; by the second, enough so to leave the basin of a guess.
+_BETTER, _PLAINLY = 0.98, 0.8
+_PINNED = 1e-60  # a value that is on a bound at zero
 _LEAST_STARTS, _MOST_STARTS = 8, 64
 _STAGES = 6  # of growth, for each start
 _PATIENCE = 3  # attempts in which a fit that is not yet rough must gain a factor of 3
@@ -43,6 +44,11 @@ class _Minimum:
         """Whether the misfit is that of a minimum, and not the error of the network."""
         return self.attempt.error < min(_ROUGH, max(0.3 * self.misses.share, _EXACT))
 
+    def is_at(self, other: _Minimum) -> bool:
+        """By the values, and not the misfit, which is much the same at all minima that miss the data. Signs aside."""
+        pairs = zip(self.attempt.statistics.unknowns.values(), other.attempt.statistics.unknowns.values())
+        return all(math.isclose(abs(a.value), abs(b.value), rel_tol=_ROUGH, abs_tol=_PINNED) for a, b in pairs)
+
     @property
     def is_poor(self) -> bool:
         return self.misses.is_suspect and self.misses.share > 3 * _EXACT
@@ -54,6 +60,7 @@ class Search:
     def __init__(self, plan: Plan, weights: Weights | None) -> None:
         self.plan, self.weights = plan, weights
         self._candidates = candidates(plan.problem, plan.scales)
+        self._margin = _PLAINLY if any(unknown.guess is not None for unknown in plan.problem.unknowns) else _BETTER
         self._residuals: Residuals | None = None
         self._errors: list[float] = []  # of the attempts so far
         self._left: list[float] = []  # their residuals
@@ -98,11 +105,11 @@ class Search:
                 self._was_cut_short = starts < _LEAST_STARTS
                 break
             found, starts, self._starts = self._fit_from(guesses, least, dearest, session), starts + 1, self._starts + 1
-            if found and found.misses.squares < _PLAINLY * least:
+            if found and found.misses.squares < self._margin * least:
                 best, least, returns = found, found.misses.squares, 0
                 if not found.is_poor and not found.attempt.trouble:
                     break
-            elif found and abs(found.misses.squares - least) < _AGAIN * least:
+            elif found and found.is_at(best):
                 returns += 1
             if session.work > until or (starts >= _LEAST_STARTS and returns > starts / 2):
                 break
@@ -128,7 +135,7 @@ class Search:
                 return found
             # Growing does not help if it is the data that hold the equations off zero.
             is_stalled = len(readout.residuals) > 1 and not readout.residuals[-1] < 0.9 * readout.residuals[-2]
-            if found.attempt.trouble or (is_stalled and not found.misses.squares < _PLAINLY * least < math.inf):
+            if found.attempt.trouble or (is_stalled and not found.misses.squares < self._margin * least < math.inf):
                 break
         return None
 

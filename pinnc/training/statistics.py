@@ -20,7 +20,7 @@ from pinnc.training.yardstick import Yardstick
 
 _MOST_DIRECTIONS = 200
 _ROUND_OFF = 1e-14
-_SHORT = 1e-2  # of a standard error: a gap to a bound that the data cannot tell from none
+_SHORT = 1e-3  # of a standard error: a gap to a bound that the data cannot tell from none
 
 
 def with_statistics(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import count, cycle
 
 import numpy as np
 
@@ -86,17 +86,21 @@ def _ranges(problem: Lowered, scales: Scales, unknown: Quantity) -> list[Range]:
         return lambda share: value if low < (value := values(share)) < high else bounded(share)
 
     likely = [*_beside_coordinates(problem, scales, unknown), *[bounded] * (high - low < LOOSE * abs(usual))] or [near]
-    return [kept_inside(values) for values in (*likely, *likely, near, *likely, far)]
+    inside = {values: kept_inside(values) for values in (*likely, near, far)}
+    return [inside[values] for values in (*likely, *likely, near, *likely, far)]
+
+
+def _draws(ranges: list[Range], stride: float) -> Iterator[float]:
+    """From the ranges in turn, each filled by a Kronecker sequence of its own."""
+    turns = {values: count(1) for values in ranges}
+    return (values((0.5 + next(turns[values]) * stride) % 1) for values in cycle(ranges))
 
 
 def candidates(problem: Lowered, scales: Scales) -> Iterator[dict[str, float]]:
-    """Without end. Each unknown takes its ranges in turn, and fills each by a Kronecker sequence."""
-    ranges = {unknown.name: _ranges(problem, scales, unknown) for unknown in searched(problem)}
-    ratio = 2.0
+    """Without end."""
+    unknowns, ratio = searched(problem), 2.0
     for _ in range(50):  # the generalised golden ratio, whose powers fill a cube most evenly
-        ratio = (1 + ratio) ** (1 / (len(ranges) + 1))
-    for turn in count():
-        yield {
-            name: own[turn % len(own)]((0.5 + (turn + 1) / ratio ** (axis + 1)) % 1)
-            for axis, (name, own) in enumerate(ranges.items())
-        }
+        ratio = (1 + ratio) ** (1 / (len(unknowns) + 1))
+    draws = {u.name: _draws(_ranges(problem, scales, u), ratio**-axis) for axis, u in enumerate(unknowns, 1)}
+    while True:
+        yield {name: next(values) for name, values in draws.items()}

@@ -18,6 +18,7 @@ from pinnc.graph.nodes import Node, reads, variable
 
 _DECADES = np.arange(-40.0, 41.0)
 _POINTS = 24
+_NOTICED = math.log(1e-6)  # a change of a residual that is surely more than round-off
 LOOSE = 300.0  # bounds this many times wider than the size that balances the equations only keep a value sane
 Relation = tuple[Node, dict[str, np.ndarray]]
 
@@ -80,14 +81,19 @@ def _balance(problem: Lowered, scales: Scales, name: str, relation: Relation) ->
         if not np.isfinite(values[0]).any():  # it divides: balance against what is left when it is huge
             size = _crossing(values[-1], values[-2:0:-1])
             return size and 10.0 ** (_DECADES[-2] - size)
-        size = _crossing(values[0], values[1:])
+        size = _crossing(values[0], values[1:], saturates=not problem.quantities[name].is_field)
         return size and 10.0 ** (_DECADES[0] + size)
 
 
-def _crossing(base: np.ndarray, scan: np.ndarray) -> float | None:
-    """The fractional index at which a scan has first moved by most of its base; one that saturates never moves more."""
+def _crossing(base: np.ndarray, scan: np.ndarray, saturates: bool = False) -> float | None:
+    """The fractional index at which a scan has first moved by most of its base.
+
+    One that `saturates` short of that, as V*S/(K + S) does in K, counts where it has moved half as far as it will.
+    """
     usable = np.isfinite(base)
     ratio = np.log(1.5 * np.abs(scan - base)[:, usable].sum(1) / np.abs(base[usable]).sum())
+    if saturates and _NOTICED < (most := np.nan_to_num(ratio, nan=-np.inf).max()) < 0:
+        ratio -= most - math.log(2)
     above = np.flatnonzero(ratio >= 0)
     if not len(above) or not above[0] or not np.isfinite(ratio[above[0] - 1]):
         return None
