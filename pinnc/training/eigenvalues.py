@@ -131,7 +131,7 @@ def _normalised(plan: Plan, condition: Statement, course: Course, weights: Weigh
 
 def _either_side(plan: Plan, condition: Statement, course: Course, weights: Weights) -> list[_Mode]:
     """The first mode below the guess and the first above it, where there is one. None if the network is too small."""
-    batch, sides = course.batch(course.sample(weights, _SURPLUS), weights), {}
+    batch, sides = course.batch(course.sample(weights, _SURPLUS), weights), dict[bool, _Mode]()
     course.session.work += 3 * course.work(len(batch), len(weights))
     for step, vector in _ritz_vectors(batch, weights, course.session.rng):
         if vector is None and not sides:  # a nearer mode may be hiding in it

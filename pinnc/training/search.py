@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from pinnc.compiler.analysis.candidates import candidates
+from pinnc.compiler.analysis.candidates import candidates, searched
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.guesses import with_guesses
 from pinnc.compiler.plan import Plan
@@ -85,15 +85,14 @@ class Search:
             not any(record[-1] < record[-_PATIENCE] / 3 for record in (errors, residuals))
             or (len(errors) >= 2 * _PATIENCE and not min(errors) < 10 * _ROUGH)
         )
-        if (here.is_found or is_final) and here.is_poor:
+        # Unknowns that are not determined have no small error. The equations may be solved all the same.
+        is_solved = attempt.residual < _EXACT and (attempt.trouble is not None or is_stuck)
+        if here.is_poor and (here.is_found or is_final or is_solved or attempt.trouble):
             self._is_over = True
             attempt = self._run(here, here.misses.squares, _POOR_BUDGET, session)
-        elif not self._was_lost and not min(errors) < _ROUGH and (is_stuck or attempt.trouble):
+        elif (is_stuck or attempt.trouble) and not (self._was_lost or is_solved or min(errors) < _ROUGH):
             self._was_lost = True
             attempt = self._run(here, math.inf, _LOST_BUDGET, session)
-        elif attempt.trouble and here.is_poor:
-            self._is_over = True
-            attempt = self._run(here, here.misses.squares, _POOR_BUDGET, session)
         return self._with_remarks(attempt, session)
 
     def _run(self, best: _Minimum, least: float, budget: tuple[float, float], session: Session) -> Attempt:
@@ -114,9 +113,21 @@ class Search:
             if session.work > until or (starts >= _LEAST_STARTS and returns > starts / 2):
                 break
         if best.plan is not self.plan:
+            best = self._with_usual_signs(best, dearest, session)
             self.plan, self.weights, self._has_moved = best.plan, best.attempt.solution.pieces[0].weights, True
         self._is_poor = best.misses.is_poor
         return best.attempt
+
+    def _with_usual_signs(self, best: _Minimum, dearest: float, session: Session) -> _Minimum:
+        """Of two mirror images that fit alike, the one with the signs of the guesses, or with positive values."""
+        found, offsets = best.attempt.statistics.unknowns, self.plan.scales.offsets
+        values = {unknown.name: found[unknown.name].value for unknown in searched(self.plan.problem)}
+        usual = {name: math.copysign(value, offsets.get(name, 1.0)) for name, value in values.items()}
+        quantities = self.plan.problem.quantities
+        if usual == values or not all(quantities[name].low < x < quantities[name].high for name, x in usual.items()):
+            return best
+        mirrored = self._fit_from(usual, math.inf, dearest, session)
+        return mirrored if mirrored and _BETTER * mirrored.misses.squares < best.misses.squares else best
 
     def _fit_from(self, guesses: dict[str, float], least: float, dearest: float, session: Session) -> _Minimum | None:
         """None if it does not find a minimum with a moderate effort, or is plainly not going to beat `least`."""

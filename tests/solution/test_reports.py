@@ -40,7 +40,8 @@ def test_a_fit_that_misses_its_data_says_so(known):
     )
     report = solution.report()
     assert "a = 1.00 +/- 0.1" in report and "correlation of a and b: -0.500" in report
-    assert [line.split()[0] for line in report.splitlines() if "does not explain" in line] == ["bad"]
+    assert [line.split()[0] for line in report.splitlines() if "does not explain these" in line] == ["bad"]
+    assert sum(line.startswith("The model does not explain the data") for line in report.splitlines()) == 1
 
 
 def test_conditions_are_named_by_kind(known):
