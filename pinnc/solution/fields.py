@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
+from pinnc.compiler.numeric.evaluation import Derivative
 from pinnc.geometry.domain import Domain
 from pinnc.runtime.weights import Weights
+from pinnc.solution.points import Columns, check_bounded, check_horizon
 from pinnc.training.fields import TrainedFields
 from pinnc.training.result import Piece, Pieces
 
@@ -29,6 +34,11 @@ class Fields(TrainedFields):
         self.varied = varied
         if changes := varied and max(len(() if piece.spread is None else piece.spread) for piece in pieces.pieces):
             self.variants, self._weights = 2 * changes, [_variants(piece, changes) for piece in pieces.pieces]
+
+    def values(self, derivatives: Sequence[Derivative], points: Columns) -> np.ndarray:
+        check_horizon(points, self._pieces)
+        check_bounded(points, self.domain, partial(super().values, derivatives))
+        return super().values(derivatives, points)
 
     def summary(self, variants: np.ndarray) -> np.ndarray:
         """From variants along the second axis: the value or, if varied, its standard deviation to first order."""

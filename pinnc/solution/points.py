@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
+from pinnc.compiler.statements import FAR
 from pinnc.errors import DataError
 from pinnc.frontend.spelling import suggestion
 from pinnc.geometry.domain import Boundary, Domain, Place
 from pinnc.geometry.levels import unit
 from pinnc.geometry.patches import boundary, patches
+from pinnc.training.result import Pieces
 
 Columns = dict[str, np.ndarray]
+
+_GROWING = 1.1  # over the last three decades of distance; a logarithm gains 1.25
 
 
 class PointError(DataError):
@@ -54,6 +58,36 @@ def checked(given: Mapping[str, Any], needed: Collection[str], domain: Domain) -
         extent = "a shape within " * bool(domain.regions or domain.test is not None) + ranges
         raise PointError(f"the point {spell(points, index)} lies outside the domain", f"It is {extent}.", index)
     return points
+
+
+def check_horizon(points: Columns, pieces: Pieces) -> None:
+    """Refuses points beyond the last window of a solution that did not come to rest."""
+    if (axis := pieces.axis) is None or axis not in points:
+        return
+    for end, side, words in ((0, -1, "from {} on"), (-1, 1, "up to {}")):
+        if pieces.pieces[end].is_void and (beyond := side * points[axis] >= side * pieces.joints[end]).any():
+            known = words.format(f"{axis} = {pieces.joints[end]:.6g}")
+            raise DataError(
+                f"the solution is known only {known}, not at {axis} = {points[axis][beyond][0]:.6g}",
+                "It had not come to rest by then. To go further, solve on a finite interval that reaches far enough.",
+            )
+
+
+def check_bounded(points: Columns, domain: Domain, values: Callable[[Columns], np.ndarray]) -> None:
+    """A field is read at `FAR` for all points beyond, which is right only if it has levelled off.
+
+    The last axis of the `values` runs over the points.
+    """
+    for c in (domain[name] for name in points if not domain[name].axis.finite):
+        if (beyond := np.abs(points[c.name]) > FAR * c.reach).any():
+            some = {name: column[beyond] for name, column in points.items()}
+            near, before, last = (
+                np.abs(values(some | {c.name: c.origin + np.sign(some[c.name]) * c.reach * distance}))
+                for distance in (1.0, 1e-3 * FAR, FAR)
+            )
+            if ((last > _GROWING * before) & (before > near)).any():
+                cause = f"the solution grows without bound, and is known only for |{c.name}| up to {FAR * c.reach:.3g}"
+                raise DataError(cause, "Ask for a point within that, or for a derivative that levels off.")
 
 
 def one_point(given: Mapping[str, Any], domain: Domain) -> dict[str, float]:

@@ -2,7 +2,8 @@
 
 One barely damped Gauss-Newton step solves the linearised problem for the error. It is taken on fresh points and with
 a finer quadrature, so it covers those as well. It sees only what the wider network can express, and so is scaled up
-by the share of the residual that it leaves unexplained.
+by the share of the residual that it leaves unexplained. What no network would see, a mode that grows by many decades or
+a slow change far along an infinite interval, is found from the linearised equations themselves.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from torch import Tensor
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
 from pinnc.training.factors import Factor
+from pinnc.training.growth import amplified
 from pinnc.training.levenberg import penalised
 from pinnc.training.yardstick import Yardstick
 
@@ -23,6 +25,7 @@ from pinnc.training.yardstick import Yardstick
 # but it may also mean that there is no solution, so it counts for at least this share of itself.
 _UNEXPLAINED = 1e-3
 _MOST_HIDDEN = 4.0
+_SHAPELESS = 0.3  # an error above which the equations are not worth linearising about the solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +73,14 @@ def assess(
         exact_rows == len(batch) and _bulk(taken) < 0.2 * before
     )  # a rough residual would be fitted in part, if only by chance
     floor = (0.3 if is_obstructed else max(_UNEXPLAINED, min(left, 0.3))) * left * (exact_rows == len(batch))
-    errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes).items()}
-    return Assessment(errors, factor, projected, float(rows.norm()), yardstick.units(values, changes), is_obstructed)
+    units, residual = yardstick.units(values, changes), float(rows.norm())
+    errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes, units=units).items()}
+    if max(errors.values()) < _SHAPELESS:
+        growth, far, sizes = (
+            yardstick.growth(wide).foldings,
+            yardstick.far_errors(wide, units),
+            yardstick.plan.scales.sizes,
+        )
+        for name, whole, unit in zip(yardstick.names, yardstick.wholes, units.tolist()):
+            errors[whole] = max(errors[whole], far.get(whole, 0.0), amplified(residual * sizes[name] / unit, growth))
+    return Assessment(errors, factor, projected, residual, units, is_obstructed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 
 from torch import Tensor
@@ -21,6 +22,11 @@ class Piece:
     # Changes of the weights, one a row, whose outer products add up to the covariance that the noise in the data
     # leaves. Row k of every piece belongs to the same change of the data.
     spread: Tensor | None = None
+
+    @property
+    def is_void(self) -> bool:
+        """Whether it only marks where a march along an infinite interval did not go."""
+        return all(body.is_constant and math.isnan(body.data) for _, body in self.ansatz.functions.values())
 
     def on_cpu(self) -> Piece:
         """Wherever it was trained, a solution is evaluated, drawn and saved there."""

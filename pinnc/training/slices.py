@@ -6,17 +6,42 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from pinnc.ansatz import Ansatz
 from pinnc.compiler.checks import check_tables
-from pinnc.compiler.probe import probe
+from pinnc.compiler.probe import Columns, probe, rule_columns
 from pinnc.compiler.statements import Lowered
 from pinnc.errors import ProblemError
-from pinnc.graph.calculus import Derivatives, replace_reads
+from pinnc.geometry.domain import Domain
+from pinnc.graph.calculus import Derivatives, inline, replace_reads
 from pinnc.graph.nodes import Node, given
 from pinnc.runtime.backend import Torch
-from pinnc.runtime.batch import values_at
+from pinnc.runtime.batch import Part, values_at
 from pinnc.runtime.formula import Formula
+from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Trouble
 from pinnc.training.result import Piece, Pieces
+
+_ORDER = 32  # of quadratures
+
+
+class Expressions:
+    """In the fields and unknowns of a problem, for any weights of one ansatz."""
+
+    def __init__(self, nodes: Sequence[Node], ansatz: Ansatz, domain: Domain, backend: Torch) -> None:
+        self._nodes, self._domain = list(nodes), domain
+        self._trained = list(dict.fromkeys(node for node in nodes if node.trained))
+        self._known = list(dict.fromkeys(node for node in nodes if not node.trained))
+        if self._trained:
+            self._formula = Formula(inline(self._trained, ansatz.functions), ansatz, backend, linear=False)
+
+    def __call__(self, weights: Weights, points: Columns) -> np.ndarray:
+        """A row an expression."""
+        found = dict(zip(self._known, probe(self._known, points, self._domain)))
+        if self._trained:
+            at = self._formula.prepare(points, rule_columns(self._formula.rules, self._domain, _ORDER))
+            part = Part(self._formula, at, weights.vector.new_ones(len(self._trained), at.count))
+            found |= zip(self._trained, part.values(weights).cpu().numpy())
+        return np.array([found[node] for node in self._nodes])
 
 
 class Slice:

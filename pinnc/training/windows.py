@@ -1,90 +1,64 @@
-"""An initial-value problem, one window after another.
-
-Beside the solution runs a shadow: the wider network that each assessment steps to, started from the last shadow.
-The gap between the two is the error, with whatever the equations have made of the errors of earlier windows.
-"""
+"""An initial-value problem, one window after another."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.marching import Marching
-from pinnc.graph.calculus import rewrite
-from pinnc.graph.nodes import Node, constant, given
-from pinnc.graph.program import evaluate
-from pinnc.runtime.weights import Weights
+from pinnc.compiler.plan import Plan, plan_rows
+from pinnc.compiler.trial.choice import derive
 from pinnc.training.attempt import Attempt, Trouble
-from pinnc.training.course import Course
+from pinnc.training.growth import FOLLOWED, Growth
+from pinnc.training.horizon import Horizon
 from pinnc.training.readout import Readout
 from pinnc.training.refinement import Refining
-from pinnc.training.result import Piece, Pieces
+from pinnc.training.result import Pieces
 from pinnc.training.session import Session
-from pinnc.training.slices import Slice
 from pinnc.training.spectra import Outline
 from pinnc.training.strides import Stride, best_degree, stride
+from pinnc.training.trail import RANGE, Trail, standalone
 from pinnc.training.yardstick import Yardstick
 
 _SHORTEST = 1e-13  # of the whole interval
 _TIGHTEST = 3e-14
 _BOLDEST = 1e-9  # the aim of a first pass over a PDE; a tighter one may end with nothing to show at the time limit
 _FLOOR = 1e-3  # of the sizes in the whole problem
-_LEFT = 0.3
-_KEPT = 512  # points of each window, on which the error is measured
 _DEAR = 0.5  # work, above which a window is worth shortening
 _RUNGS = 9  # frequencies along the axis, beyond which two windows are cheaper than one
-
-
-def _standalone(piece: Piece) -> Piece:
-    """With the numbers that it took from the last window written in, so that evaluating it never recurses."""
-
-    def number(node: Node) -> Node:
-        return constant(float(evaluate(node, {}))) if node.op == "given" else node
-
-    functions = {
-        name: (arguments, rewrite([body], number)[0]) for name, (arguments, body) in piece.ansatz.functions.items()
-    }
-    return replace(piece, ansatz=replace(piece.ansatz, functions=functions))
-
-
-@dataclass(frozen=True)
-class _Window:
-    far: float
-    length: float
-    attempt: Attempt
-    piece: Piece
-    onward: Slice  # what the next window starts from
-    shadow: Slice
-    values: Tensor
-    changes: Tensor
-    shares: Tensor
+_MARGIN = 1.4  # from the wavenumber at which errors begin to grow most, to the last one that is resolved
 
 
 class Windows:
     def __init__(self, marching: Marching, sizes: Mapping[str, float], session: Session) -> None:
         self.marching, self.sizes, self.session = marching, sizes, session
-        self.is_ordinary = len(marching.system.domain.names) == 1
-        self.span = marching.end - marching.start
+        self.is_ordinary, self.span = marching.is_ordinary, marching.span
         # Accuracy is cheap in one dimension, and errors may grow by many decades.
         self.aim = max(_TIGHTEST, session.options.aim * (1e-3 if self.is_ordinary else 0.3))
         if not self.is_ordinary and self.aim < _BOLDEST:
             self.aim = 300 * _BOLDEST
         self.length = self.span if self.is_ordinary else self.span / 4
-        self.done: list[_Window] = []
+        self.trail = Trail(marching)
         self.is_spent, self.work, self._last_work = False, 0.0, 0.0
         self._window: Refining | None = None
         self._far, self._halved_at = marching.start, math.nan
+        self._breaks: tuple[float, ...] = ()
+        self._disturbed_at = marching.start
+        self._waves: dict[str, float] = {}
         self._outline: Outline | None = None
+        self._is_relative = False  # whether errors count against the values that are handed on, however small
+        self._since_dip = math.nan  # the growth of errors since a field first became too small to be known
+        self._horizon: Horizon | None = None
+        self._work_before = 0.0  # this pass
 
     @property
     def near(self) -> float:
-        return self.done[-1].far if self.done else self.marching.start
+        return self.trail.near
 
     @property
     def next_work(self) -> float:
@@ -94,34 +68,49 @@ class Windows:
 
     @property
     def draft(self) -> Pieces | None:
-        return self._joined([window.piece for window in self.done], {}).solution if self.done else None
+        return self.trail.joined({}).solution if self.trail.windows else None
 
     @property
     def is_promising(self) -> bool:
         """Whether, at the pace of the last window, the rest would take no more than a few times the work so far."""
-        if not self.done:
+        if not self.trail.windows:
             return self.work < 2
         # The first windows are often far shorter than the rest.
-        length = abs(self.length) * (3 if abs(self.length) > 1.5 * abs(self.done[-1].length) else 1)
-        return self._last_work * abs(self.marching.end - self.near) / length < 5 * self.work + 30
+        length = abs(self.length) * (3 if abs(self.length) > 1.5 * abs(self.trail.windows[-1].length) else 1)
+        left = abs(self.span) - self.trail.distance
+        return self._last_work * left / length < 5 * self.work + 30
 
     def _open(self) -> Refining:
         marching, near = self.marching, self.near
-        ahead = [x for x in (*marching.breaks, marching.end) if (x - near) / self.span > _SHORTEST]
+        self._breaks = marching.breaks(near, near + 2 * self.length)
+        least = _SHORTEST * max(1.0, self.trail.distance / abs(self.span))
+        ahead = [x for x in (*self._breaks, marching.end) if (x - near) / self.span > least]
         stop = min(ahead, key=lambda x: abs(x - near))
-        count = math.ceil((stop - near) / self.length - 0.1)  # equal windows up to the stop leave no sliver
-        self._far = stop if count <= 1 else near + (stop - near) / count
+        if math.isinf(stop):
+            self._far = near + self.length
+        else:
+            count = math.ceil((stop - near) / self.length - 0.1)  # equal windows up to the stop leave no sliver
+            self._far = stop if count <= 1 else near + (stop - near) / count
         while self._far != stop and any(abs(self._far - x) < 0.05 * abs(self._far - near) for x in marching.impulses):
             self._far = near + 0.85 * (self._far - near)
-        last = self.done[-1] if self.done else None
-        plan = plan_problem(
-            replace(marching.window(near, self._far, last.onward if last else None), detail=30 * self.aim)
+        last = self.trail.windows[-1] if self.trail.windows else None
+        problem = marching.window(near, self._far, last.onward if last else None)
+        plan = self._with_floor(
+            plan_problem(replace(problem, detail=30 * self.aim, waves=self._waves, age=abs(near - self._disturbed_at)))
         )
         self.session.work += 0.02  # compiling
-        stage = f"window {len(self.done) + 1}, {marching.axis} = {near:.4g}"
-        return Refining(
-            plan, self.session, Readout(plan, self.session, self.aim, stage, outline=self._outline), is_eager=True
-        )
+        stage = f"window {len(self.trail.windows) + 1}, {marching.axis} = {near:.4g}"
+        readout = Readout(plan, self.session, self.aim, stage, outline=None if self._waves else self._outline)
+        return Refining(plan, self.session, readout, is_eager=True)
+
+    def _with_floor(self, plan: Plan) -> Plan:
+        """A field that has died away is not resolved at its own size: that would keep every window short."""
+        floors = {name: 1 / RANGE if self._is_relative else _FLOOR * size for name, size in self.sizes.items()}
+        raised = {name: floor for name, floor in floors.items() if plan.scales.sizes[name] < _FLOOR * floor}
+        if not raised or not self.trail.windows:
+            return plan
+        scales = replace(plan.scales, sizes=plan.scales.sizes | raised)
+        return plan_rows(plan.problem, scales, plan.local, derive(plan.problem, scales, plan.local))
 
     def advance(self) -> Attempt | None:
         began = self.session.work
@@ -129,10 +118,20 @@ class Windows:
         readout = window.readout
         attempt = readout.advance()
         self.work += self.session.work - began
-        if self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble:
-            self._accept(window, attempt)
-            if self.near == self.marching.end:
-                return self._finish(readout.course.yardstick)
+        is_good = self._error(readout, attempt) < self.aim * 3 ** (len(readout.errors) > 3) and not attempt.trouble
+        growth, length = self._growth(readout, is_good), abs(self._far - self.near)
+        if growth.foldings > self._most_growth and length > 10 * self._shortest:
+            self._shorten(max(0.1, 0.8 * self._most_growth / growth.foldings), readout)
+        elif growth.foldings * abs(self.span) > FOLLOWED * length and (waves := self._unresolved(growth)):
+            self._waves |= waves
+            self._shorten(1.0, readout)
+        elif is_good:
+            self._accept(window, attempt, growth.foldings)
+            if self._since_dip > FOLLOWED and not self._is_relative:  # what was lost in the floor may be coming back
+                self._start_again(math.inf)
+                return None
+            if whole := self._whole(readout.course.yardstick):
+                return self._finish(whole)
         elif not self.is_ordinary and window.refine(attempt):
             # So large an error means that the front forms within the window: no one stretching suits both its ends.
             if attempt.error > 1e-2 and self._halved_at != self.near:
@@ -140,12 +139,45 @@ class Windows:
                 self._shorten(0.55, readout)
         elif (factor := self._shortening(readout, attempt)) < 1:
             self._shorten(factor, readout)
-            shortest = max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
-            if abs(self.length) < shortest or (self._growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span)):
+            if abs(self.length) < self._shortest or (
+                self.trail.growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span) and not self._is_relative
+            ):
                 return self._give_up(attempt)
         elif readout.is_spent:
             return self._give_up(attempt)
+        if self._horizon and (self.session.stopped or not self.session.affords(3 * self.next_work)):
+            self.is_spent = True
+            return self._horizon.so_far
         return self._cut_short(attempt, None) if self.session.stopped else None
+
+    def _growth(self, readout: Readout, is_good: bool) -> Growth:
+        """Of errors within a window, once its solution is near enough for the equations to be linearised about it."""
+        factor = readout.assessment.factor if readout.assessment else None
+        is_near = is_good or readout.residuals[-1] < 1e-3
+        return readout.course.yardstick.growth(factor.linear.weights) if factor and is_near else Growth()
+
+    def _unresolved(self, growth: Growth) -> dict[str, float]:
+        """A wave that is yet too faint to be worth a unit must have one all the same, if it is going to grow."""
+        return {name: _MARGIN * k for name, k in growth.wavenumbers.items() if k > self._waves.get(name, 0.0)}
+
+    @property
+    def _most_growth(self) -> float:
+        """Within a window. The shortest waves of a network have few units along the axis, and follow less."""
+        return 0.4 * FOLLOWED if self._waves else FOLLOWED
+
+    @property
+    def _shortest(self) -> float:
+        return max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
+
+    def _whole(self, yardstick: Yardstick) -> Attempt | None:
+        """The solution, if the window that was just accepted is the last."""
+        trail, work = self.trail, self.work - self._work_before
+        if not self.marching.is_endless:
+            return trail.joined(trail.errors(yardstick)) if self.near == self.marching.end else None
+        if trail.distance < (1 - 1e-9) * abs(self.span):
+            return None
+        self._horizon = self._horizon or Horizon(trail, yardstick, self.session.options.aim, work)
+        return self._horizon.reached(yardstick, work, is_last_pass=not self._can_do_better)
 
     def _shorten(self, factor: float, readout: Readout) -> None:
         self.length, self._window, self._last_work = (self._far - self.near) * factor, None, readout.work
@@ -156,14 +188,34 @@ class Windows:
         if not readout.assessment or (units := readout.assessment.units) is None:
             return math.inf
         values = yardstick.values(weights)
-        seen = torch.cat([values, *(window.values for window in self.done[-200:])], 1)
+        seen = torch.cat([values, *(window.values for window in self.trail.windows[-200:])], 1)
         scale = seen.std(1)
         if self.is_ordinary:  # relative to the value itself, since what is small now may grow again
             scale = torch.maximum(values.abs().amin(1), 1e-6 * scale).minimum(values.abs().amax(1))
         # A start like sqrt(t) looks the same however short the window, so there must be a floor.
         scale = torch.maximum(scale, values.new_tensor([_FLOOR * self.sizes[name] for name in yardstick.names]))
-        relative = values.new_tensor([attempt.errors[name] for name in yardstick.wholes])
-        return float((relative * units / torch.maximum(units, scale)).max())
+        errors = units * values.new_tensor([attempt.errors[name] for name in yardstick.wholes])
+        scale = torch.maximum(units, scale)
+        if self._is_relative:
+            handed = self._handed(yardstick, values).clamp(min=1 / RANGE)
+            is_noise = values.abs().amax(1) < 1e3 * errors  # as a field that is zero throughout
+            scale = torch.where(is_noise, scale, scale.minimum(handed))
+        return float((errors / scale).max())
+
+    def _has_dipped(self, readout: Readout, attempt: Attempt) -> bool:
+        assert readout.assessment and readout.assessment.units is not None
+        yardstick, units = readout.course.yardstick, readout.assessment.units.tolist()
+        handed = self._handed(yardstick, yardstick.values(attempt.solution.pieces[0].weights)).tolist()
+        return any(
+            attempt.errors[whole] * unit > 1e3 * self.aim * value and value < _FLOOR * self.sizes[name]
+            for name, whole, unit, value in zip(yardstick.names, yardstick.wholes, units, handed)
+            if name not in self.marching.idle
+        )
+
+    def _handed(self, yardstick: Yardstick, values: Tensor) -> Tensor:
+        """How large each field is towards the far end of the window."""
+        late = (self._far - yardstick.points[self.marching.axis]) / (self._far - self.near) < 0.2
+        return values[:, late.nonzero()[0].tolist()].abs().amax(1)
 
     def _stride(self, readout: Readout, attempt: Attempt) -> Stride:
         aim = self.aim * attempt.error / self._error(readout, attempt)  # in this window's own scale
@@ -193,93 +245,86 @@ class Windows:
         struggles = len(errors) > 2 and errors[-1] > max(errors[-3] / 10, 30 * self.aim)
         return blindly if rungs > 2 and (readout.is_spent or struggles) else 1.0
 
-    def _accept(self, window: Refining, attempt: Attempt) -> None:
+    def _accept(self, window: Refining, attempt: Attempt, growth: float) -> None:
         readout = window.readout
-        course, backend = readout.course, self.session.backend
-        [piece], shadow = attempt.solution.pieces, readout.weights
-        if self.done:
-            course, shadow = self._shadow(readout, self.done[-1].shadow)
-        values = readout.course.yardstick.values(piece.weights)
-        changes = course.yardstick.values(shadow) - values
-        onward = piece
-        if not self.is_ordinary:
-            # The next window would have to follow every ripple of this one's error. So it starts from the wider
-            # network, whose own error is taken to be a share of what it corrected.
-            onward, narrow = replace(piece, weights=readout.weights), readout.spectra.holding(piece.weights, backend)
-            shadow = shadow.moved(_LEFT * (narrow.vector - readout.weights.vector))
-        slices = [Slice(_standalone(each), backend) for each in (onward, Piece(course.plan.ansatz, shadow))]
-        length, shares = self._far - self.near, course.yardstick.shares[:_KEPT]
-        measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum() * length / self.span
-        self.done.append(_Window(self._far, length, attempt, _standalone(piece), slices[0], slices[1], *measured))
-        self.length = max(length, self.length, key=abs) if self._far in self.marching.breaks else length
-        if self.is_ordinary:
-            self.length *= 1.6 if len(readout.errors) == 1 else 1.0
+        length = self._far - self.near
+        at_once = sum(map(math.isfinite, readout.errors)) == 1  # a stiff window is only believed at the second size
+        is_easy = self.marching.is_endless and at_once and self._error(readout, attempt) < self.aim / 30
+        is_easy = is_easy and not readout.course.plan.scales.frequencies[self.marching.axis]
+        if self._far in self._breaks or any((x - self.near) * (self._far - x) > 0 for x in self.marching.impulses):
+            self._disturbed_at = self._far
+        self._since_dip += growth
+        if self.is_ordinary and math.isnan(self._since_dip) and self._has_dipped(readout, attempt):
+            self._since_dip = 0.0
+        self.trail.add(self._far, readout, attempt, growth)
+        self.length = max(length, self.length, key=abs) if self._far in self._breaks else length
+        if is_easy:
+            self.length *= 4
+            self._outline = None if self.is_ordinary else self._sized_like(readout)
+        elif self.is_ordinary:
+            self.length *= 1.6 if at_once else 1.0
         else:
             # A front that has just had to be refined is likely to grow sharper still.
             least, most = 0.7 if readout.work > _DEAR else 1.0, 1.2 if window.has_restarted else 1.8
             self.length *= min(max(self._stride(readout, attempt).factor, least), most)
             self._outline = self._sized_like(readout)
+        if growth:
+            self.length = min(self.length, length * 0.9 * self._most_growth / growth, key=abs)
         self._window, self._last_work = None, readout.work
 
-    def _shadow(self, readout: Readout, earlier: Slice) -> tuple[Course, Weights]:
-        """The step of the last assessment once more, from other initial values."""
+    @property
+    def _can_do_better(self) -> bool:
+        return self.is_ordinary and (self.aim > _TIGHTEST or (self._since_dip > 0 and not self._is_relative))
 
-        def from_shadow(node: Node) -> Node:
-            return given(partial(earlier, *node.data[0].args), node.data[1], node.args) if node.op == "given" else node
-
-        factor = readout.assessment.factor if readout.assessment else None
-        assert factor is not None
-        course = Course(readout.course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), self.session, "")
-        order, weights = readout.course.objective.order, readout.weights
-        parts = {
-            b: course.objective.part(b, dict(p.points or {}), order)
-            for b, p in zip(course.plan.blocks, readout.parts.values())
-        }
-        own = factor.linear.batch.residuals(weights)
-        change = factor.project(course.batch(parts, weights).residuals(weights) - own, torch.zeros_like(weights.vector))
-        return course, weights.moved(-factor.over(change))
-
-    def _joined(self, pieces: list[Piece], errors: dict[str, float], trouble: Trouble | None = None) -> Attempt:
-        joints = [window.far for window in self.done][: len(pieces) - 1]
-        order = 1 if self.span > 0 else -1
-        solution = Pieces(tuple(pieces[::order]), self.marching.axis if joints else None, tuple(joints[::order]))
-        residual = max((window.attempt.residual for window in self.done), default=1.0)
-        finest = max((window.attempt.order for window in self.done), default=32)
-        return Attempt(solution, errors, residual, trouble=trouble, order=finest)
-
-    def _finish(self, yardstick: Yardstick) -> Attempt:
-        values, changes, shares = (
-            torch.cat([getattr(w, part) for w in self.done], -1) for part in ("values", "changes", "shares")
-        )
-        errors = yardstick.errors(values, changes, shares)
-        attempt = self._joined([window.piece for window in self.done], errors)
-        # If the errors have grown too much on the way, start again with smaller ones.
-        self.is_spent = self.aim <= _TIGHTEST
-        wanted = min(0.2, 0.2 * self.session.options.aim / attempt.error)
-        self.aim = max(_TIGHTEST, self.aim * (wanted if self.is_ordinary else max(wanted, 3e-3)))
-        self.length, self.done, self._outline = self.done[0].length, [], None
+    def _finish(self, attempt: Attempt) -> Attempt:
+        if not math.isnan(self.trail.lost_at):
+            attempt = replace(attempt, doubt=self._sensitivity)
+        self._start_again(attempt.error)
         return attempt
 
+    def _start_again(self, error: float) -> None:
+        """For when the errors have grown too much on the way: with smaller ones."""
+        wanted = min(0.2, 0.2 * self.session.options.aim / (error + 1e-300))
+        if self._since_dip > 0 and not self._is_relative:
+            self._is_relative = True
+        else:
+            self.is_spent = self.aim <= _TIGHTEST
+            self.aim = max(_TIGHTEST, self.aim * (wanted if self.is_ordinary else max(wanted, 3e-3)))
+        self.length, self.trail = self.trail.windows[0].length, Trail(self.marching)
+        self._window, self._outline, self._horizon, self._work_before = None, None, None, self.work
+        self._since_dip, self._disturbed_at = math.nan, self.marching.start
+
     @property
-    def _growth(self) -> float:
-        sizes = [float(window.values.abs().max()) for window in (*self.done[:1], *self.done[-1:])]
-        return sizes[1] / sizes[0] if sizes and sizes[0] else 1.0
+    def _sensitivity(self) -> Trouble:
+        where = f"{self.marching.axis} = {self.trail.lost_at:.4g}"
+        return Trouble(
+            f"did not converge: the equations amplify small errors, and by about {where} those swamp the solution",
+            "End the domain well before that. If a field passes through tiny values, solve for its logarithm.",
+        )
 
     def _cut_short(self, last: Attempt, trouble: Trouble | None) -> Attempt:
         """The last window stands in for all that lies beyond it, where nothing is known."""
-        pieces = [*(window.piece for window in self.done), _standalone(last.solution.pieces[0])]
-        return replace(self._joined(pieces, dict.fromkeys(last.errors, math.inf), trouble), plan=last.plan)
+        beyond = standalone(last.solution.pieces[0])
+        return replace(self.trail.joined(dict.fromkeys(last.errors, math.inf), beyond), trouble=trouble, plan=last.plan)
 
     def _give_up(self, last: Attempt) -> Attempt | None:
-        self.is_spent, where = True, f"{self.marching.axis} = {self.near:.6g}"
-        if self._growth > 1e3 and abs(self.length) < 1e-3 * abs(self.span):
-            cause = f"the solution appears to blow up near {where}, where it has grown {self._growth:.0e} times"
+        trail, where = self.trail, f"{self.marching.axis} = {self.near:.6g}"
+        if abs(self.near - trail.lost_at) > 1e-3 * trail.distance:  # it follows its own errors
+            attempt = replace(self._cut_short(last, None), doubt=self._sensitivity)
+            self._start_again(math.inf)
+            return attempt
+        self.is_spent = True
+        if trail.growth > 1e3 and abs(self.length) < 1e-3 * abs(self.span):
+            cause = f"the solution appears to blow up near {where}, where it has grown {trail.growth:.0e} times"
             return self._cut_short(
                 last, Trouble(cause, "End the domain before that, or check the signs in the equation.")
             )
+        if self._horizon and not self.is_ordinary:
+            return self._horizon.so_far
         attempt = self._cut_short(last, None)
         if self.is_ordinary:
             cause = f"did not converge: no smooth solution could be continued past {where}"
             remedy = "Check whether the equation is singular there, or leaves the range of a root or logarithm."
-            return replace(attempt, doubt=last.trouble if last.trouble and not self.done else Trouble(cause, remedy))
+            doubt = last.trouble if last.trouble and not trail.windows else Trouble(cause, remedy)
+            return replace(attempt, doubt=doubt)
         return attempt

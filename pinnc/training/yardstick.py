@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pinnc.compiler.analysis.spectrum import windowed
+from pinnc.compiler.marching import start_of
 from pinnc.compiler.plan import Plan
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
@@ -20,6 +22,8 @@ from pinnc.runtime.formula import Formula
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
+from pinnc.training.far_field import FarField
+from pinnc.training.growth import Growth, Stability
 from pinnc.training.sensitivity import AffineSensitivity, Sensitivity
 
 _ROUND_OFF = 1e-16
@@ -27,7 +31,7 @@ _ROUND_OFF = 1e-16
 
 class Yardstick:
     def __init__(self, plan: Plan, backend: Torch) -> None:
-        self.plan, problem = plan, plan.problem
+        self.plan, self._backend, problem = plan, backend, plan.problem
         self.names = list(problem.quantities)
         self.wholes = [whole_of(name) for name in self.names]
         count = 256 if len(problem.domain.names) == 1 else 2048
@@ -44,6 +48,28 @@ class Yardstick:
     def values(self, weights: Weights) -> Tensor:
         """A row a quantity."""
         return self.part.values(weights)
+
+    @cached_property
+    def _stability(self) -> Stability | None:
+        start = start_of(self.plan.problem)
+        return Stability(self.plan, start, self._backend) if start else None
+
+    def growth(self, weights: Weights) -> Growth:
+        """Of errors, in an initial-value problem."""
+        return self._stability.growth(weights) if self._stability else Growth()
+
+    @cached_property
+    def _far_field(self) -> FarField:
+        return FarField(self.plan, self._backend)
+
+    def far_errors(self, weights: Weights, units: Tensor) -> dict[str, float]:
+        """Beyond the window of each infinite interval, by field."""
+        problem, errors = self.plan.problem, dict[str, float]()
+        if not all(c.axis.finite for c in problem.domain.coordinates):
+            rows = [self.names.index(field.name) for field in problem.fields]
+            for row, error in zip(rows, self._far_field.errors(weights, units[rows].cpu().numpy()).tolist()):
+                errors[self.wholes[row]] = max(error, errors.get(self.wholes[row], 0.0))
+        return errors
 
     def constants(self, weights: Weights) -> dict[str, float]:
         if not self.constant_names:
@@ -95,7 +121,10 @@ class Yardstick:
         squares = (rows.square() @ (self.shares if shares is None else shares)).tolist()
         return [math.sqrt(sum(s for s, other in zip(squares, self.wholes) if other == whole)) for whole in self.wholes]
 
-    def errors(self, values: Tensor, changes: Tensor, shares: Tensor | None = None) -> dict[str, float]:
+    def errors(
+        self, values: Tensor, changes: Tensor, shares: Tensor | None = None, units: Tensor | None = None
+    ) -> dict[str, float]:
+        units = self.units(values, changes, shares) if units is None else units
         rounded = torch.hypot(changes, _ROUND_OFF * values)  # it tells beside a large offset
-        relative = self._norms(rounded / self.units(values, changes, shares)[:, None], shares)
+        relative = self._norms(rounded / units[:, None], shares)
         return {name: error if math.isfinite(error) else math.inf for name, error in zip(self.wholes, relative)}

@@ -19,6 +19,7 @@ from pinnc.system import Measurements
 
 WINDOW = 5  # reaches
 THIN = 40  # a decay over this many lengths of the domain is a layer
+_SPENT = 25  # e-foldings, after which nothing is left of a transient
 _FROZEN_AT = 5  # points at which coefficients are frozen
 
 
@@ -67,7 +68,7 @@ def _measured_frequency(data: Measurements, name: str) -> float:
 
 def from_data(problem: Lowered) -> Scales:
     domain = problem.domain
-    frequencies = dict.fromkeys(domain.names, 0.0)
+    frequencies = dict.fromkeys(domain.names, 0.0) | problem.waves
     for statement in problem.statements:
         through = {name: column[:, None] for name, column in sample(statement.patch, _FROZEN_AT).items()}
         for function in statement.known_functions:
@@ -158,9 +159,11 @@ def with_operator(problem: Lowered, scales: Scales) -> Scales:
             layers += _layers(problem, domain[axis], roots_along(problem, scales, axis, across))
     if time:
         roots = roots_along(problem, scales, time.name, {name: 1j * k for name, k in wavenumbers.items()})
+        is_linear = all(is_affine(s.residual) for s in problem.equations)
+        roots = [found[np.abs(found.real) * problem.age * is_linear < _SPENT] for found in roots]
         frequencies[time.name] = max(frequencies[time.name], _waves(roots))
         wavenumbers[time.name] = max(wavenumbers[time.name], _typical(roots))
-        if roots and not frequencies[time.name] and all(is_affine(s.residual) for s in problem.equations):
+        if roots and not frequencies[time.name] and is_linear:
             rates = np.concatenate(roots).real
             decay = -rates[np.argmax(np.abs(rates))] if len(rates) and rates.min() * rates.max() > 0 else 0.0
             start = time.low if decay > 0 else time.high  # else it grows from where it is given, and is steepest last

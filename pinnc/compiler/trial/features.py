@@ -31,7 +31,8 @@ def compactified(coordinate: Coordinate) -> Node:
 
 
 def stretches(domain: Domain, scales: Scales, local: Sequence[Local]) -> dict[str, Stretch]:
-    asked = sorted((term.stretch for term in local if term.stretch), key=lambda stretch: stretch.steepest)
+    finite = (term.stretch for term in local if term.stretch and term.stretch.coordinate.axis.finite)
+    asked = sorted(finite, key=lambda stretch: stretch.steepest)
     found = {stretch.coordinate.name: stretch for stretch in asked}
     if (time := domain.time) and _FADING < abs(scales.decay) * (time.high - time.low) / 2 < math.inf:
         found.setdefault(time.name, logarithmic(time, 1 if scales.decay > 0 else -1, _FADING / 2 / abs(scales.decay)))

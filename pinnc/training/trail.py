@@ -1,0 +1,178 @@
+"""The windows that have been solved so far, and their error.
+
+Beside the solution runs a shadow: the wider network that each assessment steps to, started from the last shadow.
+The gap between the two is the error, with whatever the equations have made of the errors of earlier windows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnc.compiler.marching import Marching
+from pinnc.graph.calculus import rewrite
+from pinnc.graph.nodes import Node, constant, given
+from pinnc.graph.program import evaluate
+from pinnc.runtime.modes import Modes
+from pinnc.runtime.weights import Weights
+from pinnc.training.attempt import Attempt
+from pinnc.training.course import Course
+from pinnc.training.growth import FOLLOWED
+from pinnc.training.readout import Readout
+from pinnc.training.result import Piece, Pieces
+from pinnc.training.slices import Slice
+from pinnc.training.yardstick import Yardstick
+
+RANGE = 1e120  # of values, each way from 1, whose errors can be squared
+_LEFT = 0.3  # of what a wider network corrected: its own error
+_KEPT = 512  # points of each window, on which the error is measured
+_FAINT = 3e-4  # of the aim: the amplitude of a mode that the ridge suppresses
+_STABLE = 0.1  # e-foldings
+_ROUNDING = 2e-16
+_LOST = 0.1  # a gap, against the largest value so far, at which nothing of the solution is known any more
+
+
+def standalone(piece: Piece) -> Piece:
+    """With the numbers that it took from the last window written in, so that evaluating it never recurses."""
+
+    def number(node: Node) -> Node:
+        return constant(float(evaluate(node, {}))) if node.op == "given" else node
+
+    return _with_bodies(piece, lambda name, body: rewrite([body], number)[0])
+
+
+def _with_bodies(piece: Piece, change: Callable[[str, Node], Node]) -> Piece:
+    functions = {name: (arguments, change(name, body)) for name, (arguments, body) in piece.ansatz.functions.items()}
+    return replace(piece, ansatz=replace(piece.ansatz, functions=functions))
+
+
+def _white_noise(weights: Weights) -> Tensor:
+    """A change of weights that gives every sine an amplitude of about 1."""
+    gains = torch.cat([k.gains.repeat(k.outputs) for k in weights.kernels.values() if isinstance(k, Modes)])
+    return gains.new_tensor(np.random.default_rng(0).standard_normal(len(gains))) / gains
+
+
+@dataclass(frozen=True)
+class Window:
+    far: float
+    length: float
+    growth: float  # of errors within it, in e-foldings
+    attempt: Attempt
+    piece: Piece
+    onward: Slice  # what the next window starts from
+    shadow: Slice
+    values: Tensor
+    changes: Tensor
+    shares: Tensor  # they add up to 1
+
+
+class Trail:
+    def __init__(self, marching: Marching) -> None:
+        self.marching = marching
+        self.windows: list[Window] = []
+        self.lost_at = math.nan  # where errors first grew as large as the solution
+        self._largest = torch.zeros(())
+
+    @property
+    def near(self) -> float:
+        return self.windows[-1].far if self.windows else self.marching.start
+
+    @property
+    def distance(self) -> float:
+        return abs(self.near - self.marching.start)
+
+    @property
+    def growth(self) -> float:
+        sizes = [float(window.values.abs().max()) for window in (*self.windows[:1], *self.windows[-1:])]
+        return sizes[1] / sizes[0] if sizes and sizes[0] else 1.0
+
+    def add(self, far: float, readout: Readout, attempt: Attempt, growth: float) -> None:
+        course, backend = readout.course, readout.session.backend
+        [piece], shadow = attempt.solution.pieces, readout.weights
+        if self.windows:
+            course, shadow = self._shadow(readout)
+        values = readout.course.yardstick.values(piece.weights)
+        changes = course.yardstick.values(shadow) - values
+        onward = piece
+        if not self.marching.is_ordinary:
+            # The next window would have to follow every ripple of this one's error. So it starts from the wider
+            # network, whose own error is taken to be a share of what it corrected.
+            onward, narrow = replace(piece, weights=readout.weights), readout.spectra.holding(piece.weights, backend)
+            shadow = shadow.moved(_LEFT * (narrow.vector - readout.weights.vector))
+            if growth > _STABLE:  # both networks leave out a seed that is too faint to be worth its weights
+                shadow = shadow.moved(_FAINT * readout.aim * math.exp(min(growth, FOLLOWED)) * _white_noise(shadow))
+        slices = [Slice(standalone(each), backend) for each in (onward, Piece(course.plan.ansatz, shadow))]
+        self._largest = torch.maximum(self._largest, values.abs().max())
+        if math.isnan(self.lost_at) and not changes.abs().max() < _LOST * self._largest:
+            self.lost_at = self.near
+        shares = course.yardstick.shares[:_KEPT]
+        measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum()
+        self.windows.append(
+            Window(far, far - self.near, growth, attempt, standalone(piece), slices[0], slices[1], *measured)
+        )
+
+    def _shadow(self, readout: Readout) -> tuple[Course, Weights]:
+        """The step of the last assessment once more, from other initial values.
+
+        Those are also rounded another way, or both solutions would leave an unstable state by the same wrong path.
+        """
+        last, rng = self.windows[-1], np.random.default_rng(len(self.windows))
+        # The first window starts from the same rounded values in both.
+        rounding = _ROUNDING * (math.exp(min(last.growth, FOLLOWED)) if len(self.windows) == 1 else 1.0)
+
+        def from_shadow(node: Node) -> Node:
+            if node.op != "given":
+                return node
+            value = given(partial(last.shadow, *node.data[0].args), node.data[1], node.args)
+            return value * factors.setdefault((*node.data[0].args, node.data[1]), 1 + rounding * rng.standard_normal())
+
+        factors: dict[tuple[object, ...], float] = {}
+        factor = readout.assessment.factor if readout.assessment else None
+        assert factor is not None
+        course = Course(readout.course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), readout.session, "")
+        order, weights = readout.course.objective.order, readout.weights
+        parts = {
+            b: course.objective.part(b, dict(p.points or {}), order)
+            for b, p in zip(course.plan.blocks, readout.parts.values())
+        }
+        own = factor.linear.batch.residuals(weights)
+        change = factor.project(course.batch(parts, weights).residuals(weights) - own, torch.zeros_like(weights.vector))
+        return course, weights.moved(-factor.over(change))
+
+    def _measured(self, windows: Sequence[Window], shares: Sequence[float]) -> tuple[Tensor, Tensor, Tensor]:
+        return (
+            torch.cat([window.values for window in windows], -1),
+            torch.cat([window.changes for window in windows], -1),
+            torch.cat([window.shares * share / sum(shares) for window, share in zip(windows, shares)]),
+        )
+
+    def errors(self, yardstick: Yardstick) -> dict[str, float]:
+        return yardstick.errors(*self._measured(self.windows, [window.length for window in self.windows]))
+
+    def units(self, yardstick: Yardstick) -> Tensor:
+        """Each window counts the same, since on an infinite interval the last one may be longer than all others."""
+        return yardstick.units(*self._measured(self.windows, [1.0] * len(self.windows)))
+
+    def latest_errors(self, yardstick: Yardstick) -> dict[str, float]:
+        last = self.windows[-1]
+        return yardstick.errors(last.values, last.changes, last.shares, self.units(yardstick))
+
+    def constant(self, values: Mapping[str, float]) -> Piece:
+        """A piece for what lies beyond the windows. Where no value is given, it has none."""
+        return _with_bodies(self.windows[-1].piece, lambda name, body: constant(values.get(name, math.nan)))
+
+    def joined(self, errors: dict[str, float], beyond: Piece | None = None, count: int | None = None) -> Attempt:
+        """Of the first `count` windows, or of all."""
+        pieces = [*(window.piece for window in self.windows[:count]), *([beyond] if beyond else [])]
+        joints = [window.far for window in self.windows][: len(pieces) - 1]
+        order = 1 if self.marching.span > 0 else -1
+        solution = Pieces(tuple(pieces[::order]), self.marching.axis if joints else None, tuple(joints[::order]))
+        residual = max((window.attempt.residual for window in self.windows), default=1.0)
+        finest = max((window.attempt.order for window in self.windows), default=32)
+        return Attempt(solution, errors, residual, order=finest)
