@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from pinnc.compiler.numeric.residuals import Miss, ResidualCheck
 from pinnc.compiler.plan import Plan
+from pinnc.compiler.probe import rms
+from pinnc.graph.lowering import whole_of
 from pinnc.training.attempt import Attempt, Strategy, Trouble
 from pinnc.training.fields import TrainedFields
 from pinnc.training.race import Entrant
@@ -40,6 +42,7 @@ class Acceptance:
         self._check, self._domain = ResidualCheck(problem, plan.scales.sizes), problem.domain
         self._last: TrainedFields | None = None
         self._least = math.inf  # error of an attempt that was accepted
+        self._closest: dict[int, Attempt] = {}  # of least residual, by plan: others are scaled otherwise
         self._doubt: Trouble | None = None  # of the last attempt that was checked
 
     def _fields(self, attempt: Attempt) -> TrainedFields:
@@ -64,6 +67,9 @@ class Acceptance:
     def judged(self, attempt: Attempt) -> Attempt:
         """If a line fails, neither the estimate nor a verdict on the problem is believed, and training goes on."""
         passing = self._session.options.passing
+        if attempt.plan and not attempt.plan.problem.observations and attempt.error < math.inf:
+            rival = self._closest.get(id(attempt.plan), attempt)
+            self._closest[id(attempt.plan)] = min(attempt, rival, key=lambda each: each.residual)
         claims_many = attempt.trouble is not None and not attempt.is_obstructed and attempt.error < math.inf
         if not claims_many and not attempt.error < min(self._least, max(passing, _ROUGH)):
             return attempt
@@ -73,9 +79,32 @@ class Acceptance:
         self._least, self._doubt = min(self._least, attempt.error), None
         return attempt
 
+    def _compared(self, best: Attempt) -> Attempt:
+        """The least of many estimates may be so by luck. An attempt with less residual is a second opinion.
+
+        The two errors cannot differ by more than the two solutions do.
+        """
+        rival = self._closest.get(id(best.plan))
+        if rival is None or best.trouble or not rival.residual < best.residual:
+            return best
+        own, other, errors = (
+            self._check.inside(self._fields(best)),
+            self._check.inside(self._fields(rival)),
+            dict(best.errors),
+        )
+        for name in errors.keys() - best.constant_fields - rival.constant_fields - best.statistics.unknowns.keys():
+            parts = [part for part in own if whole_of(part) == name]
+            variation = math.hypot(*(own[part].std() for part in parts))
+            change = math.hypot(*(rms(own[part] - other[part]) for part in parts))
+            if variation and (least := abs(rival.errors[name] - change / variation)) > _WRONG * errors[name]:
+                errors[name] = least
+        return replace(best, errors=errors)
+
     def final(self, best: Attempt) -> Attempt:
         """An attempt that does not pass is not to be believed more than a finer one that has missed a line."""
-        if self._doubt is None or best.error < self._session.options.passing:
+        if best.error < self._session.options.passing:
+            return self._compared(best)
+        if self._doubt is None:
             return best
         return replace(best, errors=dict.fromkeys(best.errors, math.inf), doubt=self._doubt)
 

@@ -46,9 +46,9 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
     with torch.no_grad(), threads.sparingly():
         race.run()
         assert race.best is not None
-        race.best = acceptance.final(race.best)
         # A solution that has passed every check is not lost to the clock in the few moments that remain.
         with deadline.lifted() if race.best.error < options.passing else nullcontext():
+            race.best = acceptance.final(race.best)
             trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
         best = race.best
         if best.statistician and best.error < _MEANINGFUL:

@@ -15,6 +15,7 @@ from pinnc.compiler.trial.choice import stand_ins
 from pinnc.graph.calculus import inline
 from pinnc.training import strategy
 from pinnc.training.readout import Readout
+from pinnc.training.uniqueness import Uniqueness
 
 FALSE_VERDICTS = "not unique|no solution|not determined"
 TROUBLES = {
@@ -99,6 +100,18 @@ def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch):
     with pytest.raises(pinnc.NotConverged) as failure:
         pinnc.solve(text, tol=1e-2, callback=stop_after(2))
     assert failure.value.solution.error_estimate > 0.01
+
+
+def test_an_estimate_that_is_low_by_luck_gets_a_second_opinion(monkeypatch):
+    judged, seen = Uniqueness.judged, []
+
+    def lucky_at_first(self, attempt, assessment):
+        seen.append(attempt := judged(self, attempt, assessment))
+        return replace(attempt, errors={"u": 2e-6 if len(seen) == 1 else 1e-2})
+
+    monkeypatch.setattr(Uniqueness, "judged", lucky_at_first)
+    with pytest.raises(pinnc.NotConverged, match=r"estimated error is 1\.0e-02"):
+        pinnc.solve("domain x in [0, 1]; u'' = 1/(1 + 9*(x - 0.5)^2); u = 0 on boundary", callback=stop_after(3))
 
 
 def test_a_hole_that_cuts_into_a_side_with_a_value():

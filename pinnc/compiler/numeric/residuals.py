@@ -222,7 +222,8 @@ class ResidualCheck:
         [inside] = patches(self._problem.domain, Place())
         return inside.sample(_POINTS[1], uniform_source(_SEED))
 
-    def _values(self, fields: Functions) -> dict[str, np.ndarray]:
+    def inside(self, fields: Functions) -> dict[str, np.ndarray]:
+        """The values of each quantity, always at the same points."""
         quantities = self._problem.quantities
         evaluation = Evaluation([quantity.read() for quantity in quantities.values()], fields, is_strict=False)
         return dict(zip(quantities, evaluation.values(self._inside, np.arange(_POINTS[1]), fields.order)[:, 0]))
@@ -231,13 +232,13 @@ class ResidualCheck:
         """Expected sizes may all be far too large. Under a load some field responds, and this is its share of one."""
         if not any(line.is_loaded for line in self._lines):
             return 1.0
-        values = self._values(fields)
+        values = self.inside(fields)
         shares = (rms(values[field.name]) / self._expected[field.name] for field in self._problem.fields)
         return min(1.0, max([_LEAST_RESPONSE, *shares]))
 
     def _levels(self, fields: Functions) -> dict[str, float]:
         """The mean, the variation and the expected size of each quantity."""
-        found, response = self._values(fields), self.response(fields)
+        found, response = self.inside(fields), self.response(fields)
         levels = {f"expected:{name}": response * self._expected[name] for name in found}
         levels |= {f"mean:{name}": values.mean() for name, values in found.items()}
         return levels | {f"variation:{name}": values.std() for name, values in found.items()}
