@@ -195,21 +195,21 @@ def _jumps(lines: _Lines, orders: Orders) -> tuple[np.ndarray, np.ndarray]:
     The part of a change that the slope does not explain shrinks with the cell, however steep a smooth function is.
     """
     rng, rows = np.random.default_rng(0), np.arange(_LINES)
-    ends, gaps, variation = np.tile([0.0, 1.0], (_LINES, 1)), [], None
+    ends, gaps = np.tile([0.0, 1.0], (_LINES, 1)), list[np.ndarray]()
     for _ in range(_ZOOMS):
         cuts = np.arange(_CELLS + 1.0) + np.pad(rng.uniform(-0.3, 0.3, (_LINES, _CELLS - 1)), ((0, 0), (1, 1)))
         values, slopes, places, noise = lines(orders, ends[:, :1] + np.diff(ends) * cuts / _CELLS)
-        if variation is None:  # the ends are left out, as a singularity there would dwarf all else
-            variation, least = _variation(values[..., 1:-1]), noise
+        if not gaps:  # the ends are left out, as a singularity there would dwarf all else
+            least = _VISIBLE * _variation(values[..., 1:-1]) + noise
         unexplained = abs(np.diff(values) - np.diff(places) * (slopes[..., 1:] + slopes[..., :-1]) / 2)
-        sizes = _largest(unexplained / (_VISIBLE * variation + least), 0)[0]
+        sizes = _largest(unexplained / least, 0)[0]
         worst = sizes.argmax(1)
         ends = np.stack([places[rows, worst], places[rows, worst + 1]], 1)
         gaps.append(sizes[rows, worst])
         if not np.any(gaps[-1] > 1):
             return np.zeros(_LINES, bool), ends
     # What oscillates too quickly even for the last cells has slopes to match.
-    explicable = _largest(abs(slopes) * np.ptp(places, 1, keepdims=True) / (_VISIBLE * variation + least), (0, 2))
+    explicable = _largest(abs(slopes) * np.ptp(places, 1, keepdims=True) / least, (0, 2))
     return (gaps[-1] > 1 + explicable.ravel()) & (abs(gaps[-1] - gaps[-2]) < _STEADY * gaps[-1]), ends
 
 
