@@ -11,6 +11,7 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data, with_operator
 from pinnc.compiler.checks import check
+from pinnc.compiler.form.form import Form, check_scope, form_of
 from pinnc.compiler.gauge import with_gauges
 from pinnc.compiler.local.carriers import with_carriers
 from pinnc.compiler.local.corners import corner_terms
@@ -19,7 +20,7 @@ from pinnc.compiler.local.fronts import fronts
 from pinnc.compiler.local.layers import kinks, layers
 from pinnc.compiler.local.periodic import periodic_only
 from pinnc.compiler.local.sources import point_sources
-from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.lowering import lower_lines, lower_system
 from pinnc.compiler.plan import Plan, plan_rows
 from pinnc.compiler.statements import Lowered
 from pinnc.compiler.trial.choice import clashes, derive
@@ -46,6 +47,15 @@ def plan_problem(problem: Lowered, extra: Literal["corners", "waves"] | None = N
         local += waves
     local = periodic_only(problem, scales, local)
     return plan_rows(problem, scales, local, derive(problem, scales, local))
+
+
+def compile_form(system: System) -> Form:
+    """For a solver on cells. Raises `NoWeakForm` if the problem is not one for them."""
+    problem = lower_lines(system)
+    check_scope(system, problem)
+    problem = with_gauges(replace(problem, notes=check(problem)))
+    scales = from_data(problem)
+    return form_of(system, problem, with_sizes(problem, with_operator(problem, with_sizes(problem, scales))))
 
 
 def plan_system(system: System) -> Plan:

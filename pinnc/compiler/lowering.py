@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -106,7 +107,14 @@ _lowered: dict[int, Lowered] = {}  # by identity, as equal systems may come from
 
 
 def lower_system(system: System) -> Lowered:
-    """Once for each system: a report needs it again, when the time may be up."""
+    """With the conditions across interfaces. Their cost grows as the square of the number of those."""
+    problem = lower_lines(system)
+    jumps, kinks = interfaces(Deltas(system, lowering_for(system)), problem.quantities)
+    return replace(problem, statements=(*problem.statements, *jumps), kinks=tuple(kinks))
+
+
+def lower_lines(system: System) -> Lowered:
+    """Only what the lines say. Once for each system: a report needs it again, when the time may be up."""
     if id(system) not in _lowered:
         _lowered[id(system)] = _lower(system)
         weakref.finalize(system, _lowered.pop, id(system), None)
@@ -130,5 +138,4 @@ def _lower(system: System) -> Lowered:
         with blamed_on(measurements.source):
             observations.append(Observation(lowering.real(measurements.expression), measurements))
             _require_places([observations[-1].value], system.domain)
-    jumps, kinks = interfaces(deltas, quantities)
-    return Lowered(system.domain, quantities, (*statements, *jumps), tuple(observations), tuple(kinks), tuple(sources))
+    return Lowered(system.domain, quantities, tuple(statements), tuple(observations), sources=tuple(sources))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import torch
@@ -20,6 +21,7 @@ from pinnc.runtime.channels import Channels
 from pinnc.runtime.jets import Jet
 from pinnc.runtime.kernel import Kernel
 from pinnc.runtime.modes import Modes
+from pinnc.runtime.polynomials import Polynomials
 from pinnc.runtime.sites import sites_of
 from pinnc.solution import Solution
 from pinnc.training.result import Piece
@@ -45,6 +47,12 @@ class _Sines:
         return out, None
 
 
+def _traceable(kernel: Kernel, backend: Torch) -> Kernel:
+    if isinstance(kernel, Modes):
+        return cast(Kernel, _Sines(kernel, backend))
+    return replace(kernel, is_traced=True) if isinstance(kernel, Polynomials) else kernel
+
+
 class _FrozenPiece(nn.Module):
     def __init__(self, solution: Solution, piece: Piece, names: Sequence[str], backend: Torch) -> None:
         super().__init__()
@@ -53,10 +61,7 @@ class _FrozenPiece(nn.Module):
         roots = inline(leaves, functions)
         self.vector = nn.Parameter(weights.vector.detach().to("cpu", torch.float64, copy=True))
         self.spans, self.axes = weights.spans, rule_axes(roots)
-        self.kernels = {
-            name: cast(Kernel, _Sines(kernel, backend)) if isinstance(kernel, Modes) else kernel
-            for name, kernel in weights.kernels.items()
-        }
+        self.kernels = {name: _traceable(kernel, backend) for name, kernel in weights.kernels.items()}
         self.scalars = {read(name): i for i, name in enumerate(weights.scalars)}
         rules = rule_columns(rules_in(roots), solution.domain, solution.result.order)
         self.rules = {name: backend.array(column.copy()) for name, column in rules.items()}

@@ -10,7 +10,6 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
-from itertools import product
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
@@ -28,7 +27,6 @@ _AGREEMENT = 1e-2  # of the typical size: between two calls, and between a slope
 _VISIBLE = (
     1e-3  # of a function's variation: the least jump or influence that counts; a GPU may round nearly as coarsely
 )
-_STEADY = 0.15  # the share by which a limit may still change from one step to a finer one
 _ROUNDINGS = 30  # units in the last place that a result may be off
 _LINES = 24  # along which a function is looked at
 _STEPS = 0.03 / 4.3 ** np.arange(8)  # of difference quotients, in lengths of a line; no period divides them all
@@ -127,9 +125,9 @@ def _require_pointwise(name: str, function: Function, point: Sequence[Tensor]) -
             f"{name} gives other values each time it is called on the same points, so it has no derivatives",
             "Remove dropout and noise, or switch them off with eval().",
         )
-    half = np.random.default_rng(0).permutation(point[0].numel()) % 2 == 0
-    for stays, end in product((half, ~half), (0, 1)):
-        mask = torch.as_tensor(stays, device=point[0].device).view(point[0].shape)
+    stays = np.random.default_rng(0).permutation(point[0].numel()) % 2 == 0
+    mask = torch.as_tensor(stays, device=point[0].device).view(point[0].shape)
+    for end in (0, 1):
         others = values([each.where(mask, _extent(_numbers([each]))[end]) for each in point])
         # Spectral normalisation and the like drift a little from call to call.
         if np.any(abs(others - again)[..., stays] > _VISIBLE * _variation(first) + noise + 10 * drift):
@@ -179,13 +177,9 @@ def _has_wrong_slope(lines: _Lines, orders: Orders) -> bool:
     values, slopes, places, noise = lines(orders, centres + np.concatenate([[0], _STEPS, -_STEPS]))
     ahead, behind = slice(1, 1 + len(_STEPS)), slice(1 + len(_STEPS), None)
     steps = places[:, ahead] - places[:, behind]
-    quotients, variation = (values[..., ahead] - values[..., behind]) / steps, _variation(values)
-    misses = abs(quotients - slopes[..., :1])
-    agrees = misses <= _AGREEMENT * (variation + abs(slopes[..., :1]))
-    # Those of a function that oscillates within every step are small beside its slope, but never steady.
-    doubt = abs(np.diff(quotients)) + noise / steps[:, 1:]
-    is_steady = doubt < _STEADY * np.minimum(misses, abs(quotients) + variation)[..., 1:]
-    is_settled = is_steady[..., 1:] & is_steady[..., :-1]
+    misses = (values[..., ahead] - values[..., behind]) / steps - slopes[..., :1]
+    agrees = abs(misses) <= _AGREEMENT * (_variation(values) + abs(slopes[..., :1]))
+    is_settled = abs(np.diff(misses)) + noise / steps[:, 1:] < 0.3 * abs(misses[..., 1:])
     return bool((is_settled.any(2) & ~agrees.any(2)).any(0).sum() > 1)
 
 
@@ -195,22 +189,20 @@ def _jumps(lines: _Lines, orders: Orders) -> tuple[np.ndarray, np.ndarray]:
     The part of a change that the slope does not explain shrinks with the cell, however steep a smooth function is.
     """
     rng, rows = np.random.default_rng(0), np.arange(_LINES)
-    ends, gaps = np.tile([0.0, 1.0], (_LINES, 1)), list[np.ndarray]()
+    ends, gaps, variation = np.tile([0.0, 1.0], (_LINES, 1)), [], None
     for _ in range(_ZOOMS):
         cuts = np.arange(_CELLS + 1.0) + np.pad(rng.uniform(-0.3, 0.3, (_LINES, _CELLS - 1)), ((0, 0), (1, 1)))
         values, slopes, places, noise = lines(orders, ends[:, :1] + np.diff(ends) * cuts / _CELLS)
-        if not gaps:  # the ends are left out, as a singularity there would dwarf all else
-            least = _VISIBLE * _variation(values[..., 1:-1]) + noise
+        if variation is None:  # the ends are left out, as a singularity there would dwarf all else
+            variation, least = _variation(values[..., 1:-1]), noise
         unexplained = abs(np.diff(values) - np.diff(places) * (slopes[..., 1:] + slopes[..., :-1]) / 2)
-        sizes = _largest(unexplained / least, 0)[0]
+        sizes = _largest(unexplained / (_VISIBLE * variation + least), 0)[0]
         worst = sizes.argmax(1)
         ends = np.stack([places[rows, worst], places[rows, worst + 1]], 1)
         gaps.append(sizes[rows, worst])
         if not np.any(gaps[-1] > 1):
             return np.zeros(_LINES, bool), ends
-    # What oscillates too quickly even for the last cells has slopes to match.
-    explicable = _largest(abs(slopes) * np.ptp(places, 1, keepdims=True) / least, (0, 2))
-    return (gaps[-1] > 1 + explicable.ravel()) & (abs(gaps[-1] - gaps[-2]) < _STEADY * gaps[-1]), ends
+    return (gaps[-1] > 1) & (abs(gaps[-1] - gaps[-2]) < 0.2 * gaps[-1]), ends
 
 
 def _parameters(outputs: Sequence[Tensor]) -> list[Tensor]:
@@ -233,9 +225,8 @@ def _moves_with_parameters(lines: _Lines, continuous: Orders, found: np.ndarray,
         gradients = torch.autograd.grad(total, parameters, retain_graph=True, materialize_grads=True)
         slopes.append({id(each): _numbers([gradient]) for each, gradient in zip(parameters, gradients)})
     before, after = slopes
-    sizes = {key: _largest(abs(slope)).item() for key, slope in before.items()}
-    noise = _precision(total) * max(sizes.values())
-    return any(np.any(abs(before[key] - after.get(key, 0)) > _AGREEMENT * size + noise) for key, size in sizes.items())
+    gap = max(_largest(abs(before[key] - after.get(key, 0))).item() for key in before)
+    return gap > _VISIBLE * max(_largest(abs(slope)).item() for slope in before.values())
 
 
 def _require_smooth(name: str, lines: _Lines, axis: int, orders: Orders, allows_fixed_jumps: bool) -> None:

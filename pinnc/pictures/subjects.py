@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.lowering import lower_lines
 from pinnc.compiler.statements import Statement
 from pinnc.graph.pairs import Pair
 from pinnc.reports.reading import by_line, quoted
@@ -94,7 +94,7 @@ def _difference(found: Function, exact: Function, /, **points: Any) -> Any:
 
 def residuals(solution: Solution) -> Iterator[Subject]:
     """Left side less right side of each line that holds inside. Several parts of one line are drawn as their norm."""
-    equations = lower_system(replace(solution.system, domain=solution.domain)).equations
+    equations = lower_lines(replace(solution.system, domain=solution.domain)).equations
     for source, statements in by_line(equations).items():
         parts = [(statement, solution.of_graphs([Pair(statement.residual)])) for statement in statements]
         title = f"residual of {quoted(source)[1]}" if source else "residual"

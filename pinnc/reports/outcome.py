@@ -8,7 +8,7 @@ from dataclasses import asdict
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-from pinnc.compiler.lowering import lower_system
+from pinnc.compiler.lowering import lower_lines
 from pinnc.errors import PinncError
 from pinnc.reports.layout import joined, section, table, with_error
 from pinnc.reports.reading import readings, remarks
@@ -108,7 +108,7 @@ def report(solution: Solution) -> str:
             *section("Error, as a share of the variation", _errors(solution)),
             *section("Unknowns", _unknowns(solution)),
             *section("Data", table(map(_misfit, result.misfits))),
-            *section("Read as", readings(lower_system(solution.system))),
+            *section("Read as", readings(lower_lines(solution.system))),
             *section("Notes", _notes(solution)),
         ]
     )
@@ -136,6 +136,6 @@ def summary(solution: Solution) -> dict[str, Any]:
         "weights": sum(len(piece.weights) for piece in result.solution.pieces),
         "cause": result.cause,
         "remedy": result.remedy,
-        "lines": readings(lower_system(solution.system)),
+        "lines": readings(lower_lines(solution.system)),
         "notes": _notes(solution),
     }

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from pinnc.graph.nodes import Node, reads, walk
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 from pinnc.runtime.backend import Torch, guarded
 from pinnc.runtime.jets import Jet
-from pinnc.runtime.kernel import Kernel
+from pinnc.runtime.kernel import Dense
 from pinnc.runtime.sites import Site, sites_of
 from pinnc.runtime.weights import Weights
 
@@ -180,7 +180,9 @@ class Formula:
             name, summed = site.network.name, (0, 1) if shape[0] == 1 else (0,)
             seeds = self._seeds(site, shape, state, cotangent)
             seeds = [seed if seed is None else seed.sum(summed, keepdim=True).flatten(0, 2) for seed in seeds]
-            gradient[weights.spans[name]] += weights.kernels[name].gradient(weights.groups[name], tape, seeds)
+            gradient[weights.spans[name]] += cast(Dense, weights.kernels[name]).gradient(
+                weights.groups[name], tape, seeds
+            )
         return gradient
 
     def jacobian(self, state: Linearized, scale: Tensor, out: Tensor) -> None:
@@ -190,7 +192,7 @@ class Formula:
         for r, column, slope in self._scalar_slopes(state, scale):
             out[r, :, column] = slope
         for name, span in weights.spans.items():
-            kernel, group = weights.kernels[name], weights.groups[name]
+            kernel, group = cast(Dense, weights.kernels[name]), weights.groups[name]
             passes = [
                 (shape[0] == count, tape, self._seeds(site, shape, state, scale))
                 for site, shape, tape in zip(self.sites, state.prepared.shapes, state.tapes)
@@ -202,7 +204,7 @@ class Formula:
                     _add_shared(kernel, group, tape, seeds, out[..., span])
 
 
-def _add_shared(kernel: Kernel, weights: Tensor, tape: Any, seeds: Jet, out: Tensor) -> None:
+def _add_shared(kernel: Dense, weights: Tensor, tape: Any, seeds: Jet, out: Tensor) -> None:
     """For a site that all sample points share, such as `u(0)`: differentiate each read once, then combine."""
     used = [seed for seed in seeds if seed is not None]
     if not used:

@@ -31,10 +31,14 @@ class Kernel(Protocol):
     def forward(
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
     ) -> tuple[Jet, Any]:
-        """The wanted channels of the outputs, differentiable by autograd, and a tape for the methods below.
+        """The wanted channels of the outputs, differentiable by autograd, and a tape for the methods of `Dense`.
 
         Each of `channels.sums` may come back whole in its first channel, with None in the others.
         """
+
+
+class Dense(Kernel, Protocol):
+    """One whose every weight may act at every point. The Jacobian of the others is sparse; `galerkin` assembles it."""
 
     def gradient(self, weights: Tensor, tape: Any, seeds: Jet) -> Tensor:
         """The gradient of the sum of `seeds * outputs`; here the seeds have the shape of the outputs."""

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 
 from pinnc.ansatz import Network
+from pinnc.compiler.form.form import MOST_DIMENSIONS
+from pinnc.partition.locator import Locator
 from pinnc.runtime.kernel import Kernel
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.perceptron import Perceptron
+from pinnc.runtime.polynomials import Polynomials
 from pinnc.solution import schema
 from pinnc.solution.archive import Arrays
 from pinnc.training.options import CHOICES
+
+_MOST_DEGREE = {1: 64, 2: 32, 3: 16}  # by dimension: the tables of a higher one would be far larger than any file
 
 
 def write_kernel(kernel: Kernel, arrays: Arrays) -> schema.Kernel:
@@ -21,6 +27,20 @@ def write_kernel(kernel: Kernel, arrays: Arrays) -> schema.Kernel:
         case Perceptron():
             inputs, widths, outputs = int(kernel.inputs), tuple(map(int, kernel.widths)), int(kernel.outputs)
             return schema.Perceptron(schema.PerceptronLayout(inputs, widths, outputs, kernel.activation))
+        case Polynomials(locator):
+            layout = schema.PolynomialsLayout(
+                bounds=arrays.add(locator.bounds),
+                axes=arrays.add(locator.axes),
+                positions=arrays.add(locator.positions),
+                children=arrays.add(locator.children),
+                candidates=arrays.add(locator.candidates),
+                walls=arrays.add(locator.walls),
+                centres=arrays.add(kernel.centres),
+                frames=arrays.add(kernel.frames),
+                degrees=arrays.add(kernel.degrees),
+                outputs=kernel.outputs,
+            )
+            return schema.Polynomials(layout)
     raise TypeError(f"the format has no kind of network for {type(kernel).__name__}")
 
 
@@ -33,6 +53,40 @@ def read_kernel(saved: schema.Kernel, arrays: Arrays) -> Kernel:
             return Perceptron(
                 inputs=sizes.inputs, widths=sizes.widths, outputs=sizes.outputs, activation=sizes.activation
             )
+        case schema.Polynomials(cells):
+            axes, children, candidates, degrees = (
+                _whole(arrays.take(index)) for index in (cells.axes, cells.children, cells.candidates, cells.degrees)
+            )
+            bounds, positions, walls = map(arrays.take, (cells.bounds, cells.positions, cells.walls))
+            locator = Locator(bounds, axes, positions, children, candidates, walls)
+            return Polynomials(locator, arrays.take(cells.centres), arrays.take(cells.frames), degrees, cells.outputs)
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    if not np.all((values == np.rint(values)) & (np.abs(values) < 2**53)):
+        raise ValueError("an array of whole numbers holds others")
+    return values.astype(int)
+
+
+def _cells_fit(kernel: Polynomials, inputs: int) -> bool:
+    locator, (cells, dimension) = kernel.locator, kernel.centres.shape
+    nodes, own = len(locator.axes), np.arange(len(locator.axes))[:, None]
+    shapes = (
+        (locator.bounds.shape, (2, dimension)),
+        ((locator.axes.shape, locator.positions.shape, locator.children.shape), ((nodes,), (nodes,), (nodes, 2))),
+        ((locator.candidates.shape[:-1], locator.walls.shape[::2]), ((nodes,), (cells, 1 + inputs + dimension**2))),
+        ((kernel.frames.shape, kernel.degrees.shape), ((cells, dimension, dimension), (cells,))),
+    )
+    return (
+        all(found == wanted for found, wanted in shapes)
+        and 0 < dimension <= min(inputs, MOST_DIMENSIONS)
+        # Children come after their parent, so that every search ends.
+        and bool(
+            np.all((locator.children == own).all(1) | ((locator.children > own) & (locator.children < nodes)).all(1))
+        )
+        and bool(np.all((locator.axes >= 0) & (locator.axes < dimension)) and locator.candidates.max() < cells)
+        and 0 < kernel.degrees.min() <= kernel.degrees.max() <= _MOST_DEGREE[dimension]
+    )
 
 
 def kernel_fits(kernel: Kernel, network: Network) -> bool:
@@ -44,4 +98,6 @@ def kernel_fits(kernel: Kernel, network: Network) -> bool:
         case Perceptron():
             known = kernel.activation in CHOICES["activation"] and min(kernel.widths) > 0
             return known and (kernel.inputs, kernel.outputs) == shape
+        case Polynomials():
+            return kernel.outputs == shape[1] and _cells_fit(kernel, shape[0])
     return False

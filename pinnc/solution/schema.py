@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-FORMAT = 1
+FORMAT = 2
 
 ArrayIndex = int  # N stands for the member N.npy of the archive
 NodeIndex = int  # a position in `Document.nodes`
@@ -101,7 +101,24 @@ class Perceptron(Tagged, tag="perceptron"):
     layout: PerceptronLayout
 
 
-Kernel = Modes | Perceptron
+class PolynomialsLayout(Record):
+    bounds: ArrayIndex
+    axes: ArrayIndex
+    positions: ArrayIndex
+    children: ArrayIndex
+    candidates: ArrayIndex
+    walls: ArrayIndex
+    centres: ArrayIndex
+    frames: ArrayIndex
+    degrees: ArrayIndex
+    outputs: int
+
+
+class Polynomials(Tagged, tag="polynomials"):
+    layout: PolynomialsLayout
+
+
+Kernel = Modes | Perceptron | Polynomials
 
 
 # The solution

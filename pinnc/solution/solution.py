@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 
 from pinnc.compiler.checks.completeness import without_level
-from pinnc.compiler.lowering import lower_system, lowering_for
+from pinnc.compiler.lowering import lower_lines, lowering_for
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
@@ -101,7 +101,7 @@ class Solution:
     @cached_property
     def exact(self) -> dict[str, Expression]:
         """The `exact` lines. A field that nothing gives a level is taken at zero mean, as training takes it."""
-        lines, floating = {}, without_level(lower_system(self.system)) if self.system.exact else ()
+        lines, floating = {}, without_level(lower_lines(self.system)) if self.system.exact else ()
         space = sp.Tuple(*map(symbol, self.domain.space)), Held(Place())
         for name, exact in self.system.exact:
             if name in floating and self.domain.space:

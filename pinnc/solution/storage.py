@@ -66,6 +66,8 @@ def _migrated(document: Any) -> Document:
 
     Each new format adds a step at the top, which rewrites the JSON of the format before it, its number included.
     """
+    if document["format"] == 1:  # format 2 only added to it
+        document = document | {"format": 2}
     if document["format"] != FORMAT:
         raise ValueError(f"there is no format {document['format']}")
     return msgspec.convert(document, Document)

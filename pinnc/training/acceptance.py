@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pinnc.compiler.numeric.residuals import Miss, ResidualCheck
-from pinnc.compiler.plan import Plan
 from pinnc.compiler.probe import rms
+from pinnc.compiler.statements import Lowered
 from pinnc.graph.lowering import whole_of
 from pinnc.training.attempt import Attempt, Strategy, Trouble
 from pinnc.training.fields import TrainedFields
@@ -33,13 +34,13 @@ def _named(miss: Miss) -> Trouble:
 
 
 class Acceptance:
-    def __init__(self, plan: Plan, session: Session) -> None:
-        problem, self._session = plan.problem, session
+    def __init__(self, problem: Lowered, sizes: Mapping[str, float], session: Session) -> None:
+        self._session = session
         if problem.observations:  # a weight that the user chose makes a line one more thing to fit, as data are
             is_strict = session.options.physics_weight is None
             exact = tuple(s for s in problem.statements if is_strict and s.equation.weight is None)
             problem = replace(problem, statements=exact)
-        self._check, self._domain = ResidualCheck(problem, plan.scales.sizes), problem.domain
+        self._check, self._domain = ResidualCheck(problem, sizes), problem.domain
         self._last: TrainedFields | None = None
         self._least = math.inf  # error of an attempt that was accepted
         self._closest: dict[int, Attempt] = {}  # of least residual, by plan: others are scaled otherwise

@@ -20,6 +20,7 @@ from pinnc.training.session import Session
 _LARGE = 1e-3  # a residual: one that stays above this is no matter of patience
 _STOPS = {
     "time": ("the time limit was reached", "Allow more time with --time-limit, or ask for less with --tol."),
+    "memory": ("finer cells would not fit in memory", "Ask for less with --tol, or use a symmetry of the problem."),
     "steps": ("the limit on steps was reached", "Allow more steps."),
     "callback": ("the callback stopped training", "Resume from this solution to go on."),
     "interrupt": ("training was interrupted", "Go on from the saved solution with --resume."),

@@ -11,19 +11,17 @@ import torch
 
 from pinnc import deadline
 from pinnc.compiler.analysis.spectrum import window
-from pinnc.compiler.driver import plan_system
-from pinnc.compiler.plan import Plan
+from pinnc.compiler.statements import Lowered
 from pinnc.runtime import threads
 from pinnc.system import System
-from pinnc.training.acceptance import Acceptance
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.diagnosis import why_not
 from pinnc.training.options import Options, Progress
 from pinnc.training.race import Race
 from pinnc.training.result import Pieces, Result
+from pinnc.training.rounds import Rounds
 from pinnc.training.session import Session
 from pinnc.training.slices import tables_overrun
-from pinnc.training.strategy import entrants
 
 Observer = Callable[[Progress, Callable[[], Result | None]], None]
 
@@ -36,32 +34,31 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
     def snapshot() -> Result | None:
         attempt = race.so_far
         unfinished = Trouble("training was still going on", "Resume it.")
-        return _result(plan, attempt, session, unfinished) if attempt else None
+        return _result(rounds.problem, attempt, session, unfinished) if attempt else None
 
     session = Session(options, lambda progress: observe(progress, snapshot) if observe else None)
-    plan = plan_system(system)
     weights = start.pieces[0].weights if start and len(start.pieces) == 1 else None
-    acceptance = Acceptance(plan, session)
-    race = Race([acceptance.of(entrant) for entrant in entrants(system, plan, options, weights)], session)
+    rounds = Rounds(system, session, weights)
+    race = Race(rounds, session)
     with torch.no_grad(), threads.sparingly():
         race.run()
         assert race.best is not None
         # A solution that has passed every check is not lost to the clock in the few moments that remain.
         with deadline.lifted() if race.best.error < options.passing else nullcontext():
-            race.best = acceptance.final(race.best)
-            trouble = why_not(race, session) or tables_overrun(plan.problem, race.best.solution, session.backend)
+            race.best = rounds.acceptance.final(race.best)
+            trouble = why_not(race, session) or tables_overrun(rounds.problem, race.best.solution, session.backend)
         best = race.best
         if best.statistician and best.error < _MEANINGFUL:
             best = best.statistician(best)
-    return _result(plan, best, session, trouble)
+    return _result(rounds.problem, best, session, trouble)
 
 
-def _result(plan: Plan, best: Attempt, session: Session, trouble: Trouble | None) -> Result:
-    infinite = [c for c in plan.problem.domain.coordinates if math.isinf(c.high - c.low)]
+def _result(problem: Lowered, best: Attempt, session: Session, trouble: Trouble | None) -> Result:
+    infinite = [c for c in problem.domain.coordinates if math.isinf(c.high - c.low)]
     return Result(
         solution=replace(best.solution, pieces=tuple(piece.on_cpu() for piece in best.solution.pieces)),
         converged=trouble is None,
-        errors=best.errors or {field.name: math.inf for field in plan.problem.fields},
+        errors=best.errors or {field.name: math.inf for field in problem.fields},
         cause=trouble.cause if trouble else "",
         remedy=trouble.remedy if trouble else "",
         seconds=session.seconds,
@@ -69,7 +66,7 @@ def _result(plan: Plan, best: Attempt, session: Session, trouble: Trouble | None
         unknowns=best.statistics.unknowns,
         correlations=best.statistics.correlations,
         misfits=best.statistics.misfits,
-        notes=(*plan.notes, *best.statistics.notes),
+        notes=(*problem.notes, *best.statistics.notes),
         windows={c.name: window(c) for c in infinite},
         reaches={c.name: c.reach for c in infinite},
         order=best.order,

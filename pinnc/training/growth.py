@@ -15,7 +15,6 @@ from itertools import product
 import numpy as np
 import torch
 
-from pinnc import deadline
 from pinnc.compiler.analysis.linearised import Term, companion, least_wavenumber, terms_of
 from pinnc.compiler.analysis.spectrum import extent, window
 from pinnc.compiler.marching import Start
@@ -55,7 +54,7 @@ def _rise(rates: np.ndarray, step: float) -> np.ndarray:
         levels = np.cumsum(np.insert(rates[..., 0, 0] * step, 0, 0.0, axis=0), axis=0)
         return (levels - np.minimum.accumulate(levels)).max(0)
     if len(rates) == 1:
-        return (deadline.in_time(np.linalg.eigvals, rates[0] * step).real).max(-1).clip(0)
+        return (np.linalg.eigvals(rates[0] * step).real).max(-1).clip(0)
     stages = torch.linalg.matrix_exp(torch.from_numpy(rates * step)).numpy()
     while len(stages) > _STAGES:
         stages = stages[1::2] @ stages[::2]
@@ -65,7 +64,7 @@ def _rise(rates: np.ndarray, step: float) -> np.ndarray:
     propagators = np.concatenate(spans)
     radii = np.nan_to_num(np.abs(propagators).sum(-1).max(-1), nan=math.inf, posinf=math.inf)  # an upper bound
     telling = (radii > math.exp(_NEGLIGIBLE)) & np.isfinite(radii)
-    radii[telling] = np.abs(deadline.in_time(np.linalg.eigvals, propagators[telling])).max(-1)
+    radii[telling] = np.abs(np.linalg.eigvals(propagators[telling])).max(-1)
     return np.log(radii.max(0).clip(1))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from pinnc.training.session import Session
 
 _ROUGH = 0.03  # an error
 ROUND_OFF = 1e-13  # an error below which the precision of a float begins to tell
+_BELIEVED = 1e-5  # an error
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
@@ -25,8 +26,19 @@ class Entrant:
     build: Callable[[Session], Strategy | None]
     spent: float = 0.0  # starts above zero for a strategy that should wait
     rescues: bool = False  # it is of no use once another has found a rough solution
+    is_fast_path: bool = False  # on a smooth problem nothing is quicker
     strategy: Strategy | None = None
     error: float = math.inf
+
+    def promises_within(self, budget: float) -> bool:
+        return not self.strategy or (self.strategy.is_promising and self.spent + self.strategy.next_work < budget)
+
+
+class Round(NamedTuple):
+    entrants: Sequence[Entrant]
+    # Of work, if the round is only a short cut. A strategy is then dropped when it exceeds that or stops being
+    # promising. And only a small error is believed: least squares may settle on a solution that has lost some load.
+    budget: float | None = None
 
 
 class Mark(NamedTuple):
@@ -41,9 +53,11 @@ class Mark(NamedTuple):
 
 
 class Race:
-    def __init__(self, entrants: Sequence[Entrant], session: Session) -> None:
-        self.entrants, self.session = list(entrants), session
+    def __init__(self, rounds: Iterable[Round], session: Session) -> None:
+        self._rounds, self.session = rounds, session
+        self.entrants: list[Entrant] = []
         self.best: Attempt | None = None
+        self._is_provisional = False  # the next attempt replaces the best, whatever their errors
         self._running: Entrant | None = None
         self.marks: list[Mark] = []
 
@@ -68,13 +82,14 @@ class Race:
             handicap = _HANDICAP if favoured[0].strategy and favoured[0].strategy.is_promising else _HANDICAP / 2
         return handicap * (entrant.spent + (entrant.strategy.next_work if entrant.strategy else 0.0))
 
-    def _next(self) -> Entrant | None:
+    def _next(self, budget: float | None) -> Entrant | None:
         is_lost = self.best is None or self.best.error > _ROUGH
         able = [e for e in self.entrants if (not e.strategy.is_spent if e.strategy else is_lost or not e.rescues)]
+        able = [e for e in able if budget is None or e.promises_within(budget)]
         timely = [e for e in able if not e.strategy or self.session.affords(e.strategy.least_work)]
         if able and not timely:
             self.session.stop("time")
-        return min(timely or ([] if self.marks else able), key=self._cost, default=None)
+        return min(timely or ([] if self.best else able), key=self._cost, default=None)
 
     def _has_stalled(self) -> bool:
         """Whether most of the work so far has bought next to nothing."""
@@ -105,8 +120,18 @@ class Race:
         self._running = None
 
     def _run(self) -> None:
+        for entrants, budget in self._rounds:
+            if entrants:  # what the last round left unexplained says nothing about this one
+                self.entrants, self.marks = list(entrants), []
+                if self._finishes(budget) or (self.best and self.session.stopped):
+                    return
+                self._is_provisional = budget is not None
+
+    def _finishes(self, budget: float | None) -> bool:
+        """Runs one round."""
         session = self.session
-        while (entrant := self._next()) and not (self.marks and session.stopped):
+        aim = session.options.aim if budget is None else min(session.options.aim, _BELIEVED)
+        while (entrant := self._next(budget)) and not (self.best and session.stopped):
             began, self._running = session.work, entrant
             if entrant.strategy is None:  # only once it is built is its cost known
                 entrant.strategy = entrant.build(session)
@@ -130,9 +155,11 @@ class Race:
             )
             if (
                 self.best is None
+                or self._is_provisional
                 or attempt.trouble
                 or (attempt.error, attempt.residual) < (self.best.error, self.best.residual)
             ):
-                self.best = attempt
-            if attempt.trouble or attempt.error < session.options.aim or self._has_stalled():
-                return
+                self.best, self._is_provisional = attempt, False
+            if attempt.trouble or attempt.error < aim or (budget is None and self._has_stalled()):
+                return True
+        return False

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from pinnc import deadline
 from pinnc.compiler.analysis.linearised import companion, pseudoinverse, terms_of
 from pinnc.compiler.marching import Marching
 from pinnc.compiler.probe import probe
@@ -62,8 +61,7 @@ def rest(marching: Marching, last: Slice, near: float, allowed: np.ndarray) -> t
     for term, coefficient in zip(terms, np.nan_to_num(at_rest(state)[1], posinf=0, neginf=0)):
         blocks[:, term.row, term.column, term.orders[axis]] += coefficient
     rates = (
-        deadline.in_time(np.linalg.eigvals, np.nan_to_num(companion(blocks, orders), posinf=0, neginf=0))
-        * np.gradient(steps)[:, None]
+        np.linalg.eigvals(np.nan_to_num(companion(blocks, orders), posinf=0, neginf=0)) * np.gradient(steps)[:, None]
     )
     rises = (rates.real.max(1) - 10 * ROUND_OFF * np.abs(rates).max(1)).clip(0)
     return (state, np.abs(telling).max(0, initial=0)) if rises.sum() < FOLLOWED else None

@@ -33,7 +33,7 @@ _LATTICE_DIMENSIONS = 4
 _PERCEPTRON = "a growing perceptron, all of whose weights are trained by Levenberg-Marquardt."
 
 
-def _fixes_network(options: Options) -> bool:
+def fixes_network(options: Options) -> bool:
     return bool(options.width or options.depth or options.activation)
 
 
@@ -87,7 +87,7 @@ def _entrants(
     if optimizer != "lm":
         yield Entrant(f"A perceptron, by {optimizer}.", recipe)
         return
-    if _fixes_network(options) or (problem.observations and options.physics_weight == 0):
+    if fixes_network(options) or (problem.observations and options.physics_weight == 0):
         yield Entrant("A perceptron, by Levenberg-Marquardt.", perceptron)
         return
     if march and dimension == 1:
@@ -102,9 +102,16 @@ def _entrants(
     if wait:
         yield Entrant(f"First: {_PERCEPTRON}", perceptron)
     if carrier_waves(problem):
-        yield Entrant("The waves of the data, with networks for amplitudes.", partial(sines_with, "waves"), wait)
+        yield Entrant(
+            "The waves of the data, with networks for amplitudes.",
+            partial(sines_with, "waves"),
+            wait,
+            is_fast_path=True,
+        )
         wait += 0.5
-    yield Entrant("A layer of sines, whose output weights are solved for; it grows as needed.", sines, wait)
+    yield Entrant(
+        "A layer of sines, whose output weights are solved for; it grows as needed.", sines, wait, is_fast_path=True
+    )
     if march:
         windows = partial(Windows, march, plan.scales.sizes)
         # They take their turn sooner where each size of one large network needs many steps.

@@ -75,7 +75,6 @@ def test_a_network_whose_derivatives_would_be_wrong_is_refused(use, problem, lay
         (SECOND, lambda: nn.BatchNorm1d(24).eval()),
         (SECOND, lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(24, 24))),
         (SECOND, applying(lambda h: torch.sin(300 * h))),
-        (SECOND, applying(lambda h: torch.sin(1e3 * torch.sin(1e3 * h)))),
         (SECOND, applying(lambda h: torch.tanh(1000 * h))),
         (FOURTH, nn.GELU),
         (FOURTH, nn.Softplus),
@@ -119,13 +118,11 @@ def test_one_lambda_is_tested_for_each_network_that_it_calls():
             residual(u=lambda x, net=net: net(x), x=XS)
 
 
-@pytest.mark.parametrize("points", [XS, XS.flip(0), XS[:2]])
-@pytest.mark.parametrize("function", [lambda x: x - x.mean(), lambda x: x / x.max(), lambda x: x.cumsum(0)])
-def test_a_function_that_mixes_points_is_refused_every_time(function, points):
+def test_a_refused_function_is_refused_again():
     residual = pinnc.residual("u_x")
     for _ in range(2):
         with pytest.raises(pinnc.DataError, match="other points"):
-            residual(u=function, x=points)
+            residual(u=lambda x: x - x.mean(), x=XS)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

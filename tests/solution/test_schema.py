@@ -20,7 +20,7 @@ from pinnc.solution import graphs, schema, storage
 from pinnc.training.options import Progress
 from pinnc.training.result import Estimate, Misfit, Piece, Pieces, Result
 
-SAVED = Path(__file__).parent / "saved" / f"format{schema.FORMAT}"
+SAVED = Path(__file__).parent / "saved"
 
 # The keys of each record, and the type in memory that it stands for. To change the keys is to change the format.
 RECORDS = {
@@ -42,6 +42,8 @@ RECORDS = {
     "ModesLayout": (Modes, "frequencies outputs gains"),
     "Perceptron": (None, "layout"),
     "PerceptronLayout": (Perceptron, "inputs widths outputs activation"),
+    "Polynomials": (None, "layout"),
+    "PolynomialsLayout": (None, "bounds axes positions children candidates walls centres frames degrees outputs"),
     "Step": (Progress, "step seconds loss weights stage error_estimate unknowns"),
     "Estimate": (Estimate, "value stderr"),
     "Misfit": (Misfit, "file name count rms noise is_stated"),
@@ -78,11 +80,21 @@ def contents(file):
     document = json.loads(members.pop("solution.json"))
     for source in document["problem"]["sources"]:
         del source["text"]  # what else stood on the line is dropped
-    return json.dumps(document | {"pinnc": ""}), members
+    return json.dumps(document | {"pinnc": "", "format": 0}), members
 
 
-@pytest.mark.parametrize("name", ["fit_of_constants", "pde_windows", "eigenvalue", "not_converged", "operations"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            f"format1/{name}"
+            for name in ("fit_of_constants", "pde_windows", "eigenvalue", "not_converged", "operations")
+        ),
+        "format2/cut_cells",
+    ],
+)
 def test_what_is_written_is_what_the_release_wrote(name):
+    """Format 2 only adds to format 1."""
     solution, stream = pinnc.load(SAVED / f"{name}.pinn"), io.BytesIO()
     storage.write(solution.system, solution.result, stream)
     assert contents(stream) == contents(SAVED / f"{name}.pinn")

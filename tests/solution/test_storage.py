@@ -176,7 +176,7 @@ def test_a_changed_document_is_refused_or_usable(content, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda document: document.update(format=2), "format 2"),
+        (lambda document: document.update(format=3), "format 3"),
         (lambda document: document["problem"].update(text="#" * 500_001), "cannot open .* past the limit"),
         (lambda document: document.update(format=0), "no format 0"),
         (lambda document: document["result"].update(extra=1), "unknown field"),

@@ -17,15 +17,15 @@ import sympy as sp
 import pinnc
 from pinnc.reports.outcome import summary
 from pinnc.solution.accuracy import even_points
-from pinnc.training import driver
+from pinnc.training import rounds
 
 POINTS = 4
 
 
 def solve(name, case):
     """In a folder of its own, so that the files have bare names."""
-    every, word = driver.entrants, case.get("strategy", "")
-    chosen = mock.patch.object(driver, "entrants", lambda *args: [e for e in every(*args) if word in e.description])
+    every, word = rounds.entrants, case.get("strategy", "")
+    chosen = mock.patch.object(rounds, "entrants", lambda *args: [e for e in every(*args) if word in e.description])
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), chosen:
         for file, content in {**case.get("files", {}), f"{name}.pde": case.get("text", "")}.items():
             Path(file).write_text(content)

@@ -1,0 +1,251 @@
+"""Each equation paired with a field, and the fluxes that stand under its derivatives."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import sympy as sp
+
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.probe import Columns, probe, rms, sample
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.compiler.switches import settled
+from pinnc.graph import pairs
+from pinnc.graph.calculus import derivative, partials
+from pinnc.graph.integrals import normal
+from pinnc.graph.lowering import Lowering
+from pinnc.graph.nodes import ZERO, Node, product, read, reads, total, variable, walk
+from pinnc.graph.pairs import Pair
+from pinnc.symbolic.nodes import Partial, Read
+from pinnc.symbolic.outline import outline
+
+Path = tuple[int, ...]  # axes along which derivatives are taken, outermost first
+_Term = tuple[sp.Expr, Path, sp.Expr]  # coefficient * (derivatives of something)
+
+
+class NoWeakForm(Exception):
+    """Why a problem is not one for cells."""
+
+
+@dataclass(frozen=True)
+class Balance:
+    """`residual = 0`, tested by functions of the kind that `field` is made of.
+
+    The equation has order `2 * half_order` in its field, and the sign of `(-lap)^half_order`. With half order 0 it is a
+    constraint, and its field is a multiplier such as a pressure. Up to terms of lower order, the residual is the sum of
+    the derivatives of `fluxes` along their paths, for the paths of any one length.
+    """
+
+    field: str
+    half_order: int
+    residual: Node
+    fluxes: dict[Path, Node]
+
+    def flux(self, length: int, names: Sequence[str]) -> Node:
+        """The purely normal part of the fluxes whose paths have this length."""
+        chosen = ((path, flux) for path, flux in self.fluxes.items() if len(path) == length)
+        return total(flux * product(normal(names[axis]) for axis in path) for path, flux in chosen)
+
+    def remainder(self, names: Sequence[str]) -> Node:
+        """What is no divergence."""
+        outer = ((path[0], flux) for path, flux in self.fluxes.items() if len(path) == 1)
+        return self.residual - total(derivative(flux, names[axis]) for axis, flux in outer)
+
+
+def order_of(leaf: Node) -> int:
+    return sum(leaf.data[1])
+
+
+def normal_power(orders: Sequence[int], names: Sequence[str]) -> Node:
+    return product(normal(name) ** order for name, order in zip(names, orders))
+
+
+def normal_slope(node: Node, field: str, order: int, names: Sequence[str]) -> Node:
+    """The derivative of a node by one normal derivative of a field."""
+    slopes = ((leaf.data, slope) for leaf, slope in partials(node).items())
+    return total(
+        slope * normal_power(orders, names) for (f, orders), slope in slopes if (f, sum(orders)) == (field, order)
+    )
+
+
+def _peeled(
+    expression: sp.Expr, names: Sequence[str], fields: set[str], coefficient: sp.Expr
+) -> Iterator[tuple[sp.Expr, int, sp.Expr]]:
+    """The terms of `coefficient * expression` that are a coefficient times a derivative.
+
+    A mixed derivative is shared evenly among its axes. Those along which the coefficient varies are passed over:
+    `k(y)*v_xy` was `diff(k(y)*v_y, x)`.
+    """
+    if isinstance(expression, sp.Add):
+        for part in expression.args:
+            yield from _peeled(part, names, fields, coefficient)
+    elif isinstance(expression, sp.Mul):
+        for i, factor in enumerate(expression.args):
+            yield from _peeled(
+                factor, names, fields, sp.Mul(coefficient, *expression.args[:i], *expression.args[i + 1 :])
+            )
+    elif isinstance(expression, Partial):
+        yield coefficient, names.index(expression.args[1].name), expression.args[0]
+    elif isinstance(expression, Read) and expression.name in fields:
+        varying = {symbol.name for symbol in outline(coefficient).free}
+        every = {axis: order for axis, order in enumerate(expression.orders) if order}
+        chosen = {axis: order for axis, order in every.items() if names[axis] not in varying} or every
+        for axis, order in chosen.items():
+            lowered = Read(
+                expression.name, [n - (i == axis) for i, n in enumerate(expression.orders)], expression.point
+            )
+            yield coefficient * sp.Rational(order, sum(chosen.values())), axis, lowered
+
+
+class _Reader:
+    def __init__(self, problem: Lowered, scales: Scales, lowering: Lowering, fields: set[str]) -> None:
+        self.problem, self.scales, self.lowering, self.fields = problem, scales, lowering, fields
+        self.names = problem.domain.names
+
+    def probed(self, nodes: Sequence[Node], points: Columns) -> list[np.ndarray]:
+        count = len(points[self.names[0]])
+        return probe(nodes, points, self.problem.domain, self.scales.typical(self.problem, count))
+
+    def principal(self, statement: Statement, field: str) -> tuple[int, float]:
+        """The order of an equation in a field, and the usual coefficient of the unmixed derivatives of that order."""
+        slopes = {leaf: slope for leaf, slope in partials(statement.residual).items() if leaf.data[0] == field}
+        order = max(map(order_of, slopes), default=-1)
+        unmixed = total(slope for leaf, slope in slopes.items() if max(leaf.data[1]) == order)
+        [values] = self.probed([unmixed], sample(statement.patch, 64))
+        return order, float(np.median(np.nan_to_num(values)))
+
+    def _lowered(self, expression: sp.Expr) -> Pair:
+        return self.lowering.pair(expression).map(lambda part: settled(part, self.problem.domain))
+
+    def _jumps(self, coefficient: sp.Expr, path: Path) -> bool:
+        """Along the axis of the derivative that it multiplies."""
+        tests = (node for node in walk(self._lowered(coefficient)) if node.op == "positive" and not node.trained)
+        return any(self.names[path[-1]] in test.variables for test in tests)
+
+    def balance(self, statement: Statement, field: str, halves: dict[str, int], sign: float) -> Balance:
+        """`halves` has the half order of every field."""
+        equation, half = statement.equation.residual, halves[field]
+        part = self._lowered(equation).index(statement.residual)
+
+        def is_flux(inner: sp.Expr) -> bool:
+            """A bare field under one derivative is convection, unless it is a multiplier or this is a constraint."""
+            is_bare = isinstance(inner, Read) and not any(inner.orders) and inner.name in self.fields
+            return not (is_bare and half and any(halves[leaf.data[0]] for leaf in reads(*self._lowered(inner))))
+
+        terms = [term for term in self._deeper([(sp.S.One, (), equation)]) if is_flux(term[2])]
+        # What multiplies a whole derivative takes no part in the balance across a jump: `k*lap(u)` keeps `dn(u)`.
+        divisor = next((c.as_coeff_Mul()[1] for c, path, _ in terms if self._jumps(c, path)), sp.S.One)
+        terms = [(c / divisor, path, inner) for c, path, inner in terms]
+        if any(self._jumps(c, path) for c, path, _ in terms) or not self._lowered(divisor).is_real:
+            raise NoWeakForm("coefficients that jump stand outside the derivatives")
+        scale = self._lowered(divisor).re
+        sign *= math.copysign(1, np.median(self.probed([scale], sample(statement.patch, 64))[0]))
+        fluxes: dict[Path, Node] = defaultdict(lambda: ZERO)
+        for _ in range(max(half, 1)):
+            for c, path, inner in terms:
+                fluxes[path] += sign * pairs.times(self._lowered(c), self._lowered(inner))[part]
+            terms = list(self._deeper(terms))
+        balance = Balance(field, half, sign * statement.residual / scale, dict(fluxes))
+        self._check_quasilinear(balance, statement, halves)
+        return balance
+
+    def _deeper(self, terms: Sequence[_Term]) -> Iterator[_Term]:
+        for outer, path, expression in terms:
+            for c, axis, inner in _peeled(expression, self.names, self.fields, outer):
+                yield c, (*path, axis), inner
+
+    def _check_quasilinear(self, balance: Balance, statement: Statement, halves: dict[str, int]) -> None:
+        def is_principal(leaf: Node) -> bool:
+            return order_of(leaf) >= max(2, balance.half_order + halves[leaf.data[0]])
+
+        slopes, left = partials(balance.residual), partials(balance.remainder(self.names))
+        principal = [leaf for leaf in slopes if is_principal(leaf)]
+        points = sample(statement.patch, 64)
+        size, missed = (
+            max(map(rms, self.probed([by.get(leaf, ZERO) for leaf in principal], points)), default=0)
+            for by in (slopes, left)
+        )
+        is_too_high = any(order_of(leaf) > balance.half_order + halves[leaf.data[0]] for leaf in slopes)
+        if is_too_high or missed > 1e-9 * size or any(map(is_principal, reads(*balance.fluxes.values()))):
+            raise NoWeakForm("the highest derivatives are not those of a flux")
+
+
+def balances(problem: Lowered, scales: Scales, lowering: Lowering, fields: set[str]) -> list[Balance]:
+    """One for each real field, in their order. `fields` has the names that the user gave."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    reader, names = _Reader(problem, scales, lowering, fields), [field.name for field in problem.fields]
+    if len(problem.equations) != len(names) or not all(s.patch.whole for s in problem.equations):
+        raise NoWeakForm("the equations are not one for each field all over the domain")
+    principal = np.array([[reader.principal(s, name) for s in problem.equations] for name in names])
+    orders, coefficients = principal[..., 0], principal[..., 1]
+    # The highest orders decide. Among equals, the product of the coefficients does not depend on the units.
+    scores = np.where(orders > 1, 1e4 * orders + np.log(np.abs(coefficients) + 1e-300), orders >= 0)
+    rows, chosen = min_weight_full_bipartite_matching(csr_array(scores + 1), maximize=True)
+    halves = {name: max(0, int(order)) // 2 for name, order in zip(names, orders[rows, chosen])}
+    if not any(halves.values()) or any(order > 1 and order % 2 for order in orders[rows, chosen]):
+        raise NoWeakForm("the equations are not of even order")
+    found = [
+        reader.balance(problem.equations[j], name, halves, math.copysign(1, coefficients[i, j]) * (-1) ** halves[name])
+        for i, (name, j) in enumerate(zip(names, chosen))
+    ]
+    return _as_on_the_boundary(found, problem, reader.probed)
+
+
+def _as_on_the_boundary(
+    found: list[Balance], problem: Lowered, probed: Callable[[Sequence[Node], Columns], list[np.ndarray]]
+) -> list[Balance]:
+    """The fluxes with the part that has no divergence chosen so that they are those of the natural conditions.
+
+    The equations of elasticity do not say whether `v_xy` comes from `diff(v_y, x)` or from `diff(v_x, y)`. The
+    tractions do, and only with their choice are forces and moments balanced between cells.
+    """
+    names, second = problem.domain.names, [balance for balance in found if balance.half_order == 1]
+    if len(names) < 2 or not second:
+        return found
+    point, units = [*map(variable, names)], np.eye(len(names), dtype=int).tolist()
+    leaves = [read(balance.field, unit, point) for balance in second for unit in units]
+    sides = defaultdict(list)
+    for statement in problem.conditions:
+        if statement.role == "boundary" and set(reads(statement.residual)) & set(leaves):
+            sides[statement.patch].append(statement.residual)
+    turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(units, 2)]
+    fluxes, shapes, misses, size = [balance.flux(1, names) for balance in second], [], [], 0.0
+    for patch, conditions in dict([(p, c) for p, c in sides.items() if len(c) == len(second)][:16]).items():
+        points = sample(patch, 4)
+        slopes = [by.get(leaf, ZERO) for by in map(partials, [*fluxes, *conditions]) for leaf in leaves]
+        own, given = np.moveaxis(np.reshape(probed(slopes, points), (2, len(second), len(leaves), -1)), 3, 1)
+        normals = np.column_stack([points[normal(name).data] for name in names])
+        own_n, given_n = (
+            np.einsum("pijb,pb->pij", m.reshape(*m.shape[:2], -1, len(names)), normals) for m in (own, given)
+        )
+        if np.isfinite([own, given]).all():
+            miss = (own - own_n @ np.linalg.pinv(given_n) @ given).reshape(len(normals), -1, len(names))
+            misses.append(miss.transpose(0, 2, 1).reshape(-1, len(second) ** 2))
+            shapes.append(np.einsum("pa,tab->pbt", normals, turns).reshape(-1, len(turns)))
+            size = max(size, np.abs(own).max())
+    if not misses:
+        return found
+    amounts = np.linalg.lstsq(np.vstack(shapes), np.vstack(misses))[0]
+    if np.abs(np.vstack(shapes) @ amounts - np.vstack(misses)).max() > 1e-9 * size:
+        return found  # no constant choice suits all sides
+    amounts[np.abs(amounts) < 1e-12 * size] = 0
+    changes = np.einsum("tij,tab->iajb", amounts.reshape(-1, len(second), len(second)), turns)
+    changed = {
+        balance.field: replace(
+            balance,
+            fluxes={
+                (axis,): balance.fluxes.get((axis,), ZERO)
+                - total(float(n) * leaf for n, leaf in zip(row.ravel(), leaves))
+                for axis, row in enumerate(change)
+            },
+        )
+        for balance, change in zip(second, changes)
+    }
+    return [changed.get(balance.field, balance) for balance in found]

@@ -1,0 +1,231 @@
+"""The Form, and the pass that makes it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import sympy as sp
+
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.form.fluxes import Balance, NoWeakForm, balances, order_of
+from pinnc.compiler.form.integrands import Faces, Integrand, Slot, Trace, supplied, traces_of
+from pinnc.compiler.lowering import lowering_for
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.geometry.domain import Domain, Place, Region
+from pinnc.geometry.tests import inside
+from pinnc.graph.calculus import is_affine, known_part
+from pinnc.graph.lowering import lower, whole_of
+from pinnc.graph.nodes import ZERO, Node, both, build, positive, reads, select, total, variable, walk
+from pinnc.graph.program import rules_in
+from pinnc.symbolic.nodes import symbol
+from pinnc.system import System
+
+MOST_DIMENSIONS = 3
+_TESTS = ("positive", "not", "and")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One formula on the boundary, and the statements that say where it holds."""
+
+    residual: Node
+    statements: tuple[Statement, ...]
+    is_essential: bool  # it fixes traces; else it gives fluxes
+    slopes: tuple[Node, ...]  # by each trace, or by the highest derivative in the flux that works on each
+    is_lifted: bool  # it is made to hold to round-off
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Its expressions are over `Slot`s, the coordinates, the normal and what `integrands.supplied` names."""
+
+    problem: Lowered
+    scales: Scales
+    half_orders: tuple[int, ...]  # by field
+    traces: tuple[Trace, ...]
+    inside: Node  # the test for the domain, within the box of its coordinates
+    tests: tuple[Node, ...]  # those whose value the integrands read as `supplied("holds", side, index)`
+    seams: tuple[Node, ...]  # further tests that must not change within a cell
+    cell: Integrand
+    interior: Integrand
+    boundary: Integrand
+    stiffness: tuple[dict[tuple[int, int], Node], ...]  # by side, and then by equation and field
+    conjugates: tuple[Node, ...]  # `Faces.conjugate`, row by row
+    conditions: tuple[Condition, ...]
+    constraints: tuple[Statement, ...]  # each one number: a value at a point, or an integral
+    loads: tuple[Node, ...]  # by field, the size of the terms of its equation
+    is_linear: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.problem.domain.names
+
+    @property
+    def data(self) -> list[Node]:
+        """The equations and the conditions on the boundary, as the user wrote them."""
+        return [s.residual for s in (*self.problem.equations, *(c.statements[0] for c in self.conditions))]
+
+    @cached_property
+    def has_varying_data(self) -> bool:
+        """Whether a known function varies within a cell."""
+        integrands = (*self.cell.values(), *(condition.residual for condition in self.conditions))
+        places = {*self.names, *(supplied("within", 0, axis).data for axis in range(len(self.names)))}
+        return any(node.variables & places for node in integrands)
+
+    @cached_property
+    def has_fixed_coefficients(self) -> bool:
+        """Whether the penalties, and the way in which the conditions are solved, are the same for any fields."""
+        slopes = (slope for condition in self.conditions for slope in condition.slopes)
+        return not any(node.trained for node in (*self.stiffness[0].values(), *self.conjugates, *slopes))
+
+    @property
+    def fields(self) -> list[str]:
+        return [field.name for field in self.problem.fields]
+
+
+class _Sides:
+    """Rewrites expressions for one side of a face. A test is constant in a cell, so it is made once for each."""
+
+    def __init__(self, problem: Lowered) -> None:
+        self.names, self.index = problem.domain.names, {field.name: i for i, field in enumerate(problem.fields)}
+        self.tests: dict[Node, int] = {}
+        self._done: dict[tuple[int, bool], dict[Node, Node]] = {}
+
+    def _is_known_test(self, node: Node) -> bool:
+        return node.op in _TESTS and not node.trained and node.variables <= set(self.names)
+
+    def __call__(self, root: Node, side: int, just_inside: bool = True) -> Node:
+        """Just inside its cell, a table has the slope of that side, and 1/r is finite on the axis."""
+        done = self._done.setdefault((side, just_inside), {})
+        for node in walk([root], lambda node: node not in done and node.op != "read" and not self._is_known_test(node)):
+            if node in done:
+                continue
+            if self._is_known_test(node):
+                done[node] = positive(supplied("holds", side, self.tests.setdefault(node, len(self.tests))))
+            elif node.op == "read":
+                done[node] = Slot(side, self.index[node.data[0]], node.data[1]).leaf
+            elif node.op == "variable" and node.data in self.names and just_inside:
+                done[node] = supplied("within", side, self.names.index(node.data))
+            else:
+                done[node] = build(node.op, [done[arg] for arg in node.args], node.data) if node.args else node
+        return done[root]
+
+
+def check_scope(system: System, problem: Lowered) -> None:
+    """The reasons for `NoWeakForm` that cost nothing to see."""
+    domain = problem.domain
+    if domain.space != domain.names or len(domain.names) > MOST_DIMENSIONS:
+        raise NoWeakForm("the problem has time, a parameter or more than three coordinates")
+    if any(c.periodic or math.isinf(c.high - c.low) for c in domain.coordinates):
+        raise NoWeakForm("a coordinate is periodic or infinite")
+    if problem.unknowns or problem.observations or any(field.arguments != domain.names for field in problem.fields):
+        raise NoWeakForm("the problem has unknowns, data or fields of fewer coordinates")
+    if any(equation.residual.has(sp.DiracDelta) for equation in system.equations):
+        raise NoWeakForm("an equation has a delta")
+    if any(equation.weight is not None or equation.mode == "hard" for equation in system.equations):
+        raise NoWeakForm("a line has a weight or must be hard")
+
+
+def _is_local(statement: Statement) -> bool:
+    point = tuple(map(variable, statement.domain.names))
+    return not rules_in([statement.residual]) and all(leaf.args == point for leaf in reads(statement.residual))
+
+
+def _is_constraint(statement: Statement) -> bool:
+    """Whether it is one linear equation between values at points and integrals over the whole domain."""
+    rules = rules_in([statement.placed])
+    is_whole = all(rule.place == Place() for rule in rules)
+    return not statement.placed.variables and is_affine(statement.placed) and is_whole and len(rules) <= 1
+
+
+def _inside(domain: Domain) -> Node:
+    tests = [inside(region.shape, [*map(symbol, region.names)]) for region in domain.regions]
+    test = lower(sp.S.true if domain.test is None else domain.test)
+    for each in tests:
+        test = both(test, lower(each))
+    return test
+
+
+def _seams(statements: Sequence[Statement]) -> Iterator[Node]:
+    """Where a condition starts or stops along a side."""
+    for place in (statement.patch.restriction for statement in statements if statement.patch.restriction):
+        regions = (part for part in (*place.parts, *place.excluded) if isinstance(part, Region))
+        yield from (lower(inside(region.shape, [*map(symbol, region.names)])) for region in regions)
+        yield from () if place.where is None else [lower(place.where)]
+
+
+def _conditions(statements: Sequence[Statement], faces: Faces, sides: _Sides) -> list[Condition]:
+    groups: dict[Node, list[Statement]] = {}
+    for statement in statements:
+        groups.setdefault(statement.residual, []).append(statement)
+    halves, conditions = {balance.field: balance.half_order for balance in faces.balances}, []
+    for residual, alike in groups.items():
+        is_essential = all(order_of(leaf) < halves[leaf.data[0]] for leaf in reads(residual))
+        slope = faces.by_trace if is_essential else faces.by_flux
+        # A condition on a flux has the coefficients of the equation, and is read where they are.
+        slopes = tuple(sides(slope(residual, trace), 0, not is_essential) for trace in traces_of(faces.balances))
+        is_single = len({whole_of(leaf.data[0]) for leaf in reads(residual)}) == 1
+        is_lifted = (is_essential or is_single) and all(statement.equation.mode != "soft" for statement in alike)
+        conditions.append(
+            Condition(sides(residual, 0, not is_essential), tuple(alike), is_essential, slopes, is_lifted)
+        )
+    return conditions
+
+
+def _on_boundary(conditions: Sequence[Condition], traces: Sequence[Trace], essential: bool) -> dict[Trace, Node]:
+    """The conditions that hold at a point, solved for the traces or for their fluxes by the weights in `solved`."""
+    applied = {
+        c: select(positive(supplied("applies", c)), condition.residual, 0)
+        for c, condition in enumerate(conditions)
+        if condition.is_essential == essential
+    }
+    return {trace: total(supplied("solved", t, c) * applied[c] for c in applied) for t, trace in enumerate(traces)}
+
+
+def _load(balance: Balance, domain: Domain) -> Node:
+    lengths = [c.high - c.low for c in domain.coordinates]
+    fluxes = (flux / lengths[path[0]] for path, flux in balance.fluxes.items() if len(path) == 1)
+    return total(term**2 for term in (known_part(balance.residual), balance.remainder(domain.names), *fluxes)) ** 0.5
+
+
+def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
+    """Raises `NoWeakForm` if there is none."""
+    constraints = [statement for statement in problem.conditions if statement.role in ("point", "relation")]
+    on_boundary = [statement for statement in problem.conditions if statement.role == "boundary"]
+    if not all(map(_is_local, [*problem.equations, *on_boundary])) or not all(map(_is_constraint, constraints)):
+        raise NoWeakForm("a line has an integral or reads a field at another place")
+    if not on_boundary:
+        raise NoWeakForm("no condition holds on the boundary")
+    found = balances(problem, scales, lowering_for(system), {field.name for field in system.fields})
+    sides, traces, names = _Sides(problem), traces_of(found), problem.domain.names
+    faces = Faces(found, names, sides)
+    conditions = _conditions(on_boundary, faces, sides)
+    cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
+    interior = faces.interior()
+    boundary = faces.boundary(_on_boundary(conditions, traces, True), _on_boundary(conditions, traces, False))
+    symbols = {(i, j): node for i in faces.primal for j in faces.primal if (node := faces.stiffness(i, j)) is not ZERO}
+    stiffness = tuple({pair: sides(node, side) for pair, node in symbols.items()} for side in (0, 1))
+    conjugates = tuple(sides(faces.conjugate(*pair), 0) for pair in product(traces, repeat=2))
+    loads = tuple(sides(_load(balance, problem.domain), 0) for balance in found)
+    return Form(
+        problem,
+        scales,
+        tuple(balance.half_order for balance in found),
+        tuple(traces),
+        _inside(problem.domain),
+        tuple(sides.tests),
+        tuple(_seams(on_boundary)),
+        cell,
+        interior,
+        boundary,
+        stiffness,
+        conjugates,
+        tuple(conditions),
+        tuple(constraints),
+        loads,
+        all(is_affine(statement.residual) for statement in [*problem.equations, *on_boundary]),
+    )

@@ -1,0 +1,176 @@
+"""What is integrated against the test functions on faces: the symmetric interior penalty method.
+
+A cell integrates the residual of each equation as it is written. A function that jumps has derivatives on the faces
+too, and the terms here are those, with each flux and value replaced by a mean over both sides. A penalty on the jumps
+makes the whole stable (Arnold, Brezzi, Cockburn and Marini, 2002). Every term vanishes for the true solution.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations_with_replacement, product
+from typing import NamedTuple
+
+from pinnc.compiler.form.fluxes import Balance, Path, normal_power, normal_slope
+from pinnc.graph.calculus import partials
+from pinnc.graph.integrals import normal
+from pinnc.graph.nodes import ZERO, Node, positive, read, reads, select, total, variable
+
+Orders = tuple[int, ...]
+Side = Callable[[Node, int], Node]  # an expression as it is on one side of a face
+
+
+class Slot(NamedTuple):
+    """A derivative of a field, or of its test function, on side 0 or 1 of a face. A cell has only side 0."""
+
+    side: int
+    field: int
+    orders: Orders
+
+    @property
+    def leaf(self) -> Node:
+        return read(f"{self.side}:{self.field}", self.orders)
+
+    @classmethod
+    def of(cls, leaf: Node) -> Slot:
+        side, field = leaf.data[0].split(":")
+        return cls(int(side), int(field), leaf.data[1])
+
+
+class Trace(NamedTuple):
+    """A normal derivative of a field that a condition may fix. Else the flux that works on it is given."""
+
+    field: int
+    order: int
+
+
+Integrand = dict[Slot, Node]  # what multiplies each derivative of each test function
+
+
+def supplied(kind: str, *index: int) -> Node:
+    """A number that depends on the cells, and that the solver supplies at each point."""
+    return variable(f"{kind}{list(index)}")
+
+
+def traces_of(balances: Sequence[Balance]) -> list[Trace]:
+    return [Trace(i, order) for i, balance in enumerate(balances) for order in range(balance.half_order)]
+
+
+def _abs(node: Node) -> Node:
+    return select(positive(node), node, -node)
+
+
+class Faces:
+    def __init__(self, balances: Sequence[Balance], names: tuple[str, ...], side: Side) -> None:
+        self.balances, self.names, self.side = balances, names, side
+        self.index = {balance.field: i for i, balance in enumerate(balances)}
+        self.primal = [i for i, balance in enumerate(balances) if balance.half_order]
+        self.value = (0,) * len(names)
+
+    def _orders(self, path: Path) -> Orders:
+        return tuple(path.count(axis) for axis in range(len(self.names)))
+
+    def _paths(self, length: int) -> Iterator[Path]:
+        return product(range(len(self.names)), repeat=length)
+
+    def _slope(self, node: Node, j: int, order: int) -> Node:
+        return normal_slope(node, self.balances[j].field, order, self.names)
+
+    def stiffness(self, i: int, j: int) -> Node:
+        """The principal symbol along the normal: for diffusion, the conductivity across the face."""
+        half = self.balances[i].half_order
+        if self.balances[j].half_order != half or not half:
+            return ZERO
+        return (-1) ** half * self._slope(self.balances[i].flux(half, self.names), j, half)
+
+    def conjugate(self, test: Trace, trial: Trace) -> Node:
+        """How the flux that works on one trace moves with the highest derivative in the flux that works on another."""
+        flux = (-1) ** test.order * self.balances[test.field].flux(test.order + 1, self.names)
+        return self.by_flux(flux, trial)
+
+    def by_flux(self, node: Node, trace: Trace) -> Node:
+        return self._slope(node, trace.field, 2 * self.balances[trace.field].half_order - 1 - trace.order)
+
+    def by_trace(self, node: Node, trace: Trace) -> Node:
+        return self._slope(node, *trace)
+
+    def _transport(self, i: int) -> dict[int, tuple[Node, Node]]:
+        """By field, the normal speed at which it is carried: outside the flux, and within it."""
+        balance = self.balances[i]
+        remainder, flux = balance.remainder(self.names), balance.flux(1, self.names)
+        return {j: (self._slope(remainder, j, 1), self._slope(flux, j, 0)) for j in self.primal}
+
+    def _adjoint(self, i: int) -> Iterator[tuple[Orders, Node, int, Orders]]:
+        """Derivatives of the test function, their coefficients, and the derivative of a field whose jump each meets."""
+        half = self.balances[i].half_order
+        for path, flux in ((path, flux) for path, flux in self.balances[i].fluxes.items() if len(path) == half):
+            for leaf, slope in partials(flux).items():
+                name, orders = leaf.data
+                inner = tuple(axis for axis, order in enumerate(orders) for _ in range(order))
+                for k, axis in enumerate(inner):
+                    coefficient = (-1) ** (half + k) * slope * normal(self.names[axis])
+                    yield self._orders(path + inner[:k]), coefficient, self.index[name], self._orders(inner[k + 1 :])
+
+    def _partner(self, i: int) -> int:
+        """The equation in which the multiplier of a constraint acts."""
+        field = self.balances[i].field
+        acted_on = (j for j in self.primal if any(leaf.data[0] == field for leaf in reads(self.balances[j].residual)))
+        return next(acted_on, self.primal[0])
+
+    def interior(self) -> Integrand:
+        """The normal points from side 0 into side 1. `share` weighs the flux of side 0 in the mean."""
+        terms: Integrand = defaultdict(lambda: ZERO)
+        side = self.side
+
+        def jump(j: int, orders: Orders) -> Node:
+            return Slot(1, j, orders).leaf - Slot(0, j, orders).leaf
+
+        for i, balance in enumerate(self.balances):
+            # A constraint carries values, whose mean has the opposite weights. That keeps the system symmetric.
+            first = supplied("share", i) if balance.half_order else 1 - supplied("share", self._partner(i))
+            shares = first, 1 - first
+            for s, sign in ((0, 1), (1, -1)):
+                for path, flux in balance.fluxes.items():
+                    change = (side(flux, 1) - side(flux, 0)) * normal(self.names[path[-1]])
+                    terms[Slot(s, i, self._orders(path[:-1]))] += (-1) ** (len(path) - 1) * shares[1 - s] * change
+                for orders, coefficient, j, lower in self._adjoint(i):
+                    terms[Slot(s, i, orders)] += shares[s] * side(coefficient, s) * jump(j, lower)
+                for order, j in product(range(balance.half_order), self.primal):
+                    for path in combinations_with_replacement(range(len(self.names)), order):
+                        if self.stiffness(i, j) is not ZERO:
+                            orders = self._orders(path)
+                            terms[Slot(s, i, orders)] -= sign * supplied("penalty", i, j, order) * jump(j, orders)
+                for j, (outside, inside) in self._transport(i).items() if balance.half_order == 1 else ():
+                    terms[Slot(s, i, self.value)] += 0.5 * side(outside, s) * jump(j, self.value)
+                    if i == j:  # upwinding
+                        speed = 0.5 * (side(outside + inside, 0) + side(outside + inside, 1))
+                        terms[Slot(s, i, self.value)] -= 0.5 * sign * _abs(speed) * jump(i, self.value)
+        return {slot: node for slot, node in terms.items() if node is not ZERO}
+
+    def boundary(self, misses: dict[Trace, Node], excesses: dict[Trace, Node]) -> Integrand:
+        """From how far each trace is off what the conditions ask, and each flux that works on a trace."""
+        terms: Integrand = defaultdict(lambda: ZERO)
+
+        def along_normal(trace: Trace, node: Node) -> None:
+            for orders in map(self._orders, self._paths(trace.order)):
+                terms[Slot(0, trace.field, orders)] += node * normal_power(orders, self.names)
+
+        def miss(j: int, orders: Orders) -> Node:
+            return misses.get(Trace(j, sum(orders)), ZERO) * normal_power(orders, self.names)
+
+        for trace, excess in excesses.items():
+            along_normal(trace, -excess)
+            penalised = (j for j in self.primal if self.stiffness(trace.field, j) is not ZERO)
+            penalties = (
+                supplied("penalty", trace.field, j, trace.order) * misses[Trace(j, trace.order)] for j in penalised
+            )
+            along_normal(trace, total(penalties))
+        for i, balance in enumerate(self.balances):
+            for orders, coefficient, j, lower in self._adjoint(i):
+                terms[Slot(0, i, orders)] -= self.side(coefficient, 0) * miss(j, lower)
+            for j, (outside, inside) in self._transport(i).items() if balance.half_order < 2 else ():
+                speed = self.side(outside + inside, 0)
+                inflow = 0.5 * (speed - (i == j) * _abs(speed)) if balance.half_order else self.side(inside, 0)
+                terms[Slot(0, i, self.value)] -= inflow * miss(j, self.value)
+        return {slot: node for slot, node in terms.items() if node is not ZERO}

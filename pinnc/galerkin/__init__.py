@@ -1,0 +1,1 @@
+"""Solves a Form on polynomials over a partition, in one loop: solve, estimate, mark, refine."""

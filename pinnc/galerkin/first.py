@@ -1,0 +1,108 @@
+"""The first partition: all that can be seen in the problem before anything is solved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pinnc.compiler.form.fluxes import NoWeakForm
+from pinnc.compiler.form.form import Form
+from pinnc.compiler.switches import crossing
+from pinnc.geometry.levels import Array
+from pinnc.graph.intervals import Bounds
+from pinnc.graph.nodes import Node, walk
+from pinnc.graph.program import Program
+from pinnc.graph.subdivision import abrupt_nodes
+from pinnc.partition.cells import Partition
+from pinnc.partition.predicates import Predicates, Side
+from pinnc.partition.quadrature import on_boxes
+from pinnc.partition.surfaces import Plane
+from pinnc.partition.tree import SMALLEST, Box, Step, TooFine
+
+_MOST_KNOTS = {1: 20_000, 2: 64, 3: 12}  # of a table, by dimension: past this its kinks are left to refinement
+_OFF_CENTRE = (
+    0.45  # where a box that spans the domain is split: in the middle, a symmetry would hide every other degree
+)
+_SLENDER = 3.0  # the most by which one side of a box at a vertex may be longer than another
+_ORDER = 5  # of the nodes that must see the data; no solver's rule has fewer
+_SEEN, _FAINT = 0.2, 1e-8  # they see a function if they show this share of its range, or that is faint beside its top
+_MOST_CELLS = 20_000
+
+
+def _knots(form: Form, predicates: Predicates) -> Iterator[Side]:
+    for node in (node for node in walk(form.data) if node.op == "bucket"):
+        if (line := crossing(node.args[0])) and line[0] in form.names:
+            axis, positions = form.names.index(line[0]), line[1] + node.data.values / line[2]
+            positions = positions[(positions > predicates.low[axis]) & (positions < predicates.high[axis])]
+            if len(positions) <= _MOST_KNOTS[len(form.names)]:
+                yield from (Side(predicates.plane(axis, position), 1) for position in positions)
+
+
+def _splits(partition: Partition, wanted: Array, share: Array | float) -> dict[Box, list[Step]]:
+    """`wanted` says for each cell along which axes."""
+    low, high = partition.bounds
+    positions = low + share * (high - low)
+    return {
+        partition.boxes[cell]: [
+            (Plane(axis, positions[cell, axis]), 0) for axis in np.flatnonzero(wanted[cell]).tolist()
+        ]
+        for cell in np.flatnonzero(wanted.any(1))
+    }
+
+
+@np.errstate(all="ignore")
+def _unseen(nodes: list[Node], names: tuple[str, ...], partition: Partition, tops: Array) -> Array:
+    """For each cell, the axes along which some function does more than its values at the nodes show.
+
+    `tops` keeps the largest value of each that was seen.
+    """
+    low, high = partition.bounds
+    panels, widths = on_boxes(low, high, range(len(names)), _ORDER), (high - low) / (partition.high - partition.low)
+    bounds = Bounds(nodes)(dict(zip(names, zip(low.T, high.T))))
+    wanted = np.zeros(low.shape, bool)
+    for k, (node, values) in enumerate(
+        zip(nodes, Program(nodes).on(dict(zip(names, np.moveaxis(panels.points, 2, 0)))))
+    ):
+        seen = np.fmax.reduce(values, 1) - np.fmin.reduce(values, 1)
+        tops[k], extent = np.fmax(tops[k], np.fmax.reduce(np.abs(values), None)), bounds[node][1] - bounds[node][0]
+        is_hidden = np.isfinite(extent) & (seen < _SEEN * extent) & (extent > _FAINT * tops[k])
+        own = widths * [name in node.variables for name in names]
+        wanted |= is_hidden[:, None] & (own > own.max(1, keepdims=True) / 2) & (own > 4 * SMALLEST)
+    return wanted
+
+
+def _round_vertices(partition: Partition) -> dict[Box, list[Step]]:
+    """Towards a box for each vertex or edge alone, with sides of about one length, so that it can be graded."""
+    (low, high), sharp = partition.bounds, partition.sharp_ends
+    lengths = high - low
+    shortest = np.where(sharp.any(2), lengths, np.inf).min(1, keepdims=True)
+    is_long = sharp.any(2) & (lengths > _SLENDER * shortest)
+    wanted = np.where(is_long.any(1, keepdims=True), is_long, sharp.all(2))
+    near = np.maximum(shortest / lengths, 1 / _SLENDER**2) / (1 + sharp.all(2))
+    shares = np.where(is_long, np.where(sharp[..., 0], near, 1 - near), _OFF_CENTRE)
+    return _splits(partition, wanted & (lengths > 4 * SMALLEST * (partition.high - partition.low)), shares)
+
+
+def first_partition(form: Form) -> Partition:
+    low, high = np.array([[c.low, c.high] for c in form.problem.domain.coordinates], float).T
+    predicates = Predicates(form.names, low, high)
+    materials = [*map(predicates.of, (*form.tests, *form.seams)), *_knots(form, predicates)]
+    try:
+        partition = Partition.of(low, high, predicates.of(form.inside), materials)
+    except TooFine:
+        raise NoWeakForm("the geometry has too much detail") from None
+    partition = partition.refine(_splits(partition, np.subtract(*partition.bounds) == low - high, _OFF_CENTRE))
+    while marks := _round_vertices(partition):
+        partition = partition.refine(marks)
+    abrupt = [node for node in abrupt_nodes(form.data, form.names) if node.op not in ("positive", "bucket")]
+    nodes = [
+        node
+        for node in (*abrupt, *(n for n in walk(form.data) if n.op == "lookup" and not n.trained))
+        if node.variables <= set(form.names)
+    ]
+    tops = np.zeros(len(nodes))
+    while nodes and (marks := _splits(partition, _unseen(nodes, form.names, partition, tops), 0.5)):
+        if len(partition := partition.refine(marks)) > _MOST_CELLS:
+            raise NoWeakForm("the data vary on too fine a scale in too much of the domain")
+    return partition

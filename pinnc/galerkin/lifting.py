@@ -1,0 +1,143 @@
+"""Makes conditions hold to round-off, cell by cell.
+
+The weak form meets a condition about as closely as it meets the equations. What is left on a side is lifted into the
+cell that touches it: the least polynomial that cancels it is added, of whatever degree that takes. A cell sees only its
+own sides, so this works beside a re-entrant corner and on a part of a side.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc import deadline
+from pinnc.compiler.form.integrands import Slot
+from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.panels import CellPanels, conditions_at
+from pinnc.galerkin.space import Orders
+from pinnc.geometry.bodies import group
+from pinnc.geometry.levels import Array
+from pinnc.graph.calculus import partials
+from pinnc.graph.program import Program
+from pinnc.partition import legendre
+from pinnc.partition.cells import OUTSIDE
+
+_RAISES = {1: (0, 0, 0), 2: (0, 3, 7, 12), 3: (0, 2, 5)}  # of the degree, in turn, by dimension
+_SPARE_NODES = 4  # beyond the degree: on a curved side a polynomial has more than that many zeros
+_ROUND_OFF = 3e-13  # of the terms of a condition
+_DEARER = 2.0  # each added degree against the one before, so that the lift stays smooth
+# A lift may be this many times the highest degrees of its cell. A larger one is forced by conditions that disagree.
+_LARGEST = 30.0
+
+
+class Lifted(NamedTuple):
+    coefficients: Array  # (cells, fields, products)
+    degrees: Array
+
+
+class _Rows(NamedTuple):
+    """One condition on one panel, in units of its round-off."""
+
+    is_essential: bool
+    slopes: dict[int, Array]  # by field: (nodes, products)
+    misses: Array
+
+
+class _Lifting:
+    def __init__(self, problem: DiscreteProblem, weights: Array, units: Array) -> None:
+        self.problem, self.form, self.space, self.units = problem, problem.form, problem.space, units
+        self.top = self.space.degree + max(_RAISES[self.space.dimension])
+        spare = legendre.count(self.space.dimension, self.top) - self.space.size
+        self.coefficients = np.pad(self.space.coefficients(weights), [(0, 0), (0, 0), (0, spare)])
+        self.degrees = self.space.cell_degrees.copy()
+        highest = weights * (self.space.degrees >= self.degrees[:, None, None] - 1) / units[:, None]
+        self.room = _LARGEST * np.sqrt(np.sum(highest**2, (1, 2))) + 1e-9
+        self.levels = np.maximum(np.abs(weights[..., 0]).max(0), units)
+        slopes = {c: partials(each.residual) for c, each in enumerate(self.form.conditions) if each.is_lifted}
+        self.slots = {c: [*map(Slot.of, by_leaf)] for c, by_leaf in slopes.items()}
+        self.programs = {c: Program([self.form.conditions[c].residual, *by.values(), *by]) for c, by in slopes.items()}
+        ties = [{self.form.fields[slot.field] for slot in slots} for slots in self.slots.values()]
+        self.groups = {
+            self.form.fields.index(name): names for names in group(tuple(self.form.fields), ties) for name in names
+        }
+
+    def rows(self, degrees: Array) -> dict[tuple[int, tuple[str, ...]], list[_Rows]]:
+        """By cell and group of fields, for the cells that have a degree."""
+        space, found, sizes = self.space, defaultdict(list), self.space.partition.high - self.space.partition.low
+        highest = int(degrees.max(initial=0).clip(self.degrees.max()))
+
+        @cache
+        def fields(orders: Orders) -> Array:
+            size = legendre.count(space.dimension, highest)
+            return space.differentiated(self.coefficients[..., :size], orders, highest)
+
+        for order, faces in space.partition.faces(np.where(degrees > 0, degrees + _SPARE_NODES, 0)).items():
+            faces = faces.take((faces.cells[:, 1] == OUTSIDE) & (degrees[faces.cells[:, 0]] > 0))
+            samples = space.samples(faces.panels, faces.cells[:, 0], order - _SPARE_NODES)
+            state = CellPanels(self.problem.compiled, [samples], self.problem.holds, faces.normals).state(fields)
+            applies = conditions_at(self.form, faces.panels.anchors)
+            for c, slots in ((c, slots) for c, slots in self.slots.items() if applies[:, c].any()):
+                misses, slopes, values = np.split(state.stacked(self.programs[c]), [1, 1 + len(slots)], 2)
+                least = [
+                    (self.units if any(s.orders) else self.levels)[s.field] / np.prod(sizes**s.orders) for s in slots
+                ]
+                noise = _ROUND_OFF * np.sum(np.abs(slopes) * (np.abs(values) + least), 2, keepdims=True)
+                by_field: dict[int, Array] = defaultdict(lambda: np.zeros(()))
+                for k, slot in enumerate(slots):
+                    table = samples.derivatives(slot.orders) * (slopes[..., k, None] * self.units[slot.field] / noise)
+                    by_field[slot.field] = by_field[slot.field] + table
+                for panel in np.flatnonzero(applies[:, c]).tolist():
+                    own = {field: table[panel] for field, table in by_field.items()}
+                    rows = _Rows(self.form.conditions[c].is_essential, own, (misses[panel] / noise[panel])[:, 0])
+                    found[int(samples.cells[panel]), self.groups[slots[0].field]].append(rows)
+        return found
+
+    def lift(self, cell: int, rows: list[_Rows], degree: int) -> bool:
+        """Whether the rows now hold. A nonlinear condition needs another turn."""
+        misses = np.concatenate([row.misses for row in rows] or [np.zeros(1)])
+        if np.abs(misses).max() <= 1:
+            return True
+        deadline.check()
+        powers = legendre.exponents(self.space.dimension, degree).sum(1)
+        gains, fields = (
+            _DEARER ** -np.maximum(powers - self.space.cell_degrees[cell], 0.0),
+            sorted({f for row in rows for f in row.slopes}),
+        )
+        blank = np.zeros((1, len(gains)))
+        matrix = np.block(
+            [[row.slopes.get(f, blank * row.misses[:, None])[:, : len(gains)] * gains for f in fields] for row in rows]
+        )
+        if not np.isfinite(matrix).all() or not np.isfinite(misses).all():
+            return False
+        scales = np.abs(matrix).max(1) + 1e-300
+        step = np.linalg.lstsq(matrix / scales[:, None], -misses / scales, rcond=1e-13)[0]
+        if (
+            np.abs(matrix @ step + misses).max() > 1
+            or np.linalg.norm(step.reshape(len(fields), -1) * gains) > self.room[cell]
+        ):
+            return False
+        self.coefficients[cell, fields, : len(gains)] += (
+            step.reshape(len(fields), -1) * gains * self.units[fields, None]
+        )
+        self.degrees[cell] = max(self.degrees[cell], degree)
+        return self.form.is_linear
+
+
+@np.errstate(all="ignore")
+def lifted(problem: DiscreteProblem, weights: Array, units: Array) -> Lifted:
+    """Where not all the conditions of a cell can hold, those on values are tried alone."""
+    lifting, space = _Lifting(problem, weights, units), problem.space
+    waiting = np.zeros(len(space), bool)
+    for panels in problem.boundary:
+        waiting[panels.sides[0].cells[panels.applies[:, [*lifting.slots]].any(1)]] = True
+    *raises, last = _RAISES[space.dimension]
+    for turn, extra in enumerate([*raises, last, last]):
+        degrees = np.where(waiting, space.cell_degrees + extra, 0)
+        rows, waiting = lifting.rows(space.partition.by_box(degrees)) if waiting.any() else {}, np.zeros_like(waiting)
+        for (cell, _), own in ((key, own) for key, own in rows.items() if degrees[key[0]]):
+            chosen = [row for row in own if row.is_essential or turn <= len(raises)]
+            waiting[cell] |= not lifting.lift(cell, chosen, int(degrees[cell]))
+    return Lifted(lifting.coefficients, lifting.degrees)

@@ -1,0 +1,122 @@
+"""Solve, estimate, mark, refine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.compiler.form.fluxes import NoWeakForm
+from pinnc.compiler.form.form import Form
+from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.estimate import ErrorEstimate, estimate
+from pinnc.galerkin.first import first_partition
+from pinnc.galerkin.marking import marks
+from pinnc.galerkin.matrix import Singular
+from pinnc.galerkin.newton import Newton, Stopped
+from pinnc.galerkin.norm import Norm
+from pinnc.galerkin.panels import Compiled
+from pinnc.galerkin.space import Samples, Space
+from pinnc.geometry.levels import Array
+from pinnc.graph.nodes import constant
+from pinnc.graph.program import evaluate
+from pinnc.partition.cells import Partition
+
+_FIRST_DEGREE = {1: 8, 2: 4, 3: 4}  # by dimension, for second order
+_DROP = 0.5  # degrees, for each factor e by which a split lessens the volume
+_SLIVERS = 1e-7  # of the boundary: on so little of it, round-off may decide which conditions hold
+_NEWTON = 0.03  # the share of the aim that Newton's method may leave
+_RESOLVED = 0.01  # an error above which refining need not show any gain yet
+_PATIENCE = 5  # rounds within which the error must halve
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    problem: DiscreteProblem
+    weights: Array
+    estimate: ErrorEstimate
+    load: float  # below 1 while a continuation is under way
+
+
+def _first_guess(form: Form, space: Space) -> Array:
+    """The user's, or else zero if the data span it: a fluid at rest is a better start than one in uniform motion."""
+    offsets = {
+        name: offset for name, offset in form.scales.offsets.items() if abs(offset) > 1.01 * form.scales.sizes[name]
+    }
+    guesses = [form.problem.guesses.get(name, constant(offsets.get(name, 0))) for name in form.fields]
+
+    def values(samples: Samples) -> Array:
+        columns = dict(zip(form.names, np.moveaxis(samples.panels.points, 2, 0)))
+        return np.stack([evaluate(guess, columns) for guess in guesses], -1)
+
+    return space.projected(values)
+
+
+def _prolonged(old: Iterate, space: Space) -> Array:
+    before = old.problem.space
+    parents, coefficients = before.partition.locate(space.partition.anchors), before.coefficients(old.weights)
+    return space.projected(
+        lambda own: before.samples(own.panels, parents[own.cells], min(own.degree, before.degree)).values(coefficients)
+    )
+
+
+class Adaptivity:
+    """`solve` and `refine` take turns until it `is_over`. Raises `NoWeakForm` if the conditions do not suit cells."""
+
+    def __init__(self, form: Form, aim: float) -> None:
+        self.form, self.aim, self.compiled = form, aim, Compiled(form)
+        self.last: Iterate | None = None
+        self.is_over, self._errors = False, list[float]()
+        partition, self._least_degree = (
+            first_partition(form),
+            _FIRST_DEGREE[len(form.names)] + 2 * (max(form.half_orders) - 1),
+        )
+        problem = self._on(partition, np.full(len(partition), self._least_degree))
+        fields = problem.fields(problem.unknowns(_first_guess(form, problem.space)))
+        areas = np.concatenate([panels.sides[0].panels.weights.sum(1) for panels in problem.boundary])
+        with np.errstate(all="ignore"):
+            is_settled = np.concatenate([panels.are_settled(fields) for panels in problem.boundary])
+        if areas[~is_settled].sum() > _SLIVERS * areas.sum():
+            raise NoWeakForm("the conditions do not fix each value or its flux, once, all along the boundary")
+        self.problem: DiscreteProblem | None = problem  # the next to solve
+
+    def _on(self, partition: Partition, degrees: Array) -> DiscreteProblem:
+        return DiscreteProblem(self.compiled, Space(partition, partition.by_box(degrees)))
+
+    def solve(self, on_factor: Callable[[float], bool]) -> Iterate | None:
+        """None if Newton's method found nothing."""
+        problem, last, is_linear = self.problem, self.last, self.form.is_linear
+        assert problem is not None
+        self.problem, self.last, norm = None, None, Norm(self.form, problem.space)
+        rest = problem.unknowns(_first_guess(self.form, problem.space))
+        start = problem.unknowns(_prolonged(last, problem.space)) if last and not is_linear else rest
+        accuracy = max(_NEWTON * self.aim, 0 if is_linear else _NEWTON**2 * min([1.0, *self._errors]))
+        with suppress(Singular, Stopped):
+            if root := Newton(problem, norm, on_factor).follow(rest, start, last.load if last else 0.0, accuracy):
+                self.last = Iterate(problem, problem.weights(root.unknowns), estimate(problem, norm, root), root.load)
+        self.is_over = self.last is None or self._has_stalled(self.last, last)
+        return self.last
+
+    def _has_stalled(self, now: Iterate, before: Iterate | None) -> bool:
+        if now.load < 1:  # at a fold, finer cells carry no more of the loads
+            return before is not None and now.estimate.error < _RESOLVED and now.load < 1.02 * before.load
+        self._errors.append(now.estimate.error)
+        earlier = min(self._errors[:-_PATIENCE], default=math.inf)
+        is_stuck = earlier < _RESOLVED and min(self._errors[-_PATIENCE:]) > earlier / 2
+        return is_stuck or now.estimate.is_round_off or not math.isfinite(now.estimate.error)
+
+    def refine(self) -> None:
+        assert self.last is not None
+        space = self.last.problem.space
+        splits, degrees = marks(space, self.last.weights, self.last.estimate, self.aim)
+        self.is_over = not splits and np.array_equal(degrees, space.cell_degrees)
+        if not self.is_over:
+            partition = space.partition.refine(splits)
+            parents = space.partition.locate(partition.anchors)
+            new, old = (np.prod(np.subtract(*each.bounds), 1) for each in (partition, space.partition))
+            # A part of a cell is smoother than the whole, or else so small that it matters less.
+            drops = np.rint(_DROP * np.log(old[parents] / new)).astype(int)
+            self.problem = self._on(partition, np.maximum(degrees[parents] - drops, self._least_degree))

@@ -1,0 +1,96 @@
+"""Newton's method with damping, and continuation in the loads where that is not enough (Deuflhard, 2004)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.matrix import Factor, Singular
+from pinnc.galerkin.norm import Norm
+from pinnc.geometry.levels import Array
+
+_MOST_FACTORS, _LEAST_DAMPING = 12, 0.02  # before a smaller step in the loads is tried
+_CONTRACTION = 0.3  # a factor is kept while each step is this much smaller than the one before
+_ROUND_OFF = 1e-7  # steps below this that no longer shrink are noise
+_ON_THE_WAY = 1e-2  # the accuracy that a step of the continuation needs
+_LEAST_STRIDE = 1e-4
+
+
+class Stopped(Exception):
+    """The caller asked for no more steps."""
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    unknowns: Array
+    factor: Factor  # of the Jacobian close by
+    correction: Array  # the last step: a bound on how far off it is
+    load: float = 1.0  # the share of the loads that it carries
+
+
+class Newton:
+    def __init__(self, problem: DiscreteProblem, norm: Norm, on_factor: Callable[[float], bool]) -> None:
+        """`on_factor` is told the size of the first step from each factorisation, and says whether to go on."""
+        self.problem, self.norm, self._on_factor = problem, norm, on_factor
+
+    def _length(self, step: Array, units: Array) -> float:
+        length = np.linalg.norm((self.norm(self.problem.weights(step)) / units)[self.norm.is_primal])
+        return float(np.nan_to_num(length, nan=np.inf))
+
+    @np.errstate(all="ignore")
+    def solve(self, unknowns: Array, accuracy: float, relief: Array | float = 0.0) -> Root | None:
+        """Makes the residual equal to `relief`. Progress is judged by the next step, so the rows need no scales."""
+        problem, damping, residual = self.problem, 1.0, self.problem.residual(unknowns) - relief
+        for _ in range(_MOST_FACTORS):
+            try:
+                factor = Factor(problem.jacobian(unknowns), problem.sizes())
+            except Singular:
+                return None
+            step = factor.solve(-residual)
+            ends = (self.norm.variation(problem.weights(end)) for end in (unknowns, unknowns + step))
+            units = np.maximum(np.maximum(*ends), 1e-3 * self.norm.sizes)
+            length, is_fresh, damping = self._length(step, units), True, min(1.0, 4 * damping)
+            if not self._on_factor(length) and not problem.form.is_linear:
+                raise Stopped
+            while True:
+                if length < accuracy:
+                    return Root(unknowns + step, factor, step)
+                trial = unknowns + damping * step
+                following = factor.solve(-(left := problem.residual(trial) - relief))
+                ratio = self._length(following, units) / length
+                if ratio > _CONTRACTION and (length < _ROUND_OFF or (problem.form.is_linear and not is_fresh)):
+                    return Root(unknowns, factor, step)
+                if ratio < 1 - damping / 4 or (problem.form.is_linear and np.isfinite(ratio)):
+                    unknowns, residual, step, length, is_fresh = trial, left, following, ratio * length, False
+                    if (ratio > _CONTRACTION and not problem.form.is_linear) or damping < 1:
+                        break
+                elif not is_fresh:
+                    break
+                elif (damping := damping / 3) < _LEAST_DAMPING or not np.isfinite(length):
+                    return None
+        return None
+
+    def follow(self, rest: Array, unknowns: Array, load: float, accuracy: float) -> Root | None:
+        """Raises the loads as far as it can, from `unknowns`, which are near the solution for a share `load` of them.
+
+        The loads are whatever keeps `rest`, the first guess, from being the solution.
+        """
+        if self.problem.form.is_linear or load == 1:
+            root = self.solve(unknowns, accuracy)
+            if root or self.problem.form.is_linear:
+                return root
+            unknowns, load = rest, 0.0
+        imbalance, best, stride = self.problem.residual(rest), None, load or 1.0
+        if load and (best := self.solve(unknowns, _ON_THE_WAY, (1 - load) * imbalance)) is None:
+            unknowns, load = rest, 0.0
+        best = best and Root(best.unknowns, best.factor, best.correction, load)
+        while load < 1 and stride > max(_LEAST_STRIDE, load / 20):
+            goal = min(1.0, load + stride)
+            root = self.solve(unknowns, accuracy if goal == 1 else _ON_THE_WAY, (1 - goal) * imbalance)
+            stride = (goal - load) * (2 if root else 0.25)
+            if root:
+                best, unknowns, load = Root(root.unknowns, root.factor, root.correction, goal), root.unknowns, goal
+        return best

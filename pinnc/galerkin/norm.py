@@ -1,0 +1,42 @@
+"""The norm in which errors are reported: the root mean square, against that of a field's variation."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pinnc.compiler.form.form import Form
+from pinnc.galerkin.space import Space
+from pinnc.geometry.levels import Array
+from pinnc.graph.lowering import whole_of
+
+# A pressure beside a jump in the velocity has no mean square. So for multipliers, a cell with less than this share of
+# the domain counts for less than its volume.
+_SPECK = 1e-4
+
+
+class Norm:
+    def __init__(self, form: Form, space: Space) -> None:
+        self.is_primal = np.greater(form.half_orders, 0)
+        self.sizes = np.array([form.scales.sizes[name] for name in form.fields])
+        self.wholes = [whole_of(name) for name in form.fields]
+        self._shares = space.volumes / space.volumes.sum()
+        discounts = np.where(self.is_primal, 1, np.minimum(1, self._shares / _SPECK)[:, None])
+        self.masses = (self._shares[:, None] * discounts)[..., None]
+
+    def __call__(self, weights: Array) -> Array:
+        """By field. The two parts of a complex field have one between them."""
+        squares = (self.masses * weights**2).sum((0, 2))
+        return np.sqrt(np.equal.outer(self.wholes, self.wholes) @ squares)
+
+    def variation(self, weights: Array) -> Array:
+        centred = weights.copy()
+        centred[..., 0] -= self._shares @ weights[..., 0]
+        return self(centred)
+
+    def units(self, weights: Array, errors: Array) -> Array:
+        """The variation of each field or, if that is nothing but its error or round-off, its derived size."""
+        variations = self.variation(weights)
+        noise = np.maximum(
+            1e-13 * np.maximum(self(weights), self.sizes), np.minimum(10 * self(errors), 1e-4 * self.sizes)
+        )
+        return np.where(variations > noise, variations, self.sizes)

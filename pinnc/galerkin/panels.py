@@ -1,0 +1,144 @@
+"""Panels of one kind and degree, with the numbers that the integrands leave to the solver."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from pinnc.compiler.form.form import Form
+from pinnc.compiler.form.integrands import supplied
+from pinnc.galerkin.integrals import Fields, Integral, State
+from pinnc.galerkin.space import Samples
+from pinnc.geometry.levels import Array
+from pinnc.graph.integrals import normal
+from pinnc.graph.nodes import Node, variable
+from pinnc.graph.program import Program
+
+_WITHIN = 1e-14  # of the size of the domain: how far inside its cell the coefficients of a face are read
+_PENALTY = 2.0  # times the sides of a simplex and the trace constant: twice what stability needs
+
+
+class Compiled:
+    """A Form's expressions as programs. They serve every partition."""
+
+    def __init__(self, form: Form) -> None:
+        self.form, integrands = form, (form.cell, form.interior, form.boundary)
+        self.cell, self.interior, self.boundary = (Integral(each, len(form.fields)) for each in integrands)
+        self.stiffness = [Program(list(symbol.values())) for symbol in form.stiffness]
+        self.conjugates, self.tests, self.loads = map(Program, (form.conjugates, form.tests, form.loads))
+        self.slopes = Program([slope for condition in form.conditions for slope in condition.slopes])
+
+
+def conditions_at(form: Form, points: Array) -> Array:
+    """Which conditions hold at some points of the boundary: (points, conditions)."""
+    contains = cache(lambda patch: patch.contains(dict(zip(form.names, points.T))))
+    return np.transpose([np.any([contains(s.patch) for s in each.statements], axis=0) for each in form.conditions])
+
+
+class CellPanels:
+    """`holds` has the value of each test of the Form in each cell."""
+
+    def __init__(
+        self, compiled: Compiled, sides: Sequence[Samples], holds: Sequence[Array], normals: Array | None = None
+    ) -> None:
+        self.compiled, self.form, self.sides, self.integral = compiled, compiled.form, sides, compiled.cell
+        points, partition = sides[0].panels.points, sides[0].space.partition
+        self.columns = {variable(name): points[..., axis] for axis, name in enumerate(self.form.names)}
+        if normals is not None:
+            self.columns |= {normal(name): normals[..., axis] for axis, name in enumerate(self.form.names)}
+        steps = 0 if normals is None else _WITHIN * np.maximum(np.abs(partition.low), np.abs(partition.high)) * normals
+        for s, (side, within) in enumerate(zip(sides, (points - steps, points + steps))):
+            self.columns |= {supplied("within", s, axis): within[..., axis] for axis in range(len(self.form.names))}
+            self.columns |= {supplied("holds", s, k): values[side.cells, None] for k, values in enumerate(holds)}
+
+    def state(self, fields: Fields) -> State:
+        return State(self.sides, self.columns, fields)
+
+
+class FacePanels(CellPanels):
+    def __init__(
+        self, compiled: Compiled, sides: Sequence[Samples], holds: Sequence[Array], normals: Array, traces: Array
+    ) -> None:
+        super().__init__(compiled, sides, holds, normals)
+        self.integral, self._traces, self._is_weighted = compiled.interior, traces, False
+
+    def state(self, fields: Fields) -> State:
+        state = super().state(fields)
+        if not (self._is_weighted and self.form.has_fixed_coefficients):
+            state.columns |= self._weights(state)
+            self.columns, self._is_weighted = state.columns, True
+        return state
+
+    def _weights(self, state: State) -> dict[Node, Array]:
+        """The softer side has the larger share in the mean flux, so a sliver or a contrast costs no accuracy."""
+        halves, columns, sides = self.form.half_orders, {}, range(len(self.sides))
+        traces = [self._traces[:, s, None] for s in sides]
+        symbols = [dict(zip(self.form.stiffness[s], state.run(self.compiled.stiffness[s]))) for s in sides]
+        for i, j in self.form.stiffness[0]:
+            stiff = [(np.abs(k[i, i]) + 1e-300) * trace ** (2 * halves[i] - 1) for k, trace in zip(symbols, traces)]
+            shares = [other / (stiff[0] + stiff[1]) for other in stiff[::-1]] if len(sides) == 2 else [np.ones(())]
+            columns[supplied("share", i)] = shares[0]
+            for order in range(halves[i]):
+                power = 2 * (halves[i] - order) - 1
+                terms = (share**2 * trace**power * k[i, j] for share, trace, k in zip(shares, traces, symbols))
+                columns[supplied("penalty", i, j, order)] = _PENALTY * (len(self.form.names) + 1) * np.sum([*terms], 0)
+        return columns
+
+
+def _inverse(rows: Array) -> Array:
+    """The pseudo-inverse of each matrix, whose rows may have any units."""
+    sizes = np.abs(rows).max(-1, keepdims=True)
+    scales = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    rows = rows * scales
+    return np.linalg.pinv(rows.mT @ rows, rtol=1e-12, hermitian=True) @ (rows * scales).mT
+
+
+class BoundaryPanels(FacePanels):
+    """`applies` says which conditions hold on each panel."""
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        sides: Sequence[Samples],
+        holds: Sequence[Array],
+        normals: Array,
+        traces: Array,
+        applies: Array,
+    ) -> None:
+        super().__init__(compiled, sides, holds, normals, traces)
+        self.integral, self.applies = compiled.boundary, applies
+        self.columns |= {supplied("applies", c): 1.0 * on[:, None] for c, on in enumerate(applies.T)}
+
+    def _solved(self, state: State) -> tuple[Array, Array, Array]:
+        """At each node: the essential conditions solved for the traces, the projector on the traces that they leave
+        free, and the other conditions solved for the derivatives in the fluxes that work on those.
+        """
+        slopes = state.stacked(self.compiled.slopes).reshape(*state.shape, len(self.form.conditions), -1)
+        slopes = np.nan_to_num(np.where(self.applies[:, None, :, None], slopes, 0), posinf=0, neginf=0)
+        is_essential = np.array([condition.is_essential for condition in self.form.conditions], bool)[:, None]
+        essential = _inverse(slopes * is_essential)
+        free = np.eye(slopes.shape[3]) - essential @ (slopes * is_essential)
+        free[np.abs(free) < 1e-13] = 0
+        return essential, free, _inverse(slopes * ~is_essential @ free)
+
+    def _weights(self, state: State) -> dict[Node, Array]:
+        essential, free, natural = self._solved(state)
+        solved = essential + free @ state.stacked(self.compiled.conjugates).reshape(free.shape) @ natural
+        columns = {supplied("solved", t, c): solved[..., t, c] for t, c in np.ndindex(solved.shape[2:])}
+        return super()._weights(state) | columns
+
+    def are_settled(self, fields: Fields) -> Array:
+        """Whether the conditions on each panel fix each trace or its flux, and are no more than that takes."""
+        _, free, natural = self._solved(self.state(fields))
+        count, traces = self.applies.sum(1), len(self.form.traces)
+        # In the plane, a free edge of a plate has forces at its corners, which the integrands lack.
+        is_plate = [
+            len(self.form.names) > 1 and trace.order + 1 < self.form.half_orders[trace.field]
+            for trace in self.form.traces
+        ]
+        is_held = ~free[..., is_plate, :].any((1, 2, 3))
+        return (
+            is_held & (count == traces) & (np.linalg.matrix_rank(natural) == np.rint(np.einsum("...ii", free))).all(1)
+        )

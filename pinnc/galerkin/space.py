@@ -1,0 +1,190 @@
+"""Polynomials on each cell of a partition, orthonormal on the cell."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pinnc.geometry.levels import Array
+from pinnc.partition import legendre
+from pinnc.partition.cells import Faces, Partition
+from pinnc.partition.quadrature import Panels
+
+Orders = tuple[int, ...]
+
+SPARE_NODES = 2  # of a rule along each axis, beyond the degree
+# A polynomial this small on its cell, against its size on the box round the cell, is not scaled up any further.
+_FAINT = 1e-7
+
+
+def segment_sum(values: Array, index: Array, count: int) -> Array:
+    """The sum of the rows that have each index."""
+    from scipy.sparse import csc_array
+
+    selector = csc_array((np.ones(len(index)), index, np.arange(len(index) + 1)), shape=(count, len(index)))
+    return (selector @ values.reshape(len(index), math.prod(values.shape[1:]))).reshape(count, *values.shape[1:])
+
+
+def _lowered(orders: Orders) -> tuple[int, Orders]:
+    """An axis of a derivative, and what is left without it."""
+    axis = orders.index(max(orders))
+    return axis, tuple(order - (i == axis) for i, order in enumerate(orders))
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The Legendre products of one cell at the nodes of each panel."""
+
+    space: Space
+    panels: Panels
+    cells: Array
+    degree: int
+    products: Array  # (panels, nodes, products)
+    _tables: dict[Orders, Array] = field(default_factory=dict)
+
+    def take(self, index: Array | slice) -> Samples:
+        return Samples(self.space, self.panels.take(index), self.cells[index], self.degree, self.products[index])
+
+    def derivatives(self, orders: Orders) -> Array:
+        if any(orders) and orders not in self._tables:
+            (axis, lower), slopes = _lowered(orders), legendre.slopes(len(orders), self.degree)
+            self._tables[orders] = legendre.along(self.derivatives(lower), self.space.frames[self.cells], axis, slopes)
+        return self._tables.get(orders, self.products)
+
+    def table(self, orders: Orders) -> Array:
+        """A derivative of the basis: (panels, nodes, functions)."""
+        return self.space.in_basis(self.derivatives(orders), self.cells)
+
+    def values(self, coefficients: Array) -> Array:
+        """Of polynomials with these Legendre coefficients, (cells, fields, products): (panels, nodes, fields)."""
+        return self.products @ coefficients[self.cells, :, : self.products.shape[2]].mT
+
+
+class Space:
+    """Each function has mean square 1 on its cell. The first is constant, and lower degrees come first.
+
+    Weights have the shape (cells, fields, functions), with room for the highest degree in every cell. The cells of one
+    box have one degree. Those that are whole boxes have the Legendre products for their basis.
+    """
+
+    def __init__(self, partition: Partition, degrees: Array) -> None:
+        self.partition, self.cell_degrees, self.dimension = partition, degrees, len(partition.low)
+        self.degree = int(degrees.max())
+        self.degrees = legendre.exponents(self.dimension, self.degree).sum(1)  # of the functions
+        self.size, self.value = len(self.degrees), (0,) * self.dimension
+        self.is_cut = np.array([bool(box.cuts) for box in partition.boxes])
+        low, high = partition.bounds
+        self.centres, self.frames = (low + high) / 2, np.eye(self.dimension) * (2 / (high - low))[:, None]
+        volumes = partition.volumes(degrees + SPARE_NODES)
+        self.volumes = np.sum([np.bincount(c, panels.weights.sum(1), len(self)) for panels, c in volumes.values()], 0)
+        for panels, cells in volumes.values():
+            if (cut := self.is_cut[cells]).any():
+                self._turn_frames(panels.take(cut), cells[cut])
+        self.inside = [self.samples(*rule, order - SPARE_NODES) for order, rule in volumes.items()]
+        self._cut_index = np.cumsum(self.is_cut) - 1
+        self._bases = np.zeros((np.count_nonzero(self.is_cut), self.size, self.size))
+        for samples in self.inside:
+            self._orthonormalise(samples.take(self.is_cut[samples.cells]))
+
+    def __len__(self) -> int:
+        return len(self.partition)
+
+    def _turn_frames(self, panels: Panels, cells: Array) -> None:
+        """A cut cell gets coordinates along its principal axes, in which it about fills [-1, 1]."""
+        own, starts, index = np.unique(cells, return_index=True, return_inverse=True)
+        shares, local = panels.weights[..., None] / self.volumes[cells, None, None], self.local(panels.points, cells)
+        means = np.add.reduceat((shares * local).sum(1), starts)
+        local -= means[index, None]
+        spreads, axes = np.linalg.eigh(np.add.reduceat((shares * local).mT @ local, starts))
+        axes /= np.sqrt(np.maximum(spreads, 1e-24))[:, None]
+        local = local @ axes[index]
+        first, last = np.minimum.reduceat(local.min(1), starts), np.maximum.reduceat(local.max(1), starts)
+        middles = means + np.linalg.solve(axes.mT, (first + last)[..., None] / 2)[..., 0]
+        self.centres[own] += middles / np.einsum("cii->ci", self.frames[own])
+        self.frames[own] = self.frames[own] @ axes * (2 / np.maximum(last - first, 1))[:, None]
+
+    def _orthonormalise(self, samples: Samples) -> None:
+        own, starts, counts = np.unique(samples.cells, return_index=True, return_counts=True)
+        size = samples.products.shape[2]
+        rows = samples.products * np.sqrt(samples.panels.weights / self.volumes[samples.cells, None])[..., None]
+        for count in np.unique(counts):
+            stacked = rows[starts[counts == count, None] + np.arange(count)].reshape(-1, count * rows.shape[1], size)
+            floor = np.broadcast_to(_FAINT * np.eye(size), (len(stacked), size, size))
+            factor = np.asarray(np.linalg.qr(np.concatenate([stacked, floor], 1), mode="r"))
+            inverse = np.triu(np.linalg.inv(factor * np.sign(factor[:, :1, :1])))
+            self._bases[self._cut_index[own[counts == count]], :size, :size] = inverse
+
+    def in_basis(self, rows: Array, cells: Array) -> Array:
+        """What is linear in a function, from its values for the Legendre products to those for the basis."""
+        if (cut := self.is_cut[cells]).any():
+            rows, size = rows.copy(), rows.shape[2]
+            rows[cut] = rows[cut] @ self._bases[self._cut_index[cells[cut]], :size, :size]
+        return rows
+
+    def coefficients(self, weights: Array, orders: Orders = ()) -> Array:
+        """The Legendre coefficients of the fields, or of a derivative."""
+        coefficients = weights.copy()
+        coefficients[self.is_cut] = weights[self.is_cut] @ self._bases.mT
+        return self.differentiated(coefficients, orders, self.degree)
+
+    def differentiated(self, coefficients: Array, orders: Orders, degree: int) -> Array:
+        while any(orders):
+            axis, orders = _lowered(orders)
+            coefficients = legendre.along(coefficients, self.frames, axis, legendre.slopes(self.dimension, degree).mT)
+        return coefficients
+
+    def integrals(self, parts: Sequence[tuple[Samples, Array]], orders: Orders = ()) -> Array:
+        """Of values at some samples, (panels, nodes, fields), times a derivative of the basis; shaped as weights."""
+        moments = np.zeros((len(self), parts[0][1].shape[2], self.size))
+        for samples, values in parts:
+            own = (values * samples.panels.weights[..., None]).mT @ samples.products
+            moments[..., : own.shape[2]] += segment_sum(own, samples.cells, len(self))
+        while any(orders):
+            axis, orders = _lowered(orders)
+            moments = legendre.along(moments, self.frames, axis, legendre.slopes(self.dimension, self.degree))
+        return self.in_basis(moments, np.arange(len(self)))
+
+    def local(self, points: Array, cells: Array) -> Array:
+        return (points - self.centres[cells, None]) @ self.frames[cells]
+
+    def samples(self, panels: Panels, cells: Array, degree: int) -> Samples:
+        return Samples(self, panels, cells, degree, legendre.values(self.local(panels.points, cells), degree))
+
+    def projected(self, function: Callable[[Samples], Array]) -> Array:
+        """The weights that come nearest to a function, which gives its values at samples."""
+        return self.integrals([(samples, function(samples)) for samples in self.inside]) / self.volumes[:, None, None]
+
+    def trace_constants(self, groups: Sequence[tuple[Faces, Sequence[Samples]]]) -> list[Array]:
+        """For each side of each panel, the most by which a mean square on that side of the cell, times its area, can
+        exceed that in the cell, times its volume.
+        """
+        (low, high), kinds = self.partition.bounds, 1 + max(faces.sides.max() for faces, _ in groups)
+        cells, sides = np.divmod(np.arange(len(self) * kinds), kinds)
+        constants = (self.cell_degrees[cells] + 1) ** 2 / (high - low)[
+            cells, np.minimum(sides // 2, self.dimension - 1)
+        ]
+        size = legendre.count(self.dimension, int(self.cell_degrees[self.is_cut].max(initial=0)))
+        keys, grams = [], []
+        for faces, both in groups:
+            for end, samples in enumerate(both):
+                if (cut := self.is_cut[samples.cells]).any():
+                    own = samples.take(cut)
+                    table = own.table(self.value)[..., :size]
+                    table = table * np.sqrt(own.panels.weights / self.volumes[own.cells, None])[..., None]
+                    keys.append(own.cells * kinds + faces.sides[cut, end])
+                    grams.append(np.pad(table.mT @ table, [(0, 0), *[(0, size - table.shape[2])] * 2]))
+        if keys:
+            distinct, index = np.unique(np.concatenate(keys), return_inverse=True)
+            summed, degrees = (
+                segment_sum(np.concatenate(grams), index, len(distinct)),
+                self.cell_degrees[distinct // kinds],
+            )
+            for degree in np.unique(degrees).tolist():
+                size = legendre.count(self.dimension, degree)
+                constants[distinct[degrees == degree]] = np.linalg.eigvalsh(summed[degrees == degree, :size, :size])[
+                    :, -1
+                ]
+        return [constants[faces.cells * kinds + faces.sides] for faces, _ in groups]

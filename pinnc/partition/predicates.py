@@ -1,0 +1,158 @@
+"""Tests of the coordinates as trees over surfaces, and what is left of them inside a box."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc.geometry.levels import Array, find_roots
+from pinnc.graph.calculus import Derivatives, rewrite, substitute
+from pinnc.graph.nodes import Node, both, either, negation, positive, walk
+from pinnc.graph.program import evaluate
+from pinnc.partition.surfaces import Implicit, Plane, Quadric, Surface
+
+COINCIDENT = 1e-11  # of the size of the domain: surfaces closer than this are one
+_SEARCH = 4097  # points at which the zeros of a function of one coordinate are looked for
+
+
+class Side(NamedTuple):
+    surface: Surface
+    sign: int
+
+
+class Junction(NamedTuple):
+    """Holds where all its members do, or else where any does."""
+
+    needs_all: bool
+    members: tuple[Predicate, ...]
+
+
+Predicate = bool | Side | Junction
+
+
+def junction(needs_all: bool, members: Sequence[Predicate]) -> Predicate:
+    kept: list[Predicate] = []
+    for member in members:
+        if member is (not needs_all):
+            return member
+        if isinstance(member, Junction) and member.needs_all == needs_all:
+            kept += member.members
+        elif member is not needs_all:
+            kept.append(member)
+    return Junction(needs_all, tuple(kept)) if len(kept) > 1 else kept[0] if kept else needs_all
+
+
+def within(predicates: Sequence[Predicate], low: Array, high: Array) -> list[Predicate]:
+    """Without the surfaces that do not reach a box, or that make no difference there."""
+    signs: dict[Surface, int] = {}
+
+    def pruned(predicate: Predicate) -> Predicate:
+        if isinstance(predicate, bool):
+            return predicate
+        if isinstance(predicate, Side):
+            if predicate.surface not in signs:
+                signs[predicate.surface] = predicate.surface.sign(low, high)
+            return signs[predicate.surface] == predicate.sign if signs[predicate.surface] else predicate
+        members = []
+        for member in map(pruned, predicate.members):
+            if member is (not predicate.needs_all):
+                return member
+            members.append(member)
+        return junction(predicate.needs_all, members)
+
+    return [pruned(predicate) for predicate in predicates]
+
+
+def surfaces_in(predicates: Sequence[Predicate]) -> list[Surface]:
+    def found(predicate: Predicate) -> Iterator[Surface]:
+        if isinstance(predicate, Side):
+            yield predicate.surface
+        elif isinstance(predicate, Junction):
+            for member in predicate.members:
+                yield from found(member)
+
+    return list(dict.fromkeys(surface for predicate in predicates for surface in found(predicate)))
+
+
+def holds(predicate: Predicate, point: Array) -> bool:
+    if isinstance(predicate, Side):
+        return bool(predicate.sign * predicate.surface.value(point) > 0)
+    if isinstance(predicate, Junction):
+        return (all if predicate.needs_all else any)(holds(member, point) for member in predicate.members)
+    return predicate
+
+
+class Predicates:
+    """Turns tests in the graph into predicates, in which surfaces that coincide are one object."""
+
+    def __init__(self, names: tuple[str, ...], low: Array, high: Array) -> None:
+        self.names, self.low, self.high = names, low, high
+        self._positions = [[float(a), float(b)] for a, b in zip(low, high)]
+        self._curved: dict[object, Quadric | Implicit] = {}
+        self._derivatives = Derivatives()
+
+    def of(self, test: Node, sign: int = 1) -> Predicate:
+        members, waiting = [], [test]
+        while test.op == "and" and waiting:  # a long chain would overflow the stack
+            node = waiting.pop()
+            if node.op == "and":
+                waiting += node.args
+            else:
+                members.append(self.of(node, sign))
+        if members:
+            return junction(sign > 0, members)
+        if test.op == "not":
+            return self.of(test.args[0], -sign)
+        return test.data == (sign > 0) if test.op == "truth" else self._sides(test.args[0], sign)
+
+    def _sides(self, level: Node, sign: int) -> Predicate:
+        if kink := next((node for node in walk([level]) if node.op == "select"), None):
+            first, second = (positive(_replaced(level, kink, branch)) for branch in kink.args[1:])
+            return self.of(either(both(kink.args[0], first), both(negation(kink.args[0]), second)), sign)
+        slopes = [self._derivatives.first(level, name) for name in self.names]
+        if len(level.variables) == 1:
+            return self._intervals(level, self.names.index(min(level.variables)), slopes, sign)
+        curvature = [[self._derivatives.first(slope, name) for name in self.names] for slope in slopes]
+        if any(node.op == "bucket" for node in walk([level])) or any(n.variables for row in curvature for n in row):
+            if -level in self._curved:
+                return Side(self._curved[-level], -sign)
+            return Side(self._curved.setdefault(level, Implicit(level, self.names)), sign)
+        centre, sizes = (self.low + self.high) / 2, self.high - self.low
+        offset, *first = (substitute(node, dict(zip(self.names, centre.tolist()))).data for node in (level, *slopes))
+        second = np.array([[node.data for node in row] for row in curvature])
+        scaled = np.concatenate([[offset], first * sizes, (second * np.outer(sizes, sizes)).ravel()])
+        unit = scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())]  # no common ratio comes near this
+        key = tuple(np.round(scaled / unit / COINCIDENT))
+        quadric = self._curved.setdefault(key, Quadric(centre, offset / unit, np.divide(first, unit), second / unit))
+        return Side(quadric, sign if unit > 0 else -sign)
+
+    def _intervals(self, level: Node, axis: int, slopes: list[Node], sign: int) -> Predicate:
+        name = self.names[axis]
+        if (slope := slopes[axis]).is_constant and slope.data and all(n.op != "bucket" for n in walk([level])):
+            zero = -substitute(level, {name: 0.0}).data / slope.data
+            return Side(self.plane(axis, zero), sign if slope.data > 0 else -sign)
+        points = np.linspace(self.low[axis], self.high[axis], _SEARCH)
+        zeros = find_roots(lambda _, x: evaluate(level, {name: x}), 1, points)[0]
+        ends = [2 * points[0] - points[-1], *zeros, 2 * points[-1] - points[0]]
+        pieces = [
+            junction(True, [Side(self.plane(axis, a), 1), Side(self.plane(axis, b), -1)])
+            for a, b in pairwise(ends)
+            if (evaluate(level, {name: np.clip([a, b], points[0], points[-1]).mean()}) > 0) == (sign > 0)
+        ]
+        return junction(False, pieces)
+
+    def plane(self, axis: int, position: float) -> Plane:
+        known, slack = self._positions[axis], COINCIDENT * (self.high[axis] - self.low[axis])
+        index = bisect_left(known, position - slack)
+        if index < len(known) and known[index] <= position + slack:
+            return Plane(axis, known[index])
+        insort(known, float(position))
+        return Plane(axis, float(position))
+
+
+def _replaced(root: Node, old: Node, new: Node) -> Node:
+    return rewrite([root], lambda node: new if node is old else node)[0]

@@ -1,0 +1,132 @@
+"""The surfaces that cut boxes: zeros of smooth functions of the coordinates. Points are rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc.geometry.levels import Array, find_roots
+from pinnc.graph.calculus import derivative
+from pinnc.graph.nodes import Node
+from pinnc.graph.program import Program
+
+_TOUCHING = 1e-13  # a line whose discriminant is this small against its terms touches a quadric and does not cross
+
+
+class Plane(NamedTuple):
+    """`x[axis] - position`. Boxes are split along these, so they never cut one."""
+
+    axis: int
+    position: float
+
+    def value(self, points: Array) -> Array:
+        return points[..., self.axis] - self.position
+
+    def gradient(self, points: Array) -> Array:
+        return np.broadcast_to(np.eye(points.shape[-1])[self.axis], points.shape)
+
+    def sign(self, low: Array, high: Array) -> int:
+        """1 or -1 if it has that sign all over a box, and 0 if it may vanish there."""
+        return 1 if low[self.axis] > self.position else -1 if high[self.axis] < self.position else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Quadric:
+    """`offset + y @ slope + y @ curvature @ y / 2` with `y = x - centre`. It may be a slanted plane."""
+
+    centre: Array
+    offset: float
+    slope: Array
+    curvature: Array
+
+    def value(self, points: Array) -> Array:
+        y = points - self.centre
+        return self.offset + ((self.slope + y @ self.curvature / 2) * y).sum(-1)
+
+    def gradient(self, points: Array) -> Array:
+        return self.slope + (points - self.centre) @ self.curvature
+
+    def sign(self, low: Array, high: Array) -> int:
+        middle, half = (low + high) / 2, (high - low) / 2
+        value = self.value(middle)
+        reach = np.abs(self.gradient(middle)) @ half + half @ np.abs(self.curvature) @ half / 2
+        return int(np.sign(value)) if abs(value) > reach else 0
+
+    def roots(self, starts: Array, axis: int, length: float) -> Array:
+        """For each start, a row of the distances along an axis at which the sign changes, padded with NaN."""
+        a, b, c = self.curvature[axis, axis] / 2, self.gradient(starts)[:, axis], self.value(starts)
+        with np.errstate(all="ignore"):
+            if not a:
+                return (-c / b)[:, None]
+            discriminant = b * b - 4 * a * c
+            terms = abs(a) * (abs(self.offset) + np.abs(starts - self.centre) @ np.abs(self.slope)) + b * b
+            root = np.sqrt(np.where(discriminant > _TOUCHING * terms, discriminant, np.nan))
+            q = -(b + np.copysign(root, b)) / 2
+            return np.stack([q / a, c / q], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Implicit:
+    """Any other smooth function."""
+
+    level: Node
+    names: tuple[str, ...]
+
+    @cached_property
+    def _programs(self) -> tuple[Program, Program]:
+        return Program([self.level]), Program([derivative(self.level, name) for name in self.names])
+
+    def _run(self, program: Program, points: Array) -> Array:
+        found = program.on({name: points[..., i] for i, name in enumerate(self.names)})
+        return np.stack([np.broadcast_to(values, points.shape[:-1]) for values in found], axis=-1)
+
+    def value(self, points: Array) -> Array:
+        return np.nan_to_num(self._run(self._programs[0], points)[..., 0], nan=-1.0)
+
+    def gradient(self, points: Array) -> Array:
+        return np.nan_to_num(self._run(self._programs[1], points), posinf=1e100, neginf=-1e100)
+
+    def sign(self, low: Array, high: Array) -> int:
+        count = 9
+        points = grid(low, high, count)
+        values, reach = self.value(points), np.abs(self.gradient(points)) @ (high - low) / (count - 1)
+        return 1 if np.all(values > reach) else -1 if np.all(values < -reach) else 0
+
+    def roots(self, starts: Array, axis: int, length: float) -> Array:
+        step = np.eye(starts.shape[1])[axis]
+        return find_roots(
+            lambda rows, t: self.value(starts[rows] + t[..., None] * step), len(starts), np.linspace(0, length, 5)
+        )
+
+
+Curved = Quadric | Implicit
+Surface = Plane | Curved
+
+
+@cache
+def _unit_grid(dimension: int, count: int) -> Array:
+    return np.array(list(product(np.linspace(0, 1, count), repeat=dimension)))
+
+
+def grid(low: Array, high: Array, count: int) -> Array:
+    """`count` points along each axis of a box, its sides included."""
+    return low + (high - low) * _unit_grid(len(low), count)
+
+
+def meeting_point(first: Surface, second: Surface, low: Array, high: Array) -> Array | None:
+    """Where two curves cross, by Newton's method from the middle of a box in the plane."""
+    point = (low + high) / 2
+    for _ in range(12):
+        (a, b), (c, d) = first.gradient(point), second.gradient(point)
+        if abs(determinant := a * d - b * c) <= 1e-9 * (abs(a * d) + abs(b * c)):
+            return None
+        f, g = first.value(point), second.value(point)
+        step = np.array([d * f - b * g, a * g - c * f]) / determinant
+        point = point - step
+        if np.all(np.abs(step) <= 1e-10 * (high - low)):
+            return point
+    return None

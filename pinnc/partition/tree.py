@@ -1,0 +1,139 @@
+"""A k-d tree whose boxes have each vertex of the geometry at a corner, and see each curved surface as nearly flat."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from pinnc import deadline
+from pinnc.geometry.levels import Array
+from pinnc.partition.predicates import COINCIDENT, Predicate, surfaces_in, within
+from pinnc.partition.surfaces import Curved, Plane, Surface, grid, meeting_point
+
+SMALLEST = 1e-8  # of the size of the domain: a box is not refined below this, where round-off would take over
+MOST_BOXES = 400_000  # made at once
+_MOST_BENT = 0.45  # the change of a surface's gradient within a box, against the gradient in its middle
+_MOST_CURVES = 8  # among which vertices are looked for: the pairs grow as the square
+
+
+class TooFine(Exception):
+    """The surfaces need more than `MOST_BOXES`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    low: Array
+    high: Array
+    predicates: tuple[Predicate, ...]  # what is left of them here; the first holds inside the domain
+
+    @cached_property
+    def surfaces(self) -> list[Surface]:
+        return surfaces_in(self.predicates)
+
+    @cached_property
+    def cuts(self) -> tuple[Curved, ...]:
+        return tuple(surface for surface in self.surfaces if not isinstance(surface, Plane))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    plane: Plane
+    below: Tree
+    above: Tree
+
+
+Tree = Box | Split
+# A plane to split a box along, and which parts the next plane splits again: -1 the lower, 1 the upper, 0 both.
+Step = tuple[Plane, int]
+
+
+class Splitter:
+    """Builds and refines trees over one bounding box."""
+
+    def __init__(self, low: Array, high: Array) -> None:
+        self.sizes, self._built = high - low, 0
+        # A surface that only touches a box still counts there, so that a vertex on a side becomes a corner.
+        self._margin = COINCIDENT * self.sizes
+
+    def build(self, low: Array, high: Array, predicates: Sequence[Predicate], steps: Sequence[Step] = ()) -> Tree:
+        deadline.check()
+        self._built += 1
+        if self._built > MOST_BOXES:
+            raise TooFine
+        inside, *others = within(predicates, low - self._margin, high + self._margin)
+        box = Box(low, high, (inside, *(p for p in others if inside and not isinstance(p, bool))))
+        if inside is False:
+            return box
+        if steps:
+            return self._split(box, steps)
+        plane = self._along_plane(box) or self._where_bent(box) or self._through_vertex(box)
+        return self._split(box, [(plane, 0)]) if plane else box
+
+    def refine(self, tree: Tree, marks: Mapping[Box, Sequence[Step]]) -> Tree:
+        if isinstance(tree, Box):
+            return self._split(tree, marks[tree]) if marks.get(tree) else tree
+        return Split(tree.plane, self.refine(tree.below, marks), self.refine(tree.above, marks))
+
+    def sharp_ends(self, box: Box) -> Array:
+        """Which ends of a box, (axes, 2), lie at a vertex or an edge: where two surfaces meet that both count."""
+        sharp, dimension = np.zeros((len(box.low), 2), bool), len(box.low)
+        for ends in product((0, 1), repeat=dimension) if len(box.surfaces) > 1 else ():
+            corner = np.where(ends, box.high, box.low)
+            met = surfaces_in(within(box.predicates, corner - self._margin, corner + self._margin))
+            for surface in met if len(met) > 1 else ():
+                axes = [surface.axis] if isinstance(surface, Plane) else list(range(dimension))
+                sharp[axes, np.take(ends, axes)] = True
+        return sharp
+
+    def _split(self, box: Box, steps: Sequence[Step]) -> Split:
+        (plane, part), *rest = steps
+        upper, lower = box.high.copy(), box.low.copy()
+        upper[plane.axis] = lower[plane.axis] = plane.position
+        below = self.build(box.low, upper, box.predicates, rest if part <= 0 else ())
+        return Split(plane, below, self.build(lower, box.high, box.predicates, rest if part >= 0 else ()))
+
+    def _most_central(self, box: Box, planes: Sequence[Plane]) -> Plane | None:
+        """The one that leaves the thickest parts, of those that pass through the box."""
+
+        def room(plane: Plane) -> float:
+            return min(plane.position - box.low[plane.axis], box.high[plane.axis] - plane.position)
+
+        return max((plane for plane in planes if room(plane) > self._margin[plane.axis] / 2), key=room, default=None)
+
+    def _along_plane(self, box: Box) -> Plane | None:
+        return self._most_central(box, [surface for surface in box.surfaces if isinstance(surface, Plane)])
+
+    def _halving(self, box: Box, axis: int) -> Plane | None:
+        is_small = box.high[axis] - box.low[axis] < 1e3 * SMALLEST * self.sizes[axis]
+        return None if is_small else Plane(axis, float(box.low[axis] + box.high[axis]) / 2)
+
+    def _where_bent(self, box: Box) -> Plane | None:
+        if not box.cuts:
+            return None
+        points = grid(box.low, box.high, 3)
+        for surface in box.cuts:
+            slopes = surface.gradient(points)
+            middle = slopes[len(slopes) // 2]
+            if np.linalg.norm(slopes - middle, axis=1).max() > _MOST_BENT * np.linalg.norm(middle):
+                slopes = slopes.reshape(*[3] * len(box.low), -1)
+                changes = [np.abs(np.diff(slopes, axis=axis)).max() for axis in range(len(box.low))]
+                return self._halving(box, int(np.argmax(changes)))
+        return None
+
+    def _through_vertex(self, box: Box) -> Plane | None:
+        if len(box.low) != 2 or not box.cuts:
+            return None
+        if len(box.cuts) > _MOST_CURVES and (half := self._halving(box, int(np.argmax(box.high - box.low)))):
+            return half
+        planes = []
+        for pair in combinations(box.surfaces, 2):
+            point = meeting_point(*pair, box.low, box.high)
+            if point is not None and np.all((point > box.low - self._margin) & (point < box.high + self._margin)):
+                near = surfaces_in(within(box.predicates, point - self._margin, point + self._margin))
+                if set(pair) <= set(near):  # else one of them makes no difference there
+                    planes += [Plane(axis, float(position)) for axis, position in enumerate(point)]
+        return self._most_central(box, planes)

@@ -1,0 +1,125 @@
+"""The adaptive solver on cells, as a strategy: each stage is one turn of its loop."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import psutil
+from threadpoolctl import ThreadpoolController
+
+from pinnc.ansatz import Ansatz, Input, Network
+from pinnc.compiler.form.form import Form
+from pinnc.galerkin.lifting import Lifted, lifted
+from pinnc.galerkin.loop import Adaptivity, Iterate
+from pinnc.graph.lowering import whole_of
+from pinnc.graph.nodes import read, variable
+from pinnc.partition import legendre
+from pinnc.runtime.polynomials import Polynomials
+from pinnc.runtime.weights import Weights
+from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.result import Piece, Pieces
+from pinnc.training.session import Session
+
+NETWORK = "cells"
+_OPERATIONS, _ENTRIES = 4e10, 2e7  # of a factorisation, in one unit of work
+_WORTH_THREADS = 2e10  # operations: below this, NumPy's threads only spin and take the cores of other programs
+_BYTES = 30  # for each entry of a factor: that of the lower degree and the matrix itself are held too
+_CERTAIN = 100.0  # an imbalance this many times the error is none of the discretisation's doing
+
+
+def _pieces(form: Form, iterate: Iterate, polynomials: Lifted, session: Session) -> Pieces:
+    space, point = iterate.problem.space, tuple(map(variable, form.names))
+    inputs = tuple(map(Input, (*point, *(surface.level for surface in space.partition.implicit))))
+    outputs = {name: f"{NETWORK}:{name}" for name in form.fields}
+    functions = {name: (form.names, read(output, space.value, point)) for name, output in outputs.items()}
+    ansatz = Ansatz(functions, (Network(NETWORK, form.names, inputs, tuple(outputs.values())),))
+    coefficients, degrees = polynomials
+    powers = legendre.exponents(space.dimension, int(degrees.max())).sum(1)
+    coefficients = coefficients[..., : len(powers)]
+    vector = coefficients[np.broadcast_to(powers <= degrees[:, None, None], coefficients.shape)]
+    kernel = Polynomials(space.partition.locator, space.centres, space.frames, degrees, len(outputs))
+    return Pieces((Piece(ansatz, Weights((), {NETWORK: kernel}, session.backend.array(vector))),))
+
+
+def _contradiction(iterate: Iterate) -> Trouble | None:
+    found = iterate.estimate
+    if iterate.load < 1 or min(found.imbalance, 1.0) < _CERTAIN * max(found.error, 1e-10):
+        return None
+    return Trouble(
+        f"the problem has no solution: its sources and fluxes are out of balance by {min(found.imbalance, 1):.2g} of "
+        "their size, or a condition at a point contradicts the others",
+        "Check that what flows in through the boundary equals what flows out and what the sources take.",
+    )
+
+
+def _fold(load: float) -> Trouble:
+    return Trouble(
+        f"did not converge: the solution could be followed only to {load:.0%} of the loads",
+        "Check that no parameter is past a fold, or start from a `guess`.",
+    )
+
+
+class Cells:
+    draft = None
+    is_promising = True
+
+    def __init__(self, form: Form, session: Session) -> None:
+        self.form, self.session, self.loop = form, session, Adaptivity(form, session.options.aim)
+        self._threads = ThreadpoolController()
+
+    @property
+    def is_spent(self) -> bool:
+        return self.loop.is_over
+
+    @property
+    def next_work(self) -> float:
+        """Of one factorisation and the estimate."""
+        return 2 * self._work if self.loop.problem else 0.0
+
+    least_work = next_work
+
+    @property
+    def _work(self) -> float:
+        assert self.loop.problem is not None
+        pattern = self.loop.problem.pattern
+        return 0.005 + pattern.operations / _OPERATIONS + pattern.entries / _ENTRIES
+
+    def advance(self) -> Attempt | None:
+        is_large = self.loop.problem is not None and self.loop.problem.pattern.operations > _WORTH_THREADS
+        with self._threads.limit(limits=None if is_large else 1, user_api="blas"):
+            return self._turn()
+
+    def _turn(self) -> Attempt | None:
+        session, loop = self.session, self.loop
+        if loop.problem is None:  # refining is a stage of its own, as only then is the cost of the next one known
+            loop.refine()
+            if loop.problem and _BYTES * loop.problem.pattern.entries > psutil.virtual_memory().available:
+                session.stop("memory")
+            return None
+        work, size = self._work, int(loop.problem.sizes().sum())
+
+        def on_factor(step: float) -> bool:
+            session.record(NETWORK, min(step, 1.0) ** 2, size, work, {})
+            return not session.stopped
+
+        if (iterate := loop.solve(on_factor)) is None:
+            return None
+        space, found = iterate.problem.space, iterate.estimate
+        errors = np.maximum(found.errors, found.imbalance) if iterate.load == 1 else found.errors + math.inf
+        session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, {}, float(errors.max()))
+        if errors.max() < session.options.passing:
+            polynomials = lifted(iterate.problem, iterate.weights, found.units)
+        else:
+            polynomials = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
+        names = [*map(whole_of, self.form.fields)]
+        return Attempt(
+            _pieces(self.form, iterate, polynomials, session),
+            dict(zip(names, errors.tolist())),
+            trouble=(trouble := _contradiction(iterate)),
+            is_obstructed=trouble is not None,
+            doubt=_fold(iterate.load) if iterate.load < 1 else None,
+            constant_fields=frozenset(
+                n for n, unit, f in zip(names, found.units, self.form.fields) if unit == self.form.scales.sizes[f]
+            ),
+        )

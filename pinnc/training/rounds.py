@@ -1,0 +1,88 @@
+"""The order in which solvers are tried. Each round begins when the one before has nothing more to offer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+from pinnc.compiler.driver import compile_form, plan_system
+from pinnc.compiler.form.fluxes import NoWeakForm
+from pinnc.compiler.form.form import check_scope
+from pinnc.compiler.lowering import lower_lines, lower_system
+from pinnc.compiler.plan import Plan
+from pinnc.compiler.statements import Lowered
+from pinnc.compiler.switches import levels_in
+from pinnc.geometry.patches import corners
+from pinnc.runtime.perceptron import Perceptron
+from pinnc.runtime.weights import Weights
+from pinnc.system import System
+from pinnc.training.acceptance import Acceptance
+from pinnc.training.options import Options
+from pinnc.training.race import Entrant, Round
+from pinnc.training.session import Session
+from pinnc.training.strategy import entrants, fixes_network
+
+CELLS = "Polynomials on cells, which are split or given a higher degree where the error arises."
+_FAST_PATH = {1: 0.3, 2: 0.8, 3: 6.0}  # by dimension: about the work that cells need for a smooth problem
+_MOST_INTERFACES = 40  # whose jump conditions are checked one by one; the cells balance those of any number
+
+
+def suits_cells(system: System, options: Options) -> bool:
+    """As far as can be seen at a glance."""
+    try:
+        check_scope(system, lower_lines(system))
+    except NoWeakForm:
+        return False
+    return options.optimizer == "lm" and not fixes_network(options)
+
+
+def _interfaces(system: System) -> int:
+    return sum(len(levels_in(equation, system)) for equation in {s.equation for s in lower_lines(system).equations})
+
+
+def is_rough(system: System) -> bool:
+    """Whether the solution is known not to be smooth, so that one network for the whole domain would be slow."""
+    return bool(_interfaces(system)) or any(corner.angle > 1.001 * math.pi for corner in corners(system.domain))
+
+
+class Rounds:
+    """Nothing is compiled before its round: most problems need only the Plan or only the Form."""
+
+    def __init__(self, system: System, session: Session, start: Weights | None) -> None:
+        self._system, self._session, self._start = system, session, start
+        self.problem: Lowered  # of the latest round, with its notes
+        self.acceptance: Acceptance
+
+    @cached_property
+    def _networks(self) -> tuple[Plan, Acceptance, list[Entrant]]:
+        plan = plan_system(self._system)
+        acceptance = Acceptance(plan.problem, plan.scales.sizes, self._session)
+        every = entrants(self._system, plan, self._session.options, self._start)
+        return plan, acceptance, [*map(acceptance.of, every)]
+
+    def _on_whole_domain(self) -> list[Entrant]:
+        plan, self.acceptance, every = self._networks
+        self.problem = plan.problem
+        return every
+
+    def _on_cells(self) -> list[Entrant]:
+        from pinnc.training.cells import Cells  # with SciPy, a quarter of a second that smooth problems do not need
+
+        lines = (lower_system if _interfaces(self._system) <= _MOST_INTERFACES else lower_lines)(self._system)
+        try:
+            form = compile_form(self._system)
+            cells = Cells(form, self._session)
+        except NoWeakForm:
+            return []
+        self.problem, self.acceptance = form.problem, Acceptance(lines, form.scales.sizes, self._session)
+        return [self.acceptance.of(Entrant(CELLS, lambda session: cells))]
+
+    def __iter__(self) -> Iterator[Round]:
+        kernels = self._start.kernels.values() if self._start else ()
+        if suits_cells(self._system, self._session.options) and not any(isinstance(k, Perceptron) for k in kernels):
+            if not is_rough(self._system) and not self._networks[0].local:
+                fast = [each for each in self._on_whole_domain() if each.is_fast_path]
+                yield Round(fast, _FAST_PATH[len(self._system.domain.names)])
+            yield Round(self._on_cells())
+        yield Round(self._on_whole_domain())
