@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -23,8 +22,8 @@ from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Statement
-from pinnc.graph.calculus import inline, is_affine, known_part, replace_reads
-from pinnc.graph.nodes import ZERO, Node, given, variable
+from pinnc.graph.calculus import inline, is_affine, known_part
+from pinnc.graph.nodes import ZERO, Node, constant, variable
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
 from pinnc.system import System
@@ -33,8 +32,8 @@ from pinnc.training.factors import Factor
 from pinnc.training.result import Piece
 from pinnc.training.session import Session
 from pinnc.training.sketch import without_unknowns
-from pinnc.training.slices import Slice
 from pinnc.training.spectra import LARGEST, Spectra
+from pinnc.training.starts import as_guesses
 
 _SHIFT = 0.00731  # from the guess, in its size: least squares does not see a mode that lies exactly at the shift
 _VECTORS, _ITERATIONS = 12, 15
@@ -113,20 +112,16 @@ def _normalised(plan: Plan, condition: Statement, course: Course, weights: Weigh
     values = dict(zip(yardstick.names, yardstick.values(weights)))
     largest = max(problem.fields, key=lambda f: float(values[f.name].abs().max()) / plan.scales.sizes[f.name]).name
     unit = plan.scales.sizes[largest] / float(values[largest][values[largest].abs().argmax()])
-    solution = Slice(Piece(course.plan.ansatz, weights), course.session.backend)
-
-    def field(leaf: Node) -> Node:
-        return unit * given(partial(solution, leaf.data[0]), leaf.data[1], leaf.args)
-
-    [known] = inline([condition.placed], {unknown: ((), ZERO + eigenvalue)})
-    [row] = replace_reads([known], lambda leaf: variable("amplitude:") * field(leaf))
+    shapes = as_guesses(problem.fields, Piece(course.plan.ansatz, weights), course.session.backend)
+    scaled = {f.name: (f.arguments, variable("amplitude:") * unit * shapes[f.name]) for f in problem.fields}
+    [row] = inline([condition.placed], scaled | {unknown: ((), constant(eigenvalue))})
     points = {name: np.full(len(_AMPLITUDES), column[0]) for name, column in sample(condition.patch, 1).items()}
     order = round(_NODES ** (1 / max(2, len(problem.domain.names))))
     [misses] = np.abs(probe([row], points | {"amplitude:": _AMPLITUDES}, problem.domain, order=order))
     amplitude = _AMPLITUDES[np.argmin(np.nan_to_num(misses, nan=math.inf))]
     if abs(amplitude) > 1e4:
         return None
-    return _Mode(eigenvalue, {f.name: float(amplitude) * field(f.read()) for f in problem.fields})
+    return _Mode(eigenvalue, {name: float(amplitude) * unit * shape for name, shape in shapes.items()})
 
 
 def _either_side(plan: Plan, condition: Statement, course: Course, weights: Weights) -> list[_Mode]:

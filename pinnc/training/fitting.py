@@ -126,15 +126,15 @@ class Fit:
         """While it is the data that pull the equations off zero, their weighted residual falls as the weight rises.
         After that it is the network's own error, and more weight would bend the fit to what the network finds easy.
         """
+        weighted, before, outgrown = self.weight**2 * self._physics, self._before, self._outgrown
+        self._misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
+        if self._is_too_small(parts, weights):
+            self._before = 0.0
+            return False
         if self.weight < self._least:
             self.weight = min(self._least, self.weight * _RISE)
             return True
-        weighted, before, outgrown = self.weight**2 * self._physics, self._before, self._outgrown
-        self._misfit = sum(m / self.noise[block] ** 2 for block, m in self.misfits(weights).items()) / self.unit**2
         self._outgrown = math.inf
-        if self._misfit > _ASTRAY and self._is_too_small(parts, weights):
-            self._before = 0.0
-            return False
         if outgrown < _HELPED * self._physics and self.weight == self._least:
             self.weight = self._least = self._least * _RISE  # growing did not help, so the data still have their way
         elif before and weighted > before:
@@ -152,18 +152,21 @@ class Fit:
         return True
 
     def _is_too_small(self, parts: dict[Block, Part], weights: Weights) -> bool:
-        """Whether much of the residual would stay if there were no data, with the constants as they are.
+        """Whether the network's own error would outweigh the data under the next weight, or is steering a poor fit.
 
         More weight would then shrink a source that the network cannot resolve to nothing, and call that the best fit.
         """
+        bearable = _ASTRAY / (_RISE * self.weight) ** 2
+        if self._misfit > _ASTRAY and self.weight >= self._least:
+            bearable = min(bearable, max(_OWN * self._physics, self._enough**2))
         exact = [part for block, part in parts.items() if block.kind != "smoothness"]
-        if not (exact and weights.scalars):
+        if not (exact and weights.scalars and self._physics > bearable):
             return False
+        # What would stay of the residual if there were no data, with the constants as they are.
         linear = Linearization(Batch(exact, weights), weights, without_unknowns(weights))
-        projected = (
-            Factor(linear, _ROUGH_RIDGE).mended().project(linear.residuals, weights.vector.new_zeros(linear.size))
-        )
-        return self._physics - float(projected.square().sum()) > _OWN * self._physics > _OWN * self._enough**2
+        factor = Factor(linear, _ROUGH_RIDGE).mended()
+        mendable = factor.project(linear.residuals, weights.vector.new_zeros(linear.size))
+        return self._physics - float(mendable.square().sum()) > bearable
 
     def _reweigh(self, parts: dict[Block, Part], weights: Weights) -> bool:
         """Noise that is not stated, and the strength of the smoothing, are those under which the data are likeliest."""

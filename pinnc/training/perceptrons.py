@@ -47,6 +47,8 @@ class PerceptronCourse(Course):
             self.weights = drawn.moved(noise * (0.3 if self.is_eigenproblem and not plan.problem.guesses else 1e-4))
             if plan.problem.guesses:
                 self.weights = perceptrons_at_guesses(self.plan, self.weights, session)
+                if self.fit:
+                    self.fit.restart(is_near=True)
         self.best, self.least = self.weights, math.inf
         self.pool: Pool | None = None
         self.ratio = 0.3  # of the error to the residual

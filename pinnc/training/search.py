@@ -5,19 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from pinnc.compiler.analysis.candidates import candidates, searched
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.guesses import with_guesses
 from pinnc.compiler.plan import Plan
 from pinnc.errors import PinncError
+from pinnc.graph.nodes import Node
+from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Strategy, Trouble
 from pinnc.training.misfit import Misses, Residuals
 from pinnc.training.readout import Readout
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
+from pinnc.training.starts import as_guesses
 
 _ROUGH = 0.05  # the error below which a fit has found its minimum
 _EXACT = 1e-4  # a misfit, against the spread of the data, that leaves nothing to search for
@@ -30,6 +33,7 @@ _PATIENCE = 3  # attempts in which a fit that is not yet rough must gain a facto
 # A search may take this much work, and this many times that of the fit so far. Less if the fit is lost, since it may
 # only need a larger network.
 _POOR_BUDGET, _LOST_BUDGET = (12.0, 8.0), (6.0, 1.0)
+_HOPELESS, _PERSISTENCE = 0.7, 4  # while the misfit is this share of the spread, it may take this many times more
 _COMPILING = 0.02  # work
 
 
@@ -54,11 +58,15 @@ class _Minimum:
         return self.misses.is_suspect and self.misses.share > 3 * _EXACT
 
 
+def _has_sines(attempt: Attempt) -> bool:
+    return all(isinstance(kernel, Modes) for kernel in attempt.solution.pieces[0].weights.kernels.values())
+
+
 class Search:
     """Shared by the strategies of one fit. They all go on from `plan` and `weights`."""
 
     def __init__(self, plan: Plan, weights: Weights | None) -> None:
-        self.plan, self.weights = plan, weights
+        self._first, self.plan, self.weights = plan, plan, weights
         self._candidates = candidates(plan.problem, plan.scales)
         self._margin = _PLAINLY if any(unknown.guess is not None for unknown in plan.problem.unknowns) else _BETTER
         self._residuals: Residuals | None = None
@@ -96,31 +104,51 @@ class Search:
         return self._with_remarks(attempt, session)
 
     def _run(self, best: _Minimum, least: float, budget: tuple[float, float], session: Session) -> Attempt:
-        until, returns, starts = session.work + budget[0] + budget[1] * session.work, 0, 0
-        dearest, self._was_cut_short = (until - session.work) / _LEAST_STARTS, False
-        for guesses in islice(self._candidates, _MOST_STARTS):
+        began, allowed, returns, starts = session.work, budget[0] + budget[1] * session.work, 0, 0
+        dearest, self._was_cut_short, first = allowed / _LEAST_STARTS, False, best.attempt
+        # The sines may well succeed from the very values at which a perceptron has not.
+        for guesses in chain(
+            [{}] * (not _has_sines(first) and not self._starts), islice(self._candidates, _MOST_STARTS)
+        ):
             # As much time must be left to finish the best fit as one start may take.
             if session.stopped or not session.affords(dearest / 2):
                 self._was_cut_short = starts < _LEAST_STARTS
                 break
             found, starts, self._starts = self._fit_from(guesses, least, dearest, session), starts + 1, self._starts + 1
+            if found and found.attempt.trouble and first.trouble and not (found.is_poor or best.is_poor):
+                break  # the data are met in many ways from here as well
             if found and found.misses.squares < self._margin * least:
                 best, least, returns = found, found.misses.squares, 0
-                if not found.is_poor and not found.attempt.trouble:
+                self._has_moved |= bool(guesses)
+                if not found.is_poor:
                     break
             elif found and found.is_at(best):
                 returns += 1
-            if session.work > until or (starts >= _LEAST_STARTS and returns > starts / 2):
+            is_spent = session.work > began + allowed * (_PERSISTENCE if best.misses.share > _HOPELESS else 1)
+            if is_spent or (starts >= _LEAST_STARTS and returns > starts / 2):
                 break
-        if best.plan is not self.plan:
-            best = self._with_usual_signs(best, dearest, session)
-            self.plan, self.weights, self._has_moved = best.plan, best.attempt.solution.pieces[0].weights, True
         self._is_poor = best.misses.is_poor
-        return best.attempt
+        if best.attempt is first:
+            return first
+        best = self._with_usual_signs(best, dearest, session)
+        self._go_on_from(best, session)
+        # Whoever has asked for a perceptron does not get sines for an answer.
+        return (
+            best.attempt
+            if _has_sines(first)
+            else replace(first, errors=dict.fromkeys(first.errors, math.inf), trouble=None)
+        )
+
+    def _go_on_from(self, best: _Minimum, session: Session) -> None:
+        """Sines take the weights as they are, and any other network is fitted to them as to a guess."""
+        [piece], problem = best.attempt.solution.pieces, best.plan.problem
+        guesses: dict[str, Node | float] = {name: each.value for name, each in best.attempt.statistics.unknowns.items()}
+        guesses |= as_guesses(problem.fields, piece, session.backend)
+        self.plan, self.weights = replace(best.plan, problem=with_guesses(problem, guesses)), piece.weights
 
     def _with_usual_signs(self, best: _Minimum, dearest: float, session: Session) -> _Minimum:
         """Of two mirror images that fit alike, the one with the signs of the guesses, or with positive values."""
-        found, offsets = best.attempt.statistics.unknowns, self.plan.scales.offsets
+        found, offsets = best.attempt.statistics.unknowns, self._first.scales.offsets
         values = {unknown.name: found[unknown.name].value for unknown in searched(self.plan.problem)}
         usual = {name: math.copysign(value, offsets.get(name, 1.0)) for name, value in values.items()}
         quantities = self.plan.problem.quantities
@@ -131,15 +159,17 @@ class Search:
 
     def _fit_from(self, guesses: dict[str, float], least: float, dearest: float, session: Session) -> _Minimum | None:
         """None if it does not find a minimum with a moderate effort, or is plainly not going to beat `least`."""
-        until = session.work + dearest
+        began = session.work
         session.work += _COMPILING
         try:
-            plan = plan_problem(with_guesses(self.plan.problem, guesses))
+            plan = plan_problem(with_guesses(self._first.problem, guesses))
         except (PinncError, ArithmeticError):  # the equations make no sense at these values
             return None
         readout = Readout(plan, session, _EXACT, f"search, start {self._starts + 1}")
         for _ in range(_STAGES):
-            if session.stopped or readout.is_spent or session.work + 3 * readout.next_work > until:
+            is_gaining = len(readout.residuals) > 1 and readout.residuals[-1] < readout.residuals[-2] / 1.5
+            allowed = dearest * (_LEAST_STARTS / 2 if is_gaining else 1)
+            if session.stopped or readout.is_spent or session.work + readout.next_work > began + allowed:
                 break
             found = self._judged(plan, readout.advance(), session)
             if found.is_found:

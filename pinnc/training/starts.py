@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from functools import partial
 
 from pinnc.compiler.guesses import towards_guesses
 from pinnc.compiler.plan import Plan
+from pinnc.compiler.statements import Quantity
+from pinnc.graph.nodes import Node, given
+from pinnc.runtime.backend import Torch
 from pinnc.runtime.weights import Weights
 from pinnc.training.course import Course
 from pinnc.training.levenberg import LevenbergMarquardt
+from pinnc.training.result import Piece
 from pinnc.training.session import Session
 from pinnc.training.sketch import sketch
+from pinnc.training.slices import Slice
 from pinnc.training.spectra import LARGEST, Spectra
 
 _NEAR = 1e-3  # a miss, against the size of the field, that no longer matters to which solution is found
@@ -19,6 +26,12 @@ _MOST_WEIGHTS = LARGEST // 4
 _SURPLUS = 3.0  # rows for each weight
 _RIDGE = 1e-14  # keeps the weights small where a guess is rough, or disagrees with a hard condition
 _STEPS = 40
+
+
+def as_guesses(fields: Iterable[Quantity], piece: Piece, backend: Torch) -> dict[str, Node]:
+    """Trained fields as known functions."""
+    solution = Slice(piece, backend)
+    return {field.name: given(partial(solution, field.name), field.read().data[1], field.point) for field in fields}
 
 
 def _fitted(course: Course, weights: Weights, optimizer: LevenbergMarquardt) -> Weights:

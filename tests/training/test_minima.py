@@ -91,3 +91,10 @@ def test_a_poor_fit_is_no_success_if_training_ends_before_the_search():
     data = {"obs": measured(lambda t, k: 2 * np.exp(-k * t), ALONG, [2], 0.001)}
     with pytest.raises(pinnc.NotConverged, match="before other starts were tried"):
         pinnc.solve(text, data=data, callback=lambda step: step.stage.startswith("search"))
+
+
+def test_a_perceptron_goes_on_from_what_the_search_found():
+    data = {"obs": measured(forced, EVENLY, [3.7, 2], 0.02)}
+    solution = pinnc.solve(f'{FORCED}; unknown w ~ 1, F; data "obs" noise 0.02', data=data, width=10, tol=3e-2)
+    assert solution.unknowns["w"].value == pytest.approx(3.7, rel=1e-2)
+    assert solution.result.history[-1].stage == "perceptron"

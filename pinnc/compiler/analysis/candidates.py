@@ -85,9 +85,9 @@ def _ranges(problem: Lowered, scales: Scales, unknown: Quantity) -> list[Range]:
     def kept_inside(values: Range) -> Range:
         return lambda share: value if low < (value := values(share)) < high else bounded(share)
 
-    likely = [*_beside_coordinates(problem, scales, unknown), *[bounded] * (high - low < LOOSE * abs(usual))] or [near]
+    likely = [*_beside_coordinates(problem, scales, unknown), *[bounded] * (high - low < LOOSE * abs(usual))]
     inside = {values: kept_inside(values) for values in (*likely, near, far)}
-    return [inside[values] for values in (*likely, *likely, near, *likely, far)]
+    return [inside[values] for values in ((*likely * 3, near, *likely * 3, far) if likely else (near, near, far))]
 
 
 def _draws(ranges: list[Range], stride: float) -> Iterator[float]:
