@@ -37,6 +37,7 @@ from pinnc.training.starts import as_guesses
 
 _SHIFT = 0.00731  # from the guess, in its size: least squares does not see a mode that lies exactly at the shift
 _VECTORS, _ITERATIONS = 12, 15
+_CONVERGED = 0.02  # the residual of a Ritz pair, against its value
 _SURPLUS = 3.0  # rows for each weight
 _RIDGE = 1e-16
 _SETTLED = 2e-3  # the relative change of an eigenvalue, as the network grows, below which it is believed
@@ -74,7 +75,10 @@ def _ritz_vectors(batch: Batch, weights: Weights, rng: np.random.Generator) -> I
     for _ in range(_ITERATIONS):
         basis = torch.linalg.qr(image).Q
         image = factor.under(a.T @ (b @ factor.over(basis))).nan_to_num(0.0, 0.0, 0.0)
-    _, mixes = np.linalg.eig((basis.T @ image).cpu().numpy())
+    values, mixes = np.linalg.eig((basis.T @ image).cpu().numpy())
+    # The last few have not converged, and are mixtures of the others.
+    errors = np.linalg.norm(image.cpu().numpy() @ mixes - basis.cpu().numpy() @ mixes * values, axis=0)
+    mixes = mixes[:, errors < _CONVERGED * np.abs(values)]
     # A repeated eigenvalue may come as a complex pair, whose two parts span its modes.
     vectors = factor.over(image @ batch.backend.array(mixes.real + mixes.imag))
     shifted, slopes = a @ vectors, b @ vectors

@@ -22,7 +22,9 @@ from pinnc.training.factors import Factor
 from pinnc.training.options import Options
 from pinnc.training.sketch import sketch, without_unknowns
 
-_FIRST, _RISE, _LAST = 0.01, 10.0, 1e5  # the factor on the rows of the equations
+FIRST, _RISE, _LAST = 0.01, 10.0, 1e5  # the factor on the rows of the equations
+# Near a good fit the weight starts higher: fields that only follow the data would forget which minimum it is.
+NEAR, VERY_NEAR = 1.0, 10.0
 _STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
 _ASTRAY = 0.03  # a loss of the data at which most of their shape is not yet caught
 # Growth has helped if it lowers the loss of the equations by this factor; by the second, while the data are astray.
@@ -35,7 +37,7 @@ class Fit:
     def __init__(self, objective: Objective, options: Options) -> None:
         self.objective, self.aim = objective, options.aim
         self.is_constrained = options.physics_weight is None
-        self.weight = _FIRST if options.physics_weight is None else math.sqrt(options.physics_weight)
+        self.weight = FIRST if options.physics_weight is None else math.sqrt(options.physics_weight)
         observations = objective.plan.problem.observations
         self.measured = {block: observation.measurements for block, observation in zip(objective.data, observations)}
         # Rows come in units of the stated noise, else of the column's spread. This is the noise in those units.
@@ -43,7 +45,7 @@ class Fit:
         self._spread = {block: block.spread for block in self.measured}
         self.smoothing = 0.01 if any(block.kind == "smoothness" for block in objective.plan.blocks) else 0.0
         self._misfit = 0.0  # the loss of the data
-        self._first = _FIRST
+        self._first = FIRST
         self._least = 1.0  # weight at which the fit may end
         self._before = math.inf  # the weighted loss of the equations at the weight before this one; 0 ends the rise
         self._physics = self._outgrown = math.inf  # their unweighted loss, and what it was before the network grew
@@ -95,10 +97,11 @@ class Fit:
     def is_settled(self) -> bool:
         return self._is_settled
 
-    def restart(self, is_near: bool) -> None:
-        """Near a good fit the weight starts high: fields that only follow the data would forget which minimum it is."""
+    def restart(self, weight: float) -> None:
+        """From this weight, below which it then never falls."""
         if self.is_constrained:
-            self._first = self.weight = self._least if is_near else _FIRST
+            self._first = self.weight = weight
+            self._least = max(1.0, weight)
             self._apply()
 
     def reopen(self) -> None:

@@ -14,6 +14,7 @@ from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.course import Course
 from pinnc.training.factors import Factor
+from pinnc.training.fitting import NEAR
 from pinnc.training.pool import Pool
 from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
@@ -48,7 +49,7 @@ class PerceptronCourse(Course):
             if plan.problem.guesses:
                 self.weights = perceptrons_at_guesses(self.plan, self.weights, session)
                 if self.fit:
-                    self.fit.restart(is_near=True)
+                    self.fit.restart(NEAR)
         self.best, self.least = self.weights, math.inf
         self.pool: Pool | None = None
         self.ratio = 0.3  # of the error to the residual

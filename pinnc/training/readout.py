@@ -15,7 +15,7 @@ from pinnc.training.bounds import bounds_of, placed, scalar_of
 from pinnc.training.course import Course, Parts
 from pinnc.training.estimate import Assessment
 from pinnc.training.factors import SQUARING
-from pinnc.training.fitting import Fit
+from pinnc.training.fitting import FIRST, NEAR, VERY_NEAR, Fit
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
 from pinnc.training.sketch import only_unknowns, without, without_unknowns
@@ -74,7 +74,7 @@ class Readout:
         self._is_new = not kept
         if (fit := self.course.fit) and not self.course.objective.is_linear:
             self.optimizer.reach = _REACH
-            fit.restart(is_near=bool(kept))
+            fit.restart(NEAR if kept else FIRST)
 
     @property
     def ridge(self) -> float:
@@ -161,13 +161,13 @@ class Readout:
         guessed = [scalar_of(plan, u.name) for u in plan.problem.unknowns if u.guess is not None and not u.arguments]
         if not guessed:
             return
-        blank, free = self.weights, without(self.weights, guessed)
-        fit.restart(is_near=True)
-        self._descend(free, roughly=True)
-        if not self.optimizer.loss < _GOOD_GUESS:
-            fit.restart(is_near=False)
-            self.weights = blank
+        blank, damping, free = self.weights, self.optimizer.damping, without(self.weights, guessed)
+        for weight in (VERY_NEAR, NEAR, FIRST):
+            fit.restart(weight)
+            self.weights, self.optimizer.damping = blank, damping
             self._descend(free, roughly=True)
+            if self.optimizer.loss < _GOOD_GUESS:
+                break
 
     def _settle_bounds(self) -> None:
         for bound in bounds_of(self.course.plan):
