@@ -124,11 +124,12 @@ class Predicates:
         centre, sizes = (self.low + self.high) / 2, self.high - self.low
         offset, *first = (substitute(node, dict(zip(self.names, centre.tolist()))).data for node in (level, *slopes))
         second = np.array([[node.data for node in row] for row in curvature])
-        scaled = np.concatenate([[offset], first * sizes, (second * np.outer(sizes, sizes)).ravel()])
-        unit = scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())]  # no common ratio comes near this
-        key = tuple(np.round(scaled / unit / COINCIDENT))
-        quadric = self._curved.setdefault(key, Quadric(centre, offset / unit, np.divide(first, unit), second / unit))
-        return Side(quadric, sign if unit > 0 else -sign)
+        scaled = np.concatenate([[offset], np.array(first) * sizes, (second * np.outer(sizes, sizes)).ravel()])
+        # Two levels of one surface must pick the same term, so the share is one that no common ratio comes near.
+        lead = float(scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())])
+        key = tuple(np.round(scaled / lead / COINCIDENT))
+        quadric = self._curved.setdefault(key, Quadric(centre, offset / lead, np.array(first) / lead, second / lead))
+        return Side(quadric, sign if lead > 0 else -sign)
 
     def _intervals(self, level: Node, axis: int, slopes: list[Node], sign: int) -> Predicate:
         name = self.names[axis]
