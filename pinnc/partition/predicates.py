@@ -123,12 +123,12 @@ class Predicates:
             return Side(self._curved.setdefault(level, Implicit(level, self.names)), sign)
         centre, sizes = (self.low + self.high) / 2, self.high - self.low
         offset, *first = (substitute(node, dict(zip(self.names, centre.tolist()))).data for node in (level, *slopes))
-        second = np.array([[node.data for node in row] for row in curvature])
-        scaled = np.concatenate([[offset], np.array(first) * sizes, (second * np.outer(sizes, sizes)).ravel()])
+        bend = np.array([[node.data for node in row] for row in curvature])
+        scaled = np.concatenate([[offset], np.array(first) * sizes, (bend * np.outer(sizes, sizes)).ravel()])
         # Two levels of one surface must pick the same term, so the share is one that no common ratio comes near.
         lead = float(scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())])
         key = tuple(np.round(scaled / lead / COINCIDENT))
-        quadric = self._curved.setdefault(key, Quadric(centre, offset / lead, np.array(first) / lead, second / lead))
+        quadric = self._curved.setdefault(key, Quadric(centre, offset / lead, np.array(first) / lead, bend / lead))
         return Side(quadric, sign if lead > 0 else -sign)
 
     def _intervals(self, level: Node, axis: int, slopes: list[Node], sign: int) -> Predicate:
