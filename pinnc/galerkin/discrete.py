@@ -10,7 +10,7 @@ import numpy as np
 
 from pinnc.galerkin.constraints import Constraints
 from pinnc.galerkin.integrals import Fields
-from pinnc.galerkin.matrix import BlockMatrix, Pattern
+from pinnc.galerkin.matrix import BlockMatrix, Border, Pattern
 from pinnc.galerkin.panels import BoundaryPanels, CellPanels, Compiled, FacePanels, conditions_at
 from pinnc.galerkin.space import SPARE_NODES, Samples, Space, segment_sum
 from pinnc.geometry.levels import Array
@@ -111,4 +111,5 @@ class DiscreteProblem:
             places = ((field[:, None] * count + field) * n + function[:, None]) * n + function
             stacks[degree] = stacks[degree].reshape(len(members[degree]), -1).take(places, 1)
         groups = [(members[degree], stack.reshape(len(stack), *stack.shape[-2:])) for degree, stack in stacks.items()]
-        return BlockMatrix(pattern, groups, self._ordered(self.constraints.rows))
+        rows = self._ordered(self.constraints.rows)
+        return BlockMatrix(pattern, groups, Border(rows, rows, np.zeros((len(rows), len(rows)))))

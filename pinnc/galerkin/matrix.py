@@ -94,24 +94,32 @@ class Pattern:
         return [*done, last]
 
 
+class Border(NamedTuple):
+    """The dense part of a matrix: that of the unknowns and equations that belong to no cell."""
+
+    rows: Array  # below the blocks: (rows, cells, room for each)
+    columns: Array  # beside them, with the same shape
+    corner: Array
+
+
 @dataclass(frozen=True, eq=False)
 class BlockMatrix:
     pattern: Pattern
     stacks: list[tuple[Array, Array]]  # the numbers of some blocks, and those blocks, padded to one size
-    border: Array  # dense rows below the blocks, whose transposes stand beside them: (rows, cells, room for each)
+    border: Border
 
     @cached_property
     def blocks(self) -> dict[int, Array]:
         return {number: block for numbers, stack in self.stacks for number, block in zip(numbers.tolist(), stack)}
 
     def times(self, vector: Array) -> Array:
-        pattern, size = self.pattern, self.border.shape[1] * self.border.shape[2]
-        by_cell, border = vector[:size].reshape(pattern.count, -1), self.border.reshape(-1, size)
-        product = (vector[size:] @ border).reshape(by_cell.shape)
+        pattern, (rows, columns, corner) = self.pattern, self.border
+        by_cell, scalars = vector[: len(vector) - len(rows)].reshape(rows.shape[1:]), vector[len(vector) - len(rows) :]
+        product = np.tensordot(scalars, columns, 1)
         for numbers, stack in self.stacks:
             parts = stack @ by_cell[pattern.columns[numbers], : stack.shape[1], None]
             product[:, : stack.shape[1]] += segment_sum(parts[..., 0], pattern.rows[numbers], pattern.count)
-        return np.append(product, border @ vector[:size])
+        return np.append(product, np.tensordot(rows, by_cell) + corner @ scalars)
 
 
 def _runs(starts: list[int], sizes: list[int]) -> list[tuple[slice, slice]]:
@@ -129,7 +137,8 @@ class Factor:
     """Of the part of a matrix that belongs to the first `sizes[cell]` unknowns of each cell."""
 
     def __init__(self, matrix: BlockMatrix, sizes: Array) -> None:
-        self.matrix, fronts, (extra, count, width) = matrix, matrix.pattern.fronts, matrix.border.shape
+        self.matrix, fronts, border = matrix, matrix.pattern.fronts, matrix.border
+        extra, count, width = border.rows.shape
         lengths = [*sizes.tolist(), extra]  # the border is one more cell, which every front leaves over
         unknowns = [np.arange(cell * width, cell * width + size) for cell, size in enumerate(lengths)]
         self._steps: list[tuple[Array, ...]] = []
@@ -143,8 +152,10 @@ class Factor:
                 i, j, m, n = start[row], start[column], lengths[row], lengths[column]
                 dense[i : i + m, j : j + n] = matrix.blocks[block][:m, :n]
             for cell in front.pivots if extra else ():
-                span, rows = slice(start[cell], start[cell] + lengths[cell]), matrix.border[:, cell, : lengths[cell]]
-                dense[-extra:, span], dense[span, -extra:] = rows, rows.T
+                span, n = slice(start[cell], start[cell] + lengths[cell]), lengths[cell]
+                dense[-extra:, span], dense[span, -extra:] = border.rows[:, cell, :n], border.columns[:, cell, :n].T
+            if extra and not front.rest:
+                dense[-extra:, -extra:] = border.corner
             for child in front.children:
                 left, update = [*fronts[child].rest, *[count] * bool(extra)], updates.pop(child)
                 runs = _runs([start[cell] for cell in left], [lengths[cell] for cell in left])
