@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 import sympy as sp
 
-from pinnc.compiler.analysis.narrow import narrow_features
+from pinnc.compiler.analysis.narrow import Feature, features_of, free_coordinates, narrow_features
 from pinnc.compiler.analysis.reach import with_reaches
 from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.analysis.zeros import zeros_along
@@ -26,6 +26,8 @@ from pinnc.graph.nodes import ZERO, given, reads, variable
 from pinnc.system import Equation, System
 
 Earlier = Callable[..., np.ndarray]  # (field, orders, *point) -> the last window's solution
+
+_LATE = 1e8  # spans
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,21 @@ class Marching:
         return tuple(sorted({x for level in levels for x in _breaks(level, axis)} - set(self.impulses)))
 
     @cached_property
+    def _features(self) -> list[Feature]:
+        """Along an infinite axis. One search covers nine decades of it, and a march may cover more."""
+        features, reach = [feature for _, feature in narrow_features(self.problem)], _LATE * abs(self.span)
+        for statement in (s for s in self.problem.statements if self.axis not in s.fixed and s.role != "interface"):
+            far = [replace(c, reach=reach) if c.name == self.axis else c for c in free_coordinates(statement)]
+            late = features_of([statement.placed], far)
+            features += [each for each in late if abs(each.centre.get(self.axis, self.start) - self.start) > reach]
+        return [feature for feature in features if self.axis in feature.scales]
+
+    @cached_property
     def _marks(self) -> tuple[float, ...]:
         """On an infinite interval windows grow so long that they must also end round each narrow feature."""
         if not self.is_endless:
             return self._switches(self.system.domain[self.axis])
-        features = [feature for _, feature in narrow_features(self.problem) if feature.scales.get(self.axis)]
+        features = [feature for feature in self._features if feature.scales[self.axis]]
         return tuple(end[self.axis] for feature in features for end in (feature.low, feature.high))
 
     def breaks(self, near: float, far: float) -> tuple[float, ...]:
@@ -83,8 +95,7 @@ class Marching:
     @cached_property
     def quiet_from(self) -> float:
         """How far from the start the last switch, impulse or narrow feature of the data lies."""
-        features = [feature for _, feature in narrow_features(self.problem) if self.axis in feature.scales]
-        places = [*self.impulses, *(feature.centre[self.axis] for feature in features), *self._marks]
+        places = [*self.impulses, *(feature.centre[self.axis] for feature in self._features), *self._marks]
         return max((abs(x - self.start) for x in places), default=0.0)
 
     @cached_property

@@ -13,7 +13,8 @@ from pinnc.compiler.statements import Lowered
 from pinnc.errors import ProblemError
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Derivatives, inline, replace_reads
-from pinnc.graph.nodes import Node, given
+from pinnc.graph.nodes import Node, given, reads
+from pinnc.graph.program import rules_in
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Part, values_at
 from pinnc.runtime.formula import Formula
@@ -28,20 +29,24 @@ class Expressions:
     """In the fields and unknowns of a problem, for any weights of one ansatz."""
 
     def __init__(self, nodes: Sequence[Node], ansatz: Ansatz, domain: Domain, backend: Torch) -> None:
-        self._nodes, self._domain = list(nodes), domain
-        self._trained = list(dict.fromkeys(node for node in nodes if node.trained))
-        self._known = list(dict.fromkeys(node for node in nodes if not node.trained))
+        self._nodes, self._domain = list(dict.fromkeys(nodes)), domain
+        self._rows = [self._nodes.index(node) for node in nodes]
+        # Compiling costs most, so the networks give no more than the reads, unless those lie under an integral.
+        self._is_pointwise = not rules_in(self._nodes)
+        self._trained = list(reads(*self._nodes)) if self._is_pointwise else self._nodes
         if self._trained:
             self._formula = Formula(inline(self._trained, ansatz.functions), ansatz, backend, linear=False)
 
     def __call__(self, weights: Weights, points: Columns) -> np.ndarray:
         """A row an expression."""
-        found = dict(zip(self._known, probe(self._known, points, self._domain)))
+        found = np.empty(0)
         if self._trained:
             at = self._formula.prepare(points, rule_columns(self._formula.rules, self._domain, _ORDER))
             part = Part(self._formula, at, weights.vector.new_ones(len(self._trained), at.count))
-            found |= zip(self._trained, part.values(weights).cpu().numpy())
-        return np.array([found[node] for node in self._nodes])
+            found = part.values(weights).cpu().numpy()
+        if self._is_pointwise:
+            found = np.array(probe(self._nodes, points, self._domain, dict(zip(self._trained, found)).__getitem__))
+        return found[self._rows]
 
 
 class Slice:
