@@ -26,6 +26,7 @@ from pinnc.training.yardstick import Yardstick
 _UNEXPLAINED = 1e-3
 _MOST_HIDDEN = 4.0
 _SHAPELESS = 0.3  # an error above which the equations are not worth linearising about the solution
+NEARLY_SOLVED = 1e-3  # a residual below which they are, whatever the error
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +76,9 @@ def assess(
     floor = (0.3 if is_obstructed else max(_UNEXPLAINED, min(left, 0.3))) * left * (exact_rows == len(batch))
     units, residual = yardstick.units(values, changes), float(rows.norm())
     errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes, units=units).items()}
-    if max(errors.values()) < _SHAPELESS:
-        growth, far, sizes = (
-            yardstick.growth(wide).foldings,
-            yardstick.far_errors(wide, units),
-            yardstick.plan.scales.sizes,
-        )
-        for name, whole, unit in zip(yardstick.names, yardstick.wholes, units.tolist()):
-            errors[whole] = max(errors[whole], far.get(whole, 0.0), amplified(residual * sizes[name] / unit, growth))
+    has_shape, sizes = max(errors.values()) < _SHAPELESS, yardstick.plan.scales.sizes
+    far = yardstick.far_errors(wide, units) if has_shape else {}
+    growth = yardstick.growth(wide).foldings if has_shape or is_obstructed or residual < NEARLY_SOLVED else 0.0
+    for name, whole, unit in zip(yardstick.names, yardstick.wholes, units.tolist()):
+        errors[whole] = max(errors[whole], far.get(whole, 0.0), amplified(residual * sizes[name] / unit, growth))
     return Assessment(errors, factor, projected, residual, units, is_obstructed)

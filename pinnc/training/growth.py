@@ -30,7 +30,7 @@ from pinnc.training.slices import Expressions
 
 FOLLOWED = 5.0  # e-foldings that a wider network follows: it needs to be right to about a percent for that
 _LOST = 8.0  # e-foldings from which it cannot be relied on at all
-_ALIGNED = 0.3  # the share of a residual that is taken to feed the growing mode
+_SWAMPED = 1.0  # an error at which linearising says no more than that nothing is known
 _NEGLIGIBLE = 2.0  # e-foldings that need not be known exactly
 _STAGES = 8  # growth is measured between any two of their ends
 _STEPS = 8  # in each stage, for ODEs
@@ -45,7 +45,8 @@ _FRONT = (
 def amplified(residual: float, growth: float) -> float:
     """The error that a residual may cause unseen by a wider network. Both are relative to the sizes of the fields."""
     unseen = min(max((growth - FOLLOWED) / (_LOST - FOLLOWED), 0.0), 1.0) ** 2
-    return _ALIGNED * unseen * residual * math.exp(min(growth, 700.0))
+    error = unseen * residual * math.exp(min(growth, 700.0))
+    return error if error < _SWAMPED else math.inf
 
 
 def _rise(rates: np.ndarray, step: float) -> np.ndarray:

@@ -14,6 +14,7 @@ from pinnc.compiler.marching import Marching
 from pinnc.compiler.plan import Plan, plan_rows
 from pinnc.compiler.trial.choice import derive
 from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.estimate import NEARLY_SOLVED
 from pinnc.training.growth import FOLLOWED, Growth
 from pinnc.training.horizon import Horizon
 from pinnc.training.readout import Readout
@@ -153,7 +154,7 @@ class Windows:
     def _growth(self, readout: Readout, is_good: bool) -> Growth:
         """Of errors within a window, once its solution is near enough for the equations to be linearised about it."""
         factor = readout.assessment.factor if readout.assessment else None
-        is_near = is_good or readout.residuals[-1] < 1e-3
+        is_near = is_good or readout.residuals[-1] < NEARLY_SOLVED
         return readout.course.yardstick.growth(factor.linear.weights) if factor and is_near else Growth()
 
     def _unresolved(self, growth: Growth) -> dict[str, float]:

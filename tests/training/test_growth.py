@@ -74,3 +74,10 @@ def test_windows_follow_the_seed(monkeypatch):
     monkeypatch.setattr(driver, "entrants", lambda *args: [e for e in every(*args) if "windows" in e.description])
     solution = pinnc.solve(SEEDED, tol=1e-3)
     assert solution.true_error < min(1e-3, 10 * solution.error_estimate)
+
+
+def test_growth_is_not_taken_for_a_family_of_solutions():
+    text = "domain t in [0, 26]; y' = y - sin(t) + cos(t) + 1e-30*integral(y(s), s, 0, t); y(0) = 1e-10"
+    solution = failure(text, steps=1)
+    assert solution.error_estimate > 0.1
+    assert "steps" in solution.result.cause
