@@ -8,7 +8,7 @@ import pytest
 import pinnc
 from pinnc.compiler.driver import plan_system
 from pinnc.runtime.backend import Torch
-from pinnc.training import driver
+from pinnc.training import rounds
 from pinnc.training.yardstick import Yardstick
 
 SEEDED = """domain x in [0, 1], t in [0, 0.5]
@@ -63,15 +63,15 @@ def test_a_solution_that_follows_its_own_errors_is_not_said_to_blow_up():
 
 
 def test_one_network_does_not_pass_without_the_seed(monkeypatch):
-    every = driver.entrants
-    monkeypatch.setattr(driver, "entrants", lambda *args: [e for e in every(*args) if "A layer" in e.description])
+    every = rounds.entrants
+    monkeypatch.setattr(rounds, "entrants", lambda *args: [e for e in every(*args) if "A layer" in e.description])
     solution = failure(SEEDED, steps=1)
     assert 0.01 < solution.true_error < 10 * solution.error_estimate
 
 
 def test_windows_follow_the_seed(monkeypatch):
-    every = driver.entrants
-    monkeypatch.setattr(driver, "entrants", lambda *args: [e for e in every(*args) if "windows" in e.description])
+    every = rounds.entrants
+    monkeypatch.setattr(rounds, "entrants", lambda *args: [e for e in every(*args) if "windows" in e.description])
     solution = pinnc.solve(SEEDED, tol=1e-3)
     assert solution.true_error < min(1e-3, 10 * solution.error_estimate)
 

@@ -3,7 +3,7 @@
 import pytest
 
 import pinnc
-from pinnc.training import driver
+from pinnc.training import rounds
 
 WAVE = """domain x in [0, 2*pi], t in [0, {end}]; periodic x
     u_t + u_x = 0; u(x, 0) = sin(x); exact u = sin(x - t)"""
@@ -11,8 +11,8 @@ WAVE = """domain x in [0, 2*pi], t in [0, {end}]; periodic x
 
 @pytest.fixture(autouse=True)
 def windows_alone(monkeypatch):
-    every = driver.entrants
-    monkeypatch.setattr(driver, "entrants", lambda *args: [e for e in every(*args) if "windows" in e.description])
+    every = rounds.entrants
+    monkeypatch.setattr(rounds, "entrants", lambda *args: [e for e in every(*args) if "windows" in e.description])
 
 
 def count(solution):
