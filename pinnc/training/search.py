@@ -155,7 +155,8 @@ class Search:
         if usual == values or not all(quantities[name].low < x < quantities[name].high for name, x in usual.items()):
             return best
         mirrored = self._fit_from(usual, math.inf, dearest, session)
-        return mirrored if mirrored and _BETTER * mirrored.misses.squares < best.misses.squares else best
+        # Both are rough, and a rough fit has a somewhat smaller misfit than it will end with.
+        return mirrored if mirrored and _PLAINLY * mirrored.misses.squares < best.misses.squares else best
 
     def _fit_from(self, guesses: dict[str, float], least: float, dearest: float, session: Session) -> _Minimum | None:
         """None if it does not find a minimum with a moderate effort, or is plainly not going to beat `least`."""
