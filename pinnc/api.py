@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pinnc import deadline
 from pinnc.errors import NotConverged, OptionError
 from pinnc.files.atomic import check_writable
+from pinnc.files.protection import require_no_input
 from pinnc.problem import Problem, as_problem
 from pinnc.runtime.defaults import on_cpu
 from pinnc.settings import options_from
@@ -45,6 +46,7 @@ def solve(
             checkpoint, progress = None, False
         if checkpoint is not None:
             check_writable(checkpoint)
+            require_no_input(checkpoint, system)
         solution = run(system, settings, _earlier(resume), checkpoint and partial_path(checkpoint), progress)
     if checkpoint is not None:
         deliver(solution, checkpoint)

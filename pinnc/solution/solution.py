@@ -13,6 +13,7 @@ import sympy as sp
 
 from pinnc.compiler.checks.completeness import without_level
 from pinnc.compiler.lowering import lower_lines, lowering_for
+from pinnc.files.protection import require_no_input
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
@@ -166,6 +167,7 @@ class Solution:
         """Write a file for `pinnc.load`. It appears whole or not at all."""
         from pinnc.solution.storage import save
 
+        require_no_input(path, self.system)
         save(self.system, self.result, path)
 
     @on_cpu()

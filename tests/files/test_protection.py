@@ -39,6 +39,22 @@ def test_export_spares_data_and_tables(saved, tmp_path, name, text, expressions)
     assert (tmp_path / name).read_text() == text
 
 
+@pytest.mark.parametrize(("name", "text"), [*FILES.items(), ("fit.pde", FIT)])
+def test_saving_and_checkpoints_spare_inputs(saved, tmp_path, name, text):
+    (path := tmp_path / name).write_text(text)
+    with pytest.raises(pinnc.OptionError, match="would be overwritten"):
+        saved.save(path)
+    with pytest.raises(pinnc.OptionError, match="would be overwritten"):
+        pinnc.solve(saved.problem, checkpoint=path, callback=pytest.fail)
+    assert path.read_text() == text
+
+
+def test_an_earlier_solution_is_replaced(saved, tmp_path):
+    for _ in range(2):
+        saved.save(tmp_path / "fit.pinn")
+    assert pinnc.load(tmp_path / "fit.pinn").unknowns == saved.unknowns
+
+
 def test_an_earlier_export_is_replaced(saved, tmp_path):
     for grid in (3, 5):
         saved.export(tmp_path / "out.csv", "y", "f", grid=grid)
