@@ -19,7 +19,7 @@ _NAMES = {
     ),
     "geometry.shapes": "ball box cylinder disk ellipse polygon rectangle",
     "problem": "Problem parse read",
-    "solution": "Solution",
+    "solved": "Solution",
     "training.options": "Progress",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -16,7 +16,7 @@ from pinnc.settings import options_from
 from pinnc.solving import deliver, partial_path, run, running
 
 if TYPE_CHECKING:
-    from pinnc.solution import Solution
+    from pinnc.solved import Solution
 
 Path = str | os.PathLike[str]
 Given = Problem | str | os.PathLike[str]
@@ -56,7 +56,7 @@ def solve(
 
 
 def _earlier(resume: Solution | Path | None) -> Solution | None:
-    from pinnc.solution import Solution
+    from pinnc.solved import Solution
 
     if isinstance(resume, str | os.PathLike):
         return load(resume)
@@ -68,7 +68,8 @@ def _earlier(resume: Solution | Path | None) -> Solution | None:
 @on_cpu()
 def load(path: Path) -> Solution:
     """A solution that `Solution.save` or `pinnc solve -o` wrote. Loading runs nothing that is in the file."""
-    from pinnc.solution import Solution, storage
+    from pinnc.solution import storage
+    from pinnc.solved import Solution
 
     return Solution(*storage.load(path))
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from pinnc.compiler.driver import plan_system
 from pinnc.errors import PinncError
 from pinnc.frontend.printing import latex, to_text
-from pinnc.problem import Problem
 from pinnc.reports.formulas import trial_lines
 from pinnc.reports.layout import joined, with_error
-from pinnc.reports.outcome import error_text, true_errors
+from pinnc.reports.outcome import error_text, report, true_errors
+from pinnc.system import System
 
 if TYPE_CHECKING:
-    from pinnc.solution import Solution
+    from pinnc.solution import BaseSolution
 
 # Front ends typeset what lies between dollar signs, even in HTML, except inside these classes.
 _AS_TEXT = 'class="tex2jax_ignore mathjax_ignore"'
@@ -34,25 +34,25 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return f"<table>{row('th', header)}{''.join(row('td', cells) for cells in rows)}</table>" if rows else ""
 
 
-def problem_latex(problem: Problem) -> str:
-    lines = (rf"& {equation} && {place}" for equation, place in latex(problem.system))
+def problem_latex(system: System) -> str:
+    lines = (rf"& {equation} && {place}" for equation, place in latex(system))
     return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
 
 
-def problem_html(problem: Problem) -> str:
+def problem_html(system: System) -> str:
     """A problem that cannot be compiled is still shown, with the reason."""
-    text = to_text(problem.system)[0].splitlines()
+    text = to_text(system)[0].splitlines()
     setting = [line for line in text if line.partition(" ")[0] in _SETTING]
     try:
-        ending = "<b>Trial function</b>" + _verbatim(trial_lines(plan_system(problem.system).ansatz, most=12))
+        ending = "<b>Trial function</b>" + _verbatim(trial_lines(plan_system(system).ansatz, most=12))
     except PinncError as error:
         ending = "<b>It cannot be solved as it stands</b>" + _verbatim(str(error).splitlines())
-    return f"<div>{_verbatim(setting)}<div>{escape(problem_latex(problem))}</div>{ending}</div>"
+    return f"<div>{_verbatim(setting)}<div>{escape(problem_latex(system))}</div>{ending}</div>"
 
 
-def solution_html(solution: Solution) -> str:
+def solution_html(solution: BaseSolution) -> str:
     result = solution.result
-    verdict, *report = solution.report().splitlines()
+    verdict, *details = report(solution).splitlines()
     advice = "" if result.converged else f"<p>{escape(result.cause)}<br>{escape(result.remedy)}</p>"
     true, _ = true_errors(solution)
     header = ("function", "estimated error", *["true error"] * bool(true))
@@ -64,5 +64,5 @@ def solution_html(solution: Solution) -> str:
     return (
         f"<div {_AS_TEXT}><p><b>{escape(verdict)}</b></p>{advice}"
         f"{_table(header, errors)}{_table(('unknown', 'value'), unknowns)}"
-        f"<details><summary>Report</summary>{_verbatim(report)}</details></div>"
+        f"<details><summary>Report</summary>{_verbatim(details)}</details></div>"
     )

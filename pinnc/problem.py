@@ -52,12 +52,12 @@ class Problem:
     def _repr_html_(self) -> str:
         from pinnc.notebook import problem_html
 
-        return problem_html(self)
+        return problem_html(self.system)
 
     def _repr_latex_(self) -> str:
         from pinnc.notebook import problem_latex
 
-        return problem_latex(self)
+        return problem_latex(self.system)
 
     def manufacture(self, solutions: Mapping[Any, Any] | None = None, /, **named: Any) -> Problem:
         """The problem with its sources and the data of its conditions changed so that the given fields are exact."""

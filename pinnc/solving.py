@@ -19,7 +19,7 @@ from pinnc.system import System
 from pinnc.training.options import Options, Progress
 
 if TYPE_CHECKING:
-    from pinnc.solution import Solution
+    from pinnc.solved import Solution
     from pinnc.training.result import Result
 
 CHECKPOINT_SECONDS = 15.0
@@ -105,7 +105,7 @@ def run(
     progress: bool | None = None,
 ) -> Solution:
     """Trains, and returns the best that was found, converged or not. `checkpoint` gets the best so far now and then."""
-    from pinnc.solution import Solution
+    from pinnc.solved import Solution
     from pinnc.training.driver import train
 
     if options.shared:

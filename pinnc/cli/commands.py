@@ -25,7 +25,7 @@ from pinnc.system import System
 from pinnc.training.options import Options
 
 if TYPE_CHECKING:
-    from pinnc.solution import Solution
+    from pinnc.solved import Solution
 
 NOT_SUCCEEDED = 1
 

@@ -1,5 +1,7 @@
 """A trained solution: evaluating it, measuring it against `exact` lines, saving and loading it."""
 
-from pinnc.solution.solution import Solution
+from pinnc.solution.base import BaseSolution
 
-__all__ = ["Solution"]
+Solution = BaseSolution
+
+__all__ = ["BaseSolution"]

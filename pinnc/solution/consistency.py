@@ -7,8 +7,8 @@ import math
 from pinnc.graph.lowering import parts_of
 from pinnc.graph.nodes import walk
 from pinnc.solution.accuracy import even_points
+from pinnc.solution.base import BaseSolution
 from pinnc.solution.kernels import kernel_fits
-from pinnc.solution.solution import Solution
 from pinnc.system import System
 from pinnc.training.result import Piece, Result
 
@@ -37,7 +37,7 @@ def check(system: System, result: Result) -> None:
     for piece in solution.pieces:
         _require(all(piece.ansatz.functions[name][0] == names for name, names in arguments.items()), "the functions")
         _check_piece(piece)
-    trial = Solution(system, result)
+    trial = BaseSolution(system, result)
     point = even_points(trial.window, 1)
     for name in (*trial.fields, *(unknown.name for unknown in system.unknowns)):
         trial[name](**point)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnc.geometry.domain import Domain
 from pinnc.solution.accuracy import even_points
-from pinnc.solution.solution import Solution
+from pinnc.solution.base import BaseSolution
 
 _RANKS = {"space": 0, "time": 1, "parameter": 2}
 _STRAIGHT = 0.005  # the share of all bending that may lie beyond each end of what matters
@@ -36,7 +36,7 @@ class View:
         return np.linspace(coordinate.low, coordinate.high, count).tolist()
 
 
-def framed(solution: Solution) -> Domain:
+def framed(solution: BaseSolution) -> Domain:
     """The window, with each infinite interval cut further to the part where a field bends or there are data."""
     window, coordinates = solution.window, []
     for whole, cut in zip(solution.domain.coordinates, window.coordinates):

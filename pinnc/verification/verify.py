@@ -14,7 +14,7 @@ from pinnc.compiler.driver import plan_system
 from pinnc.compiler.lowering import lower_system
 from pinnc.frontend.printing import expression_text
 from pinnc.geometry.domain import Place
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.symbolic.nodes import Held, Total, symbol
 from pinnc.system import System
 from pinnc.training import driver
@@ -50,15 +50,15 @@ def verify(
     return Verification(texts, (*checks, _training(solution, options)), errors)
 
 
-def solved(manufactured: System, options: Options) -> Solution:
+def solved(manufactured: System, options: Options) -> BaseSolution:
     """With `exact` lines that have zero mean where the problem gives a field no level."""
     floating = without_level(lower_system(manufactured))
     over = sp.Tuple(*map(symbol, manufactured.domain.space)), Held(Place())
     exact = [(n, f - Total(f, *over) / Total(sp.S.One, *over) if n in floating else f) for n, f in manufactured.exact]
-    return Solution(replace(manufactured, exact=tuple(exact)), driver.train(manufactured, options))
+    return BaseSolution(replace(manufactured, exact=tuple(exact)), driver.train(manufactured, options))
 
 
-def _training(solution: Solution, options: Options) -> Check:
+def _training(solution: BaseSolution, options: Options) -> Check:
     faults = [
         f"it claims an error below {options.passing:g}, but that of {name} is {true:.1e}"
         for name, true in solution.true_errors.items()

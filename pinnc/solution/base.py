@@ -1,23 +1,18 @@
-"""What `pinnc.solve` returns."""
+"""A system with the result of training it: all that reports, pictures and exports read."""
 
 from __future__ import annotations
 
-import io
-import os
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
 
 from pinnc.compiler.checks.completeness import without_level
 from pinnc.compiler.lowering import lower_lines, lowering_for
-from pinnc.files.protection import require_no_input
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
-from pinnc.runtime.defaults import on_cpu
 from pinnc.solution.accuracy import even_points, relative_error
 from pinnc.solution.expression import Expression
 from pinnc.solution.fields import Fields
@@ -26,14 +21,11 @@ from pinnc.system import System
 from pinnc.training.options import Progress
 from pinnc.training.result import Estimate, Result
 
-if TYPE_CHECKING:
-    from pinnc.problem import Problem
-
 _REMEMBERED = 256  # compiled expressions
 
 
-class Solution:
-    """A trained solution. `solution["u_x"](x=..., t=...)` evaluates any expression in the names of its problem."""
+class BaseSolution:
+    """Values and errors. `pinnc.Solution` adds the methods that report, save, draw and export them."""
 
     def __init__(self, system: System, result: Result) -> None:
         self.system, self.result = system, result
@@ -52,12 +44,6 @@ class Solution:
         stored = self.result.windows  # as training chose them, whatever the compiler would choose today
         ends = ((each, *stored.get(each.name, (each.low, each.high))) for each in self.domain.coordinates)
         return replace(self.domain, coordinates=tuple(replace(each, low=a, high=b) for each, a, b in ends))
-
-    @property
-    def problem(self) -> Problem:
-        from pinnc.problem import Problem
-
-        return Problem.of(self.system)
 
     @property
     def coordinates(self) -> tuple[str, ...]:
@@ -157,54 +143,3 @@ class Solution:
     @cached_property
     def _varied(self) -> Fields:
         return Fields(self.result.solution, self.domain, self.result.order, varied=True)
-
-    def report(self) -> str:
-        from pinnc.reports.outcome import report
-
-        return report(self)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `pinnc.load`. It appears whole or not at all."""
-        from pinnc.solution.storage import save
-
-        require_no_input(path, self.system)
-        save(self.system, self.result, path)
-
-    @on_cpu()
-    def plot(self, *arguments: Any, **options: Any) -> Any:
-        """A Matplotlib figure; `pinnc.pictures.plot_solution` has the options."""
-        from pinnc.pictures import plot_solution
-
-        return plot_solution(self, *arguments, **options)
-
-    @on_cpu()
-    def export(self, path: str | os.PathLike[str], *expressions: Any, **options: Any) -> None:
-        """Write values or the trained model, in the format that the extension names."""
-        from pinnc.export import export
-
-        export(self, path, *expressions, **options)
-
-    def __getstate__(self) -> bytes:
-        """For `multiprocessing` and `copy`, which would otherwise duplicate nodes that must be one object."""
-        from pinnc.solution.storage import write
-
-        write(self.system, self.result, stream := io.BytesIO())
-        return stream.getvalue()
-
-    @on_cpu()
-    def __setstate__(self, content: bytes) -> None:
-        from pinnc.solution.storage import read
-
-        Solution.__init__(self, *read(io.BytesIO(content), "the copy"))
-
-    def __str__(self) -> str:
-        return self.report()
-
-    def __repr__(self) -> str:
-        state = "converged" if self.converged else "not converged"
-        return f"<Solution for {', '.join(self.fields)}: {state}, estimated error {self.error_estimate:.1e}>"
-
-    def _repr_html_(self) -> str:
-        from pinnc.notebook import solution_html
-
-        return solution_html(self)
