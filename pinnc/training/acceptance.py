@@ -34,13 +34,15 @@ def _named(miss: Miss) -> Trouble:
 
 
 class Acceptance:
-    def __init__(self, problem: Lowered, sizes: Mapping[str, float], session: Session) -> None:
+    def __init__(
+        self, problem: Lowered, sizes: Mapping[str, float], session: Session, is_cut_at_jumps: bool = False
+    ) -> None:
         self._session = session
         if problem.observations:  # a weight that the user chose makes a line one more thing to fit, as data are
             is_strict = session.options.physics_weight is None
             exact = tuple(s for s in problem.statements if is_strict and s.equation.weight is None)
             problem = replace(problem, statements=exact)
-        self._check, self._domain = ResidualCheck(problem, sizes), problem.domain
+        self._check, self._domain = ResidualCheck(problem, sizes, is_cut_at_jumps), problem.domain
         self._last: TrainedFields | None = None
         self._least = math.inf  # error of an attempt that was accepted
         self._closest: dict[int, Attempt] = {}  # of least residual, by plan: others are scaled otherwise

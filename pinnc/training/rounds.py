@@ -75,7 +75,10 @@ class Rounds:
             cells = Cells(form, self._session)
         except NoWeakForm:
             return []
-        self.problem, self.acceptance = form.problem, Acceptance(lines, form.scales.sizes, self._session)
+        self.problem, self.acceptance = (
+            form.problem,
+            Acceptance(lines, form.scales.sizes, self._session, is_cut_at_jumps=True),
+        )
         return [self.acceptance.of(Entrant(CELLS, lambda session: cells))]
 
     def __iter__(self) -> Iterator[Round]:

@@ -33,7 +33,7 @@ from pinnc.graph.calculus import known_part, partials, substitute
 from pinnc.graph.nodes import ZERO, Node, product, reads, summed, total, variable
 from pinnc.graph.pairs import Pair, modulus
 from pinnc.graph.program import rules_in
-from pinnc.graph.subdivision import Boxes
+from pinnc.graph.subdivision import Boxes, abrupt_nodes
 
 _SEED = 7919  # the passes and the estimate draw their points with others
 _POINTS = 1, 128, 384, 768  # on a patch, by its dimension
@@ -90,7 +90,8 @@ class _Sample:
 class _Line:
     """One statement, with its points."""
 
-    def __init__(self, problem: Lowered, statement: Statement) -> None:
+    def __init__(self, problem: Lowered, statement: Statement, is_cut_at_jumps: bool) -> None:
+        self._is_cut_at_jumps = is_cut_at_jumps
         self.problem, self.statement, self._source = problem, statement, uniform_source(_SEED)
         self.residual = substitute(statement.placed, side_steps(statement.placed, problem.domain))
         self.has_integrals, self.is_loaded = bool(rules_in([self.residual])), known_part(self.residual) is not ZERO
@@ -147,7 +148,14 @@ class _Line:
         statement = self.statement
         if statement.role == "interface" or not statement.dimension:
             return
-        for along, subdivision in subdivisions((statement.placed,), free_coordinates(statement)).items():
+        functions = [statement.placed]
+        if self._is_cut_at_jumps:
+            functions = [
+                node
+                for node in abrupt_nodes(functions, statement.domain.names)
+                if node.op not in ("positive", "bucket")
+            ]
+        for along, subdivision in subdivisions(tuple(functions), free_coordinates(statement)).items():
             boxes = subdivision.boxes
             shares = ((boxes.high - boxes.low) / np.column_stack([*map(length_at, along, boxes.low.T)])).min(1)
             if len(small := np.flatnonzero(shares < NARROW / 2)):
@@ -211,11 +219,15 @@ class _Line:
 
 
 class ResidualCheck:
-    """`expected` has a rough size for each quantity. It counts only in lines without a load: a field may be zero."""
+    """`expected` has a rough size for each quantity. It counts only in lines without a load: a field may be zero.
 
-    def __init__(self, problem: Lowered, expected: Mapping[str, float]) -> None:
+    A solver whose cells are cut at every jump of the data cannot step over one. Points crowded there would only find
+    the singular corners.
+    """
+
+    def __init__(self, problem: Lowered, expected: Mapping[str, float], is_cut_at_jumps: bool = False) -> None:
         self._problem, self._expected = problem, expected
-        self._lines = [_Line(problem, statement) for statement in problem.statements]
+        self._lines = [_Line(problem, statement, is_cut_at_jumps) for statement in problem.statements]
 
     @cached_property
     def _inside(self) -> Columns:
