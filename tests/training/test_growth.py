@@ -81,3 +81,9 @@ def test_growth_is_not_taken_for_a_family_of_solutions():
     solution = failure(text, steps=1)
     assert solution.error_estimate > 0.1
     assert "steps" in solution.result.cause
+
+
+def test_the_wave_that_grows_most_is_named():
+    text = "domain x in [0, 2*pi], t in [0, 9]; periodic x; u_t = -u_xx/200 - u_xxxx/160000; u(x, 0) = cos(x)"
+    yardstick = Yardstick(plan_system(pinnc.parse(text).system), Torch())
+    assert yardstick.growth(None).wavenumbers["x"] == pytest.approx(20, rel=0.25)

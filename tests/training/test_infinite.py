@@ -42,8 +42,18 @@ def test_a_tail_is_as_accurate_as_the_estimate_says():
     assert np.abs(solution["u"](x=TIMES) - (1 + TIMES) ** -2).max() < 10 * solution.error_estimate
 
 
-def test_a_decay_too_slow_for_one_network_is_no_success():
-    text = "domain x in [0, inf]; a'' = a; b'' = 1e-16*b - a; a(0) = 1; b(0) = 0; a(inf) = 0; b'(inf) = 0"
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "a'' = a; b'' = 1e-16*b - a; a(0) = 1; b(0) = 0; a(inf) = 0; b'(inf) = 0",
+        "u'' = u - (3 - 4*(x - 3e4)^2)*exp(-(x - 3e4)^2); u(0) = 1; u(inf) = 0",
+        "u'' = exp(-x) - 1e-4*exp(-((x - 3000)/2)^2); u(0) = 1; u'(inf) = 0",
+        "u'' = exp(-x) - (1e-4 if 3000 < x < 3003 else 0); u(0) = 1; u'(inf) = 0",
+    ],
+    ids=["slow decay", "far peak", "faint source with a long lever", "faint box"],
+)
+def test_what_one_network_misses_far_out_is_in_its_estimate(equations):
+    text = f"domain x in [0, inf]; {equations}"
     with pytest.raises(pinnc.NotConverged) as failure:
         pinnc.solve(text, steps=2)
     assert failure.value.solution.error_estimate > 0.1
