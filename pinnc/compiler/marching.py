@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
-import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.narrow import Feature, features_of, free_coordinates, narrow_features
@@ -22,10 +21,8 @@ from pinnc.geometry.domain import Coordinate, Domain, Place, Plane
 from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import replace_reads
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import ZERO, given, reads, variable
+from pinnc.graph.nodes import ZERO, Tabulated, given, reads, variable
 from pinnc.system import Equation, System
-
-Earlier = Callable[..., np.ndarray]  # (field, orders, *point) -> the last window's solution
 
 _LATE = 1e8  # spans
 
@@ -104,18 +101,18 @@ class Marching:
         problem, names = self.problem, set(self.orders)
 
         def vanishes(statement: Statement) -> bool:
-            return replace_reads([statement.placed], lambda leaf: ZERO if leaf.data[0] in names else leaf)[0] is ZERO
+            return replace_reads([statement.placed], lambda leaf: ZERO if leaf.name in names else leaf)[0] is ZERO
 
         def governed(statement: Statement) -> set[str]:
             leaves = problem.field_reads(statement.residual)
-            highest = [leaf for leaf in leaves if problem.order(leaf, self.axis) == self.orders[leaf.data[0]] > 0]
-            return {leaf.data[0] for leaf in (highest if statement.role == "equation" and highest else leaves)}
+            highest = [leaf for leaf in leaves if problem.order(leaf, self.axis) == self.orders[leaf.name] > 0]
+            return {leaf.name for leaf in (highest if statement.role == "equation" and highest else leaves)}
 
         while driven := {name for s in problem.statements if not vanishes(s) for name in governed(s)} & names:
             names -= driven
         return names
 
-    def window(self, near: float, far: float, earlier: Earlier | None) -> Lowered:
+    def window(self, near: float, far: float, earlier: Tabulated | None) -> Lowered:
         whole = self.system.domain
         low, high = sorted((near, far))
         domain = replace(
@@ -133,7 +130,7 @@ class Marching:
         for field in problem.fields:
             for order in range(self.orders[field.name]):
                 leaf = field.read(**{self.axis: order})
-                value = given(partial(earlier, field.name), leaf.data[1], leaf.args)
+                value = given(earlier, leaf)
                 residual = leaf - (ZERO if field.name in self.idle else value)
                 handed.append(
                     Statement(

@@ -15,7 +15,7 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.stretching import Stretch
 from pinnc.compiler.jumps import on_sides
 from pinnc.compiler.probe import Columns
-from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.statements import MEASURED, Lowered, Quantity, Statement
 from pinnc.compiler.trial.choice import Trial
 from pinnc.compiler.trial.features import stretches
 from pinnc.compiler.trial.terms import Local
@@ -23,7 +23,7 @@ from pinnc.errors import Source
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Patch, boundary, patches
 from pinnc.graph.calculus import Derivatives, inline, replace_reads
-from pinnc.graph.nodes import Node, product, variable
+from pinnc.graph.nodes import Node, Read, product, variable
 
 SOFT_WEIGHT = 30.0  # on the mean square of a condition: an error there reaches the solution undamped
 
@@ -135,9 +135,9 @@ def _measured(problem: Lowered, ansatz: Ansatz) -> Iterator[Block]:
         [value] = inline([observation.value], ansatz.functions)
         spread = float(np.std(data.values)) or float(np.abs(data.values).max()) or 1.0
         unit = data.noise or spread
-        row = Row((value - variable("measured:")) / unit, data.source)
+        row = Row((value - variable(MEASURED)) / unit, data.source)
         yield Block(
-            "data", (row,), columns={**data.points, "measured:": data.values}, unit=unit, spread=max(1.0, spread / unit)
+            "data", (row,), columns={**data.points, MEASURED: data.values}, unit=unit, spread=max(1.0, spread / unit)
         )
 
 
@@ -175,9 +175,9 @@ def relaxed(plan: Plan, share: float) -> Plan:
     problem, offsets = plan.problem, plan.scales.offsets
 
     def shrunk(residual: Node, share: float) -> Node:
-        def value(leaf: Node) -> Node:
-            base = 0.0 if any(leaf.data[1]) else offsets.get(leaf.data[0], 0.0)
-            return base + share * (leaf - base) if problem.quantities[leaf.data[0]].is_field else leaf
+        def value(leaf: Read) -> Node:
+            base = 0.0 if any(leaf.orders) else offsets.get(leaf.name, 0.0)
+            return base + share * (leaf - base) if problem.quantities[leaf.name].is_field else leaf
 
         return replace_reads([residual], value)[0]
 

@@ -10,7 +10,7 @@ import numpy as np
 from pinnc.geometry.domain import Domain, Place
 from pinnc.geometry.patches import Patch, quadrature
 from pinnc.geometry.rules import uniform_source
-from pinnc.graph.nodes import Node, Rule
+from pinnc.graph.nodes import Node, Read, Rule
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 
 Columns = dict[str, np.ndarray]
@@ -49,7 +49,7 @@ def probe(
     roots: Sequence[Node],
     points: Mapping[str, np.ndarray],
     domain: Domain,
-    guess: Callable[[Node], np.ndarray | float] | None = None,
+    guess: Callable[[Read], np.ndarray | float] | None = None,
     order: int = ORDER,
 ) -> list[np.ndarray]:
     """One value a point for each root. `guess` supplies the reads; an unsummed quadrature axis is summed."""

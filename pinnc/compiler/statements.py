@@ -16,11 +16,12 @@ from pinnc.geometry.patches import Patch
 from pinnc.graph.calculus import derivative, known_part, partials, substitute
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import Node, read, reads, variable, walk
+from pinnc.graph.nodes import Node, Read, read, reads, value_of, variable, walk
 from pinnc.graph.program import rules_in
 from pinnc.system import Equation, Measurements
 
 FAR = 1e15  # times the reach of an infinite interval: where a condition at infinity is read
+MEASURED = "measured:"  # the variable for the values of an observation; the colon keeps it apart from users' names
 _SUMS = ("add", "subtract")
 
 Role = Literal["equation", "initial", "boundary", "point", "relation", "interface"]
@@ -42,7 +43,7 @@ class Quantity:
     def point(self) -> tuple[Node, ...]:
         return tuple(map(variable, self.arguments))
 
-    def read(self, **orders: int) -> Node:
+    def read(self, **orders: int) -> Read:
         return read(self.name, [orders.get(name, 0) for name in self.arguments], self.point)
 
 
@@ -72,9 +73,9 @@ class Statement:
         """The residual with all that is constant on the patch put in."""
         values: dict[str, Node | float] = dict(self.fixed)
         if (surface := self.patch.surface) and surface.kind == "plane" and self.role != "interface":
-            slopes = {name: derivative(lower(surface.level), name).data for name in self.domain.space}
+            slopes = {name: value_of(derivative(lower(surface.level), name)) for name in self.domain.space}
             length = math.hypot(*slopes.values())
-            values |= {normal(name).data: -slope / length for name, slope in slopes.items()}
+            values |= {normal(name).name: -slope / length for name, slope in slopes.items()}
         return substitute(self.residual, values)
 
     @cached_property
@@ -173,25 +174,24 @@ class Lowered:
     def conditions(self) -> list[Statement]:
         return [statement for statement in self.statements if statement.role != "equation"]
 
-    def field_reads(self, *roots: Node) -> list[Node]:
-        return [leaf for leaf in reads(*roots) if self.quantities[leaf.data[0]].is_field]
+    def field_reads(self, *roots: Node) -> list[Read]:
+        return [leaf for leaf in reads(*roots) if self.quantities[leaf.name].is_field]
 
-    def order(self, leaf: Node, coordinate: str) -> int:
+    def order(self, leaf: Read, coordinate: str) -> int:
         """How often a read is differentiated by a coordinate."""
-        name, orders = leaf.data
-        return dict(zip(self.quantities[name].arguments, orders)).get(coordinate, 0)
+        return dict(zip(self.quantities[leaf.name].arguments, leaf.orders)).get(coordinate, 0)
 
-    def slot(self, leaf: Node, coordinate: str) -> Node | None:
+    def slot(self, leaf: Read, coordinate: str) -> Node | None:
         """Where along a coordinate a read is taken."""
-        return dict(zip(self.quantities[leaf.data[0]].arguments, leaf.args)).get(coordinate)
+        return dict(zip(self.quantities[leaf.name].arguments, leaf.args)).get(coordinate)
 
     def highest_order(self, field: str, coordinate: str) -> int:
         """In the equations that hold inside."""
         return max((self.order(leaf, coordinate) for leaf in self._reads_inside.get(field, ())), default=0)
 
     @cached_property
-    def _reads_inside(self) -> dict[str, list[Node]]:
-        found: dict[str, list[Node]] = {}
+    def _reads_inside(self) -> dict[str, list[Read]]:
+        found: dict[str, list[Read]] = {}
         for leaf in reads(*(statement.residual for statement in self.equations)):
-            found.setdefault(leaf.data[0], []).append(leaf)
+            found.setdefault(leaf.name, []).append(leaf)
         return found

@@ -12,7 +12,7 @@ from pinnc.errors import LimitError
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import derivative, rewrite, substitute
-from pinnc.graph.nodes import Node, build, constant
+from pinnc.graph.nodes import Bucket, Constant, Node, constant
 from pinnc.symbolic.nodes import Read, switch_level
 from pinnc.system import Equation, System
 
@@ -87,7 +87,9 @@ def crossing(level: Node) -> tuple[str, float, float] | None:
     [name] = level.variables
     slope, start = derivative(level, name), substitute(level, {name: 0.0})
     return (
-        (name, -start.data / slope.data, slope.data) if slope.is_constant and slope.data and start.is_constant else None
+        (name, -start.value / slope.value, slope.value)
+        if isinstance(slope, Constant) and slope.value and isinstance(start, Constant)
+        else None
     )
 
 
@@ -101,11 +103,11 @@ def settled(residual: Node, domain: Domain) -> Node:
         name, zero, slope = found
         low, high = np.clip([domain[name].low, domain[name].high], -1e300, 1e300)
         margin = 1e-12 * domain[name].axis.size
-        if node.op == "bucket":  # a table that is read beyond its ends must stay, for the check that refuses it
+        if isinstance(node, Bucket):  # a table that is read beyond its ends must stay, for the check that refuses it
             ends = slope * (np.array([low + margin, high - margin]) - zero)
-            if ends.min() < node.data.values[0] or ends.max() > node.data.values[-1]:
+            if ends.min() < node.knots.values[0] or ends.max() > node.knots.values[-1]:
                 return node
-        first, last = (build(node.op, [constant(slope * (x - zero))], node.data) for x in (low + margin, high - margin))
+        first, last = (node.with_args([constant(slope * (x - zero))]) for x in (low + margin, high - margin))
         return first if first is last else node
 
     return rewrite([residual], change)[0]

@@ -8,8 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pinnc.graph.nodes import (
     ONE,
     ZERO,
+    Call,
+    Given,
     Node,
-    build,
+    Power,
+    Read,
+    Sum,
+    Variable,
     call,
     select,
     summed,
@@ -20,17 +25,17 @@ from pinnc.graph.nodes import (
 )
 
 
-def _bessel(sign_below: float, sign_above: float) -> Callable[[Node, Node], Node]:
-    def slope(f: Node, x: Node) -> Node:
-        below, above = (call(f.op, x, order=f.data + step) for step in (-1, 1))
-        return 0.5 * (sign_below * below + sign_above * above)
+def _other_order(f: Call, step: int) -> Node:
+    assert f.order is not None
+    return call(f.op, *f.args, order=f.order + step)
 
-    return slope
+
+def _bessel(sign_below: float, sign_above: float) -> Callable[[Call, Node], Node]:
+    return lambda f, x: 0.5 * (sign_below * _other_order(f, -1) + sign_above * _other_order(f, 1))
 
 
 # The derivative of f = function(x), given both nodes.
-SLOPES: dict[str, Callable[[Node, Node], Node]] = {
-    "power": lambda f, x: f.data * x ** (f.data - 1),
+SLOPES: dict[str, Callable[[Call, Node], Node]] = {
     "sin": lambda f, x: call("cos", x),
     "cos": lambda f, x: -call("sin", x),
     "tan": lambda f, x: 1 + f**2,
@@ -48,7 +53,7 @@ SLOPES: dict[str, Callable[[Node, Node], Node]] = {
     "erfc": lambda f, x: -2 / math.sqrt(math.pi) * call("exp", -(x**2)),
     "exp1": lambda f, x: -call("exp", -x) / x,
     "gamma": lambda f, x: f * call("polygamma", x, order=0),
-    "polygamma": lambda f, x: call("polygamma", x, order=f.data + 1),
+    "polygamma": lambda f, x: _other_order(f, 1),
     "besselj": _bessel(1, -1),
     "bessely": _bessel(1, -1),
     "besseli": _bessel(1, 1),
@@ -70,15 +75,16 @@ def _chain(node: Node, slopes: Sequence[Node]) -> Node:
             return select(args[0], slopes[1], slopes[2])
         case "atan2":
             return (args[1] * slopes[0] - args[0] * slopes[1]) / (args[0] ** 2 + args[1] ** 2)
-        case "sum":
-            return summed(slopes[0], node.data)
-        case "read" | "given":
-            what, orders = node.data
-            raised = ([order + (i == k) for i, order in enumerate(orders)] for k in range(len(orders)))
-            return total(
-                slope * build(node.op, args, (what, up)) for slope, up in zip(slopes, raised) if slope is not ZERO
-            )
-    return SLOPES[node.op](node, args[0]) * slopes[0] if node.op in SLOPES else ZERO
+    if isinstance(node, Call):
+        return SLOPES[node.op](node, args[0]) * slopes[0]
+    if isinstance(node, Power):
+        return node.exponent * args[0] ** (node.exponent - 1) * slopes[0]
+    if isinstance(node, Sum):
+        return summed(slopes[0], node.rule)
+    if isinstance(node, Read | Given):
+        raised = ([order + (i == k) for i, order in enumerate(node.orders)] for k in range(len(args)))
+        return total(slope * node.with_orders(up) for slope, up in zip(slopes, raised) if slope is not ZERO)
+    return ZERO
 
 
 class Derivatives:
@@ -105,23 +111,23 @@ def derivative(root: Node, name: str, order: int = 1) -> Node:
     return Derivatives().mixed(root, [name], [order])
 
 
-def partials(root: Node) -> dict[Node, Node]:
+def partials(root: Node) -> dict[Read, Node]:
     """The derivative of `root` by each read in it, if it is not zero.
 
     By a read at the nodes of a quadrature it is left unsummed, one value a node. The sweep is forward, so that a NaN
     in the branch that a `select` drops is dropped with it.
     """
-    known: dict[Node, dict[Node, Node]] = {}
-    for node in walk([root], lambda node: node.trained and node.op != "read"):
-        if node.op == "read" or not node.trained:
-            known[node] = {node: ONE} if node.trained else {}
+    known: dict[Node, dict[Read, Node]] = {}
+    for node in walk([root], lambda node: node.trained and not isinstance(node, Read)):
+        if isinstance(node, Read) or not node.trained:
+            known[node] = {node: ONE} if isinstance(node, Read) else {}
             continue
         parts = [known[arg] for arg in node.args]
         # A long sum is a chain, and adding a term leaves the slopes by all other reads as they are.
         is_link = node.op in ("add", "subtract")
         slopes = dict(parts[0]) if is_link else {}
         for leaf in {leaf: None for part in parts[is_link:] for leaf in part}:
-            if node.op == "sum" and node.data.binds(leaf.variables):
+            if isinstance(node, Sum) and node.rule.binds(leaf.variables):
                 slopes[leaf] = parts[0][leaf]
             elif (slope := _chain(node, [part.get(leaf, ZERO) for part in parts])) is not ZERO:
                 slopes[leaf] = slope
@@ -140,7 +146,7 @@ def rewrite(
     for node in walk(roots, enter):
         if enter(node):
             args = tuple(done[arg] for arg in node.args)
-            rebuilt = node if args == node.args else build(node.op, args, node.data)
+            rebuilt = node if args == node.args else node.with_args(args)
             done[node] = change(rebuilt) if rebuilt.op == node.op else rebuilt  # else it folded to what is changed
         else:
             done[node] = node
@@ -156,13 +162,13 @@ def substitute_all(roots: Iterable[Node], values: Mapping[str, Node | float]) ->
     changed = {name: wrap(value) for name, value in values.items() if value is not variable(name)}
     return rewrite(
         roots,
-        lambda node: changed[node.data] if node.op == "variable" else node,
+        lambda node: changed[node.name] if isinstance(node, Variable) else node,
         lambda node: not node.variables.isdisjoint(changed),
     )
 
 
-def replace_reads(roots: Iterable[Node], replacement: Callable[[Node], Node]) -> list[Node]:
-    return rewrite(roots, lambda node: replacement(node) if node.op == "read" else node, lambda node: node.trained)
+def replace_reads(roots: Iterable[Node], replacement: Callable[[Read], Node]) -> list[Node]:
+    return rewrite(roots, lambda node: replacement(node) if isinstance(node, Read) else node, lambda node: node.trained)
 
 
 Function = tuple[tuple[str, ...], Node]  # arguments and body
@@ -174,8 +180,8 @@ def inline(
     """Put functions in place of the reads that name them."""
     derivatives = derivatives or Derivatives()
 
-    def body(node: Node) -> Node:
-        name, orders = node.data
+    def body(node: Read) -> Node:
+        name, orders = node.name, node.orders
         if name not in functions:
             return node
         arguments, value = functions[name]
@@ -202,11 +208,11 @@ def collect(roots: Sequence[Node]) -> list[Node]:
     the coefficients, which are evaluated once for a set of points.
     """
     affine: set[Node] = set()
-    order = list(walk(roots, lambda node: node.trained and node.op != "read"))
+    order = list(walk(roots, lambda node: node.trained and not isinstance(node, Read)))
     for node in order:
         trained = [arg for arg in node.args if arg.trained]
         linear = node.op in ("add", "subtract", "select") or (node.op == "multiply" and len(trained) == 1)
-        if node.op == "read" or (trained and linear and affine.issuperset(trained)):
+        if isinstance(node, Read) or (trained and linear and affine.issuperset(trained)):
             affine.add(node)
     done: dict[Node, Node] = {}
 
@@ -218,5 +224,5 @@ def collect(roots: Sequence[Node]) -> list[Node]:
 
     for node in order:
         if node.trained and node not in affine:
-            done[node] = build(node.op, [collected(arg) for arg in node.args], node.data)
+            done[node] = node.with_args([collected(arg) for arg in node.args])
     return [collected(root) for root in roots]

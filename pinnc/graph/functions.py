@@ -21,7 +21,7 @@ def _special(name: str) -> Callable[..., Any]:
 # NumPy and torch both have these, under the same name.
 ELEMENTARY = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "exp", "log")
 
-# Those with an order take it as their first argument; a node keeps it as its `data`.
+# Those with an order take it as their first argument; a node keeps it as its `order`.
 SPECIAL: dict[str, Callable[..., Any]] = {
     "erf": _special("erf"),
     "erfc": _special("erfc"),

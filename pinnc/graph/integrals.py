@@ -9,24 +9,43 @@ from itertools import pairwise
 from typing import Any
 
 from pinnc.graph.calculus import derivative, substitute
-from pinnc.graph.nodes import ZERO, Node, Rule, call, constant, positive, select, summed, total, variable, walk
+from pinnc.graph.nodes import (
+    ZERO,
+    Constant,
+    Node,
+    Power,
+    Rule,
+    Sum,
+    Variable,
+    call,
+    constant,
+    positive,
+    select,
+    summed,
+    total,
+    value_of,
+    variable,
+    walk,
+)
 
 _MOST_FIXED, _MOST_MOVING = 16, 3  # cuts: each costs another pass through the networks
 
 
-def normal(coordinate: str) -> Node:
+def normal(coordinate: str) -> Variable:
     return variable(f"normal.{coordinate}")
 
 
 def _rule(integrand: Node, place: Any = None) -> Rule:
     """A rule whose name differs from that of every rule inside the integrand."""
-    depth = 1 + max((int(node.data.name.split("/")[0]) for node in walk([integrand]) if node.op == "sum"), default=0)
+    depth = 1 + max(
+        (int(node.rule.name.split("/")[0]) for node in walk([integrand]) if isinstance(node, Sum)), default=0
+    )
     return Rule(f"{depth}/{hashlib.sha1(repr(place).encode()).hexdigest()[:8]}", place)
 
 
 def _is_rough(integrand: Node, name: str) -> bool:
     steps = (node for node in walk([integrand]) if name in node.variables)
-    return any(node.op == "log" or (node.op == "power" and not node.data.is_integer()) for node in steps)
+    return any(node.op == "log" or (isinstance(node, Power) and not node.exponent.is_integer()) for node in steps)
 
 
 def _smooth_integral(integrand: Node, name: str, low: Node, high: Node, reach: float) -> Node:
@@ -36,38 +55,38 @@ def _smooth_integral(integrand: Node, name: str, low: Node, high: Node, reach: f
     mapped = call("sin", math.pi / 2 * unit) ** 2 if _is_rough(integrand, name) else unit
     starts_far, ends_far = _is_infinite(low), _is_infinite(high)
     if starts_far and ends_far:
-        position = math.copysign(reach, high.data) * (mapped - 0.5) / (mapped * (1 - mapped))
+        position = math.copysign(reach, value_of(high)) * (mapped - 0.5) / (mapped * (1 - mapped))
     elif ends_far:
-        position = low + math.copysign(reach, high.data) * mapped / (1 - mapped)
+        position = low + math.copysign(reach, value_of(high)) * mapped / (1 - mapped)
     elif starts_far:
-        position = high + math.copysign(reach, low.data) * (1 - mapped) / mapped
+        position = high + math.copysign(reach, value_of(low)) * (1 - mapped) / mapped
     else:
         position = low + (high - low) * mapped
-    weight = variable(rule.column("weight")) * derivative(position, unit.data)
+    weight = variable(rule.column("weight")) * derivative(position, unit.name)
     return summed(weight * substitute(integrand, {name: position}), rule)
 
 
 def _is_infinite(end: Node) -> bool:
-    return end.is_constant and math.isinf(end.data)
+    return isinstance(end, Constant) and math.isinf(end.value)
 
 
 def _ordered(a: Node, b: Node) -> tuple[Node, Node]:
     if a is b:
         return a, b
     if _is_infinite(a) or _is_infinite(b):
-        return (b, a) if (a.data > 0 if _is_infinite(a) else b.data < 0) else (a, b)
+        return (b, a) if (value_of(a) > 0 if _is_infinite(a) else value_of(b) < 0) else (a, b)
     swapped = positive(a - b)
     return select(swapped, b, a), select(swapped, a, b)
 
 
 def _cuts(integrand: Node, name: str) -> list[Node]:
     """In rising order, the zeros of the tests that are known and linear in the variable."""
-    inner = [node.data for node in walk([integrand]) if node.op == "sum"]
+    inner = [node.rule for node in walk([integrand]) if isinstance(node, Sum)]
     found: dict[Node, None] = {}
     for level in (node.args[0] for node in walk([integrand]) if node.op == "positive" and name in node.variables):
         is_known = not level.trained and not any(rule.binds(level.variables) for rule in inner)
-        if is_known and (slope := derivative(level, name)).is_constant and slope is not ZERO:
-            found[substitute(level, {name: 0.0}) * (-1 / slope.data)] = None
+        if is_known and isinstance(slope := derivative(level, name), Constant) and slope is not ZERO:
+            found[substitute(level, {name: 0.0}) * (-1 / slope.value)] = None
     cuts = list(found)
     if len(cuts) > (_MOST_FIXED if all(cut.is_constant for cut in cuts) else _MOST_MOVING):
         return []
@@ -94,5 +113,5 @@ def line_integral(integrand: Node, name: str, low: Node, high: Node, reach: floa
 
 def space_integral(integrand: Node, space: Collection[str], place: Any) -> Node:
     rule = _rule(integrand, place)
-    bound = {name: variable(rule.column(name)) for name in (*space, *(normal(name).data for name in space))}
+    bound = {name: variable(rule.column(name)) for name in (*space, *(normal(name).name for name in space))}
     return summed(variable(rule.column("weight")) * substitute(integrand, bound), rule)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnc.graph.nodes import Node, walk
+from pinnc.graph.nodes import Constant, Lookup, Node, Power, Truth, Variable, walk
 from pinnc.graph.program import NUMPY
 
 Interval = tuple[Any, Any]  # arrays that broadcast; a test is 0 where it fails and 1 where it holds
@@ -66,8 +66,6 @@ def _step(node: Node, args: list[Interval]) -> Interval:
             return low - args[1][1], high - args[1][0]
         case "multiply":
             return _hull(*(a * b for a in args[0] for b in args[1]))
-        case "power":
-            return _power(node.data, args[0])
         case "positive":
             return 1.0 * (low > 0), 1.0 * (high > 0)
         case "not":
@@ -77,8 +75,6 @@ def _step(node: Node, args: list[Interval]) -> Interval:
         case "select":
             taken = [np.where(high > 0, end, math.nan) for end in args[1]]
             return _hull(*taken, *(np.where(low < 1, end, math.nan) for end in args[2]))
-        case "lookup":
-            return _lookup(node.data.values, args[0])
         case "cos":
             return _cosine(low, high)
         case "sin":
@@ -89,6 +85,10 @@ def _step(node: Node, args: list[Interval]) -> Interval:
             return np.where(crosses_cut, -math.pi, least), np.where(crosses_cut, math.pi, most)
         case "read" | "given" | "sum" | "guard":
             return _ANYTHING
+    if isinstance(node, Power):
+        return _power(node.exponent, args[0])
+    if isinstance(node, Lookup):
+        return _lookup(node.entries.values, args[0])
     function = NUMPY.operation(node, {})
     if node.op in _EVEN:
         return _hull(*map(function, magnitudes(args[0])))
@@ -108,10 +108,10 @@ class Bounds:
         found: dict[Node, Interval] = {}
         with np.errstate(all="ignore"):
             for node in self._order:
-                if node.op == "variable":
-                    found[node] = box.get(node.data, _ANYTHING)
-                elif node.op in ("constant", "truth"):
-                    found[node] = (np.float64(node.data),) * 2
+                if isinstance(node, Variable):
+                    found[node] = box.get(node.name, _ANYTHING)
+                elif isinstance(node, Constant | Truth):
+                    found[node] = (np.float64(node.value),) * 2
                 else:
                     found[node] = _step(node, [found[arg] for arg in node.args]) if node.args else _ANYTHING
         return found

@@ -13,7 +13,7 @@ from pinnc.errors import Unsupported
 from pinnc.graph import nodes, pairs
 from pinnc.graph.calculus import Derivatives, substitute
 from pinnc.graph.integrals import line_integral, normal, space_integral
-from pinnc.graph.nodes import ONE, ZERO, Node, call, constant, negation, positive, select, variable
+from pinnc.graph.nodes import ONE, ZERO, Constant, Node, call, constant, negation, positive, select, variable
 from pinnc.graph.pairs import Pair
 from pinnc.graph.tables import interpolant
 from pinnc.symbolic.nodes import FUNCTIONS, At, Normal, Opaque, Partial, Quadrature, Read, Total, switch_level
@@ -161,9 +161,9 @@ class Lowering:
                     "In a condition, as for a sudden release, use a narrow Gaussian of the same area.",
                 )
             case "besselj" | "bessely" | "besseli" | "besselk":
-                if not args[0].is_constant:
+                if not isinstance(args[0], Constant):
                     raise Unsupported(f"the order of {name} must be a known number")
-                return Pair(call(name, args[1], order=args[0].data))
+                return Pair(call(name, args[1], order=args[0].value))
         return Pair(call(name, *args))
 
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from pinnc import deadline
-from pinnc.graph.functions import VALUES, fold
+from pinnc.graph.functions import fold
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Rule:
         return {name for name in variables if name.startswith(self.column(""))}
 
 
+def split_column(variable: str) -> tuple[str, str]:
+    """The name of the rule that binds a variable, which is empty if none does, and the variable's own name."""
+    rule, _, name = variable.rpartition(":")
+    return rule, name
+
+
 @dataclass(frozen=True)
 class Array:
     """Constant numbers of a table, by value."""
@@ -44,21 +50,36 @@ class Array:
         return np.frombuffer(self.content)
 
 
+class Tabulated(Protocol):
+    """Fields that are known only by their values, such as an earlier solution."""
+
+    def values(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
+        """A derivative of one field."""
+
+
 class Node:
-    """One operation. Equal nodes are the same object, so `is` compares whole expressions."""
+    """One operation. Equal nodes are the same object, so `is` compares whole expressions.
 
-    __slots__ = ("__weakref__", "args", "data", "op", "trained", "variables")
+    Make nodes with the functions below. An operation that holds more than its arguments has a subclass.
+    """
+
+    __slots__ = ("__weakref__", "args", "op", "trained", "variables")
     __array_ufunc__ = None  # so that a NumPy scalar defers to the operators below
+    is_constant = False
 
-    def __init__(self, op: str, args: tuple[Node, ...], data: Any) -> None:
+    def __init__(self, op: str, args: tuple[Node, ...]) -> None:
         self.op = op
         self.args = args
-        self.data = data
-        self.trained: bool = op == "read" or any(arg.trained for arg in args)
-        variables = frozenset([data]) if op == "variable" else args[0].variables if args else frozenset()
+        trained, variables = (args[0].trained, args[0].variables) if args else (False, _NO_VARIABLES)
         for arg in args[1:]:
+            trained = trained or arg.trained
             variables = variables if arg.variables <= variables else variables | arg.variables
-        self.variables: frozenset[str] = variables - data.binds(variables) if op == "sum" else variables
+        self.trained: bool = trained
+        self.variables: frozenset[str] = variables
+
+    def with_args(self, args: Sequence[Node]) -> Node:
+        """The same operation on other arguments, folded as far as they allow."""
+        return PLAIN[self.op](*args) if args else self
 
     def __add__(self, other: Node | float) -> Node:
         return add(self, wrap(other))
@@ -88,110 +109,250 @@ class Node:
     __rmul__ = __mul__
 
     @property
-    def is_constant(self) -> bool:
-        return self.op == "constant"
+    def data(self) -> Any:
+        if isinstance(self, Read):
+            return self.key
+        if isinstance(self, Given):
+            return self
+        own = type(self).__slots__ if type(self) is not Node else ()
+        return getattr(self, own[0]) if own else None
 
 
-_interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
+class Constant(Node):
+    __slots__ = ("value",)
+    is_constant = True
+
+    def __init__(self, op: str, args: tuple[Node, ...], value: float) -> None:
+        Node.__init__(self, op, args)
+        self.value = value
 
 
-def _node(op: str, args: tuple[Node, ...] = (), data: Any = None) -> Node:
-    key = (op, data, *map(id, args))  # a live node keeps its arguments, and so their ids, alive
+class Truth(Node):
+    __slots__ = ("value",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], value: bool) -> None:
+        Node.__init__(self, op, args)
+        self.value = value
+
+
+class Variable(Node):
+    __slots__ = ("name",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], name: str) -> None:
+        Node.__init__(self, op, args)
+        self.name, self.variables = name, frozenset([name])
+
+
+class Read(Node):
+    """A derivative of something trained: a field, an unknown or an output of a network. Its arguments are the point."""
+
+    __slots__ = ("name", "orders")
+
+    def __init__(self, op: str, args: tuple[Node, ...], name: str, orders: tuple[int, ...]) -> None:
+        Node.__init__(self, op, args)
+        self.name, self.orders, self.trained = name, orders, True
+
+    @property
+    def key(self) -> tuple[str, tuple[int, ...]]:
+        """What is read, at whatever point."""
+        return self.name, self.orders
+
+    def with_args(self, args: Sequence[Node]) -> Read:
+        return read(self.name, self.orders, args)
+
+    def with_orders(self, orders: Sequence[int]) -> Read:
+        return read(self.name, orders, self.args)
+
+
+class Given(Node):
+    """The same for a field that is not trained but taken from `source`, as a table is from its `Array`."""
+
+    __slots__ = ("name", "orders", "source")
+
+    def __init__(self, op: str, args: tuple[Node, ...], source: Tabulated, name: str, orders: tuple[int, ...]) -> None:
+        Node.__init__(self, op, args)
+        self.source, self.name, self.orders = source, name, orders
+
+    def with_args(self, args: Sequence[Node]) -> Given:
+        return _node(Given, "given", tuple(args), self.source, self.name, self.orders)
+
+    def with_orders(self, orders: Sequence[int]) -> Given:
+        return _node(Given, "given", self.args, self.source, self.name, tuple(orders))
+
+
+class Power(Node):
+    __slots__ = ("exponent",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], exponent: float) -> None:
+        Node.__init__(self, op, args)
+        self.exponent = exponent
+
+    def with_args(self, args: Sequence[Node]) -> Node:
+        return power(args[0], self.exponent)
+
+
+class Call(Node):
+    """The built-in function that `op` names. The Bessel and polygamma functions have an order."""
+
+    __slots__ = ("order",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], order: float | None) -> None:
+        Node.__init__(self, op, args)
+        self.order = order
+
+    def with_args(self, args: Sequence[Node]) -> Node:
+        return call(self.op, *args, order=self.order)
+
+
+class Sum(Node):
+    """Over the nodes of a rule. The argument holds the weight."""
+
+    __slots__ = ("rule",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], rule: Rule) -> None:
+        Node.__init__(self, op, args)
+        self.rule, self.variables = rule, self.variables - rule.binds(self.variables)
+
+    def with_args(self, args: Sequence[Node]) -> Node:
+        return summed(args[0], self.rule)
+
+
+class Bucket(Node):
+    """The index of the interval between knots that holds the argument, or of the nearest one."""
+
+    __slots__ = ("knots",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], knots: Array) -> None:
+        Node.__init__(self, op, args)
+        self.knots = knots
+
+    def with_args(self, args: Sequence[Node]) -> Node:
+        return bucket(args[0], self.knots)
+
+
+class Lookup(Node):
+    """The entry whose index is the argument."""
+
+    __slots__ = ("entries",)
+
+    def __init__(self, op: str, args: tuple[Node, ...], entries: Array) -> None:
+        Node.__init__(self, op, args)
+        self.entries = entries
+
+    def with_args(self, args: Sequence[Node]) -> Node:
+        return lookup(args[0], self.entries)
+
+
+_Kind = TypeVar("_Kind", bound=Node)
+_NO_VARIABLES: frozenset[str] = frozenset()
+_interned: WeakValueDictionary[tuple[Hashable, ...], Any] = WeakValueDictionary()
+
+
+def _node(kind: type[_Kind], op: str, args: tuple[Node, ...], *held: Any) -> _Kind:
+    key = (op, held, *map(id, args))  # a live node keeps its arguments, and so their ids, alive
     node = _interned.get(key)
     if node is None:
         deadline.check()
-        node = _interned[key] = Node(op, args, data)
+        node = _interned[key] = kind(op, args, *held)
     return node
 
 
-def constant(value: float) -> Node:
-    return _node("constant", (), float(value) + 0.0)
+def constant(value: float) -> Constant:
+    return _node(Constant, "constant", (), float(value) + 0.0)
 
 
-ZERO, ONE, MINUS_ONE = constant(0), constant(1), constant(-1)
-TRUE, FALSE = _node("truth", (), True), _node("truth", (), False)
+def value_of(node: Node) -> float:
+    """Of a node that is known to have folded to a constant."""
+    assert isinstance(node, Constant), node.op
+    return node.value
+
+
+ZERO: Node = constant(0)
+ONE: Node = constant(1)
+MINUS_ONE: Node = constant(-1)
+TRUE: Node = _node(Truth, "truth", (), True)
+FALSE: Node = _node(Truth, "truth", (), False)
 
 
 def wrap(value: Node | float) -> Node:
     return value if isinstance(value, Node) else constant(value)
 
 
-def variable(name: str) -> Node:
-    return _node("variable", (), name)
+def variable(name: str) -> Variable:
+    return _node(Variable, "variable", (), name)
 
 
-def read(name: str, orders: Sequence[int] = (), point: Sequence[Node] = ()) -> Node:
-    """A derivative, at a point, of something trained: a field, an unknown or an output of a network."""
-    return _node("read", tuple(point), (name, tuple(orders)))
+def read(name: str, orders: Sequence[int] = (), point: Sequence[Node] = ()) -> Read:
+    return _node(Read, "read", tuple(point), name, tuple(orders))
 
 
 def add(a: Node, b: Node) -> Node:
-    if b.is_constant:
+    if isinstance(b, Constant):
         a, b = b, a
-    if a.is_constant and b.is_constant:
-        return constant(a.data + b.data)
+    if isinstance(a, Constant) and isinstance(b, Constant):
+        return constant(a.value + b.value)
     if a is ZERO:
         return b
-    return multiply(constant(2), a) if a is b else _node("add", (a, b))
+    return multiply(constant(2), a) if a is b else _node(Node, "add", (a, b))
 
 
 def subtract(a: Node, b: Node) -> Node:
-    if b.is_constant:
-        return add(constant(-b.data), a)
+    if isinstance(b, Constant):
+        return add(constant(-b.value), a)
     if a is ZERO:
         return -b
-    return ZERO if a is b else _node("subtract", (a, b))
+    return ZERO if a is b else _node(Node, "subtract", (a, b))
 
 
 def multiply(a: Node, b: Node) -> Node:
-    if b.is_constant:
+    if isinstance(b, Constant):
         a, b = b, a
     if a is ZERO or b is ZERO:
         return ZERO
-    if a.is_constant:
-        if b.is_constant:
-            return constant(a.data * b.data)
+    if isinstance(a, Constant):
+        if isinstance(b, Constant):
+            return constant(a.value * b.value)
         if a is ONE:
             return b
-        if b.op == "multiply" and b.args[0].is_constant:
-            return multiply(constant(a.data * b.args[0].data), b.args[1])
-    return _node("multiply", (a, b))
+        if b.op == "multiply" and isinstance(factor := b.args[0], Constant):
+            return multiply(constant(a.value * factor.value), b.args[1])
+    return _node(Node, "multiply", (a, b))
 
 
 def power(base: Node, exponent: float) -> Node:
     if exponent in (0, 1):
         return base if exponent else ONE
-    if base.is_constant:
+    if isinstance(base, Constant):
         with np.errstate(all="ignore"):
-            return constant(np.float64(base.data) ** exponent)
-    if base.op == "power" and float(exponent).is_integer():
-        return power(base.args[0], base.data * exponent)
-    return _node("power", (base,), float(exponent))
+            return constant(np.float64(base.value) ** exponent)
+    if isinstance(base, Power) and float(exponent).is_integer():
+        return power(base.args[0], base.exponent * exponent)
+    return _node(Power, "power", (base,), float(exponent))
 
 
 def call(name: str, *args: Node, order: float | None = None) -> Node:
     if all(arg.is_constant for arg in args):
-        return constant(fold(name, *([] if order is None else [order]), *(arg.data for arg in args)))
-    return _node(name, args, order)
+        return constant(fold(name, *([] if order is None else [order]), *map(value_of, args)))
+    return _node(Call, name, args, order)
 
 
 def positive(level: Node) -> Node:
     """The only comparison: `level > 0`."""
-    if level.is_constant:
-        return TRUE if level.data > 0 else FALSE
-    return _node("positive", (level,))
+    if isinstance(level, Constant):
+        return TRUE if level.value > 0 else FALSE
+    return _node(Node, "positive", (level,))
 
 
 def negation(test: Node) -> Node:
-    if test.op == "truth":
-        return FALSE if test.data else TRUE
-    return test.args[0] if test.op == "not" else _node("not", (test,))
+    if isinstance(test, Truth):
+        return FALSE if test.value else TRUE
+    return test.args[0] if test.op == "not" else _node(Node, "not", (test,))
 
 
 def both(a: Node, b: Node) -> Node:
     if a is FALSE or b is FALSE:
         return FALSE
-    return b if a is TRUE else a if b is TRUE or a is b else _node("and", (a, b))
+    return b if a is TRUE else a if b is TRUE or a is b else _node(Node, "and", (a, b))
 
 
 def either(a: Node, b: Node) -> Node:
@@ -200,37 +361,37 @@ def either(a: Node, b: Node) -> Node:
 
 def select(test: Node, a: Node | float, b: Node | float) -> Node:
     a, b = wrap(a), wrap(b)
-    if test.op == "truth":
-        return a if test.data else b
+    if isinstance(test, Truth):
+        return a if test.value else b
     if test.op == "not":
         return select(test.args[0], b, a)
-    return a if a is b else _node("select", (test, a, b))
+    return a if a is b else _node(Node, "select", (test, a, b))
 
 
 def summed(integrand: Node, rule: Rule) -> Node:
-    """The sum over the nodes of a rule; the integrand holds the weight."""
-    return ZERO if integrand is ZERO else _node("sum", (integrand,), rule)
+    return ZERO if integrand is ZERO else _node(Sum, "sum", (integrand,), rule)
 
 
 def bucket(position: Node, knots: Array) -> Node:
-    """The index of the interval between knots that holds `position`, or of the nearest one."""
-    if position.is_constant:
-        return constant(np.searchsorted(knots.values[1:-1], position.data, side="right"))
-    return _node("bucket", (position,), knots)
+    if isinstance(position, Constant):
+        return constant(int(np.searchsorted(knots.values[1:-1], position.value, side="right")))
+    return _node(Bucket, "bucket", (position,), knots)
 
 
 def lookup(index: Node, entries: Array) -> Node:
-    return constant(entries.values[int(index.data)]) if index.is_constant else _node("lookup", (index,), entries)
+    if isinstance(index, Constant):
+        return constant(entries.values[int(index.value)])
+    return _node(Lookup, "lookup", (index,), entries)
 
 
-def given(function: Callable[..., np.ndarray], orders: Sequence[int], point: Sequence[Node]) -> Node:
-    """A derivative of a function known only by its values, `function(orders, *point)`: an earlier solution."""
-    return _node("given", tuple(point), (function, tuple(orders)))
+def given(source: Tabulated, leaf: Read | Given) -> Given:
+    """What a read finds in fields that are already known."""
+    return _node(Given, "given", leaf.args, source, leaf.name, leaf.orders)
 
 
 def guard(test: Node, value: Node) -> Node:
     """`value`, through which autograd passes only where `test` holds."""
-    return _node("guard", (test, value))
+    return _node(Node, "guard", (test, value))
 
 
 def total(terms: Iterable[Node]) -> Node:
@@ -241,7 +402,8 @@ def product(factors: Iterable[Node]) -> Node:
     return reduce(multiply, factors, ONE)
 
 
-_PLAIN: dict[str, Callable[..., Node]] = {
+# The operations that hold nothing but their arguments.
+PLAIN: dict[str, Callable[..., Node]] = {
     "add": add,
     "subtract": subtract,
     "multiply": multiply,
@@ -251,23 +413,17 @@ _PLAIN: dict[str, Callable[..., Node]] = {
     "select": select,
     "guard": guard,
 }
-_WITH_DATA: dict[str, Callable[..., Node]] = {"power": power, "sum": summed, "bucket": bucket, "lookup": lookup}
 
 
 def build(op: str, args: Sequence[Node], data: Any) -> Node:
-    """The node of any operation that has arguments."""
-    if op in _PLAIN:
-        return _PLAIN[op](*args)
-    if op in _WITH_DATA:
-        return _WITH_DATA[op](*args, data)
+    if op in PLAIN:
+        return PLAIN[op](*args)
     if op == "read":
         return read(data[0], data[1], args)
     if op == "given":
-        function, orders = data
-        return given(function, orders, args)
-    if op in VALUES:
-        return call(op, *args, order=data)
-    raise ValueError(f"{op} is not an operation")
+        return data.with_args(args)
+    kinds: dict[str, Callable[..., Node]] = {"power": power, "sum": summed, "bucket": bucket, "lookup": lookup}
+    return kinds[op](*args, data) if op in kinds else call(op, *args, order=data)
 
 
 def walk(roots: Iterable[Node], enter: Callable[[Node], Any] = lambda node: True) -> Iterator[Node]:
@@ -286,5 +442,5 @@ def walk(roots: Iterable[Node], enter: Callable[[Node], Any] = lambda node: True
                 stack.extend((arg, False) for arg in reversed(node.args) if arg not in seen)
 
 
-def reads(*roots: Node) -> list[Node]:
-    return [node for node in walk(roots, lambda node: node.trained) if node.op == "read"]
+def reads(*roots: Node) -> list[Read]:
+    return [node for node in walk(roots, lambda node: node.trained) if isinstance(node, Read)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pinnc.graph.nodes import ONE, ZERO, Node, call, constant, positive, select
+from pinnc.graph.nodes import ONE, ZERO, Constant, Node, call, constant, positive, select
 
 
 class Pair(NamedTuple):
@@ -33,8 +33,8 @@ def modulus(z: Pair) -> Node:
 
 
 def power(base: Pair, exponent: Pair) -> Pair:
-    if exponent.is_real and exponent.re.is_constant:
-        n = exponent.re.data
+    if exponent.is_real and isinstance(exponent.re, Constant):
+        n = exponent.re.value
         if base.is_real:
             return Pair(base.re**n)
         if n == -1:

@@ -11,7 +11,21 @@ import numpy as np
 
 from pinnc import deadline
 from pinnc.graph.functions import VALUES
-from pinnc.graph.nodes import Node, Rule, walk
+from pinnc.graph.nodes import (
+    Bucket,
+    Call,
+    Constant,
+    Given,
+    Lookup,
+    Node,
+    Power,
+    Rule,
+    Sum,
+    Truth,
+    Variable,
+    split_column,
+    walk,
+)
 
 _UNCHECKED = 32  # operations between two looks at the deadline
 
@@ -31,34 +45,34 @@ class Backend:
     def array(self, values: Any) -> Any:
         return np.asarray(values)
 
-    def function(self, node: Node) -> Callable[..., Any]:
-        return VALUES[node.op] if node.data is None else partial(VALUES[node.op], node.data)
+    def function(self, node: Call) -> Callable[..., Any]:
+        return VALUES[node.op] if node.order is None else partial(VALUES[node.op], node.order)
 
     def integer(self, values: Any) -> Any:
         return np.asarray(values).astype(int)
 
     def operation(self, node: Node, axes: Mapping[str, int]) -> Callable[..., Any]:
-        match node.op:
-            case "add" | "subtract" | "multiply" | "and" | "not":
-                return _OPERATORS[node.op]
-            case "power":
-                return partial(_power, node.data)
-            case "positive":
-                return lambda level: level > 0
-            case "select":
+        if node.op in _OPERATORS:
+            return _OPERATORS[node.op]
+        match node:
+            case Call():
+                return self.function(node)
+            case Power():
+                return partial(_power, node.exponent)
+            case Node(op="select"):
                 return self.xp.where
-            case "sum":
-                axis = axes[node.data.name]
+            case Sum():
+                axis = axes[node.rule.name]
                 return lambda terms: terms.sum(axis, keepdims=True)
-            case "bucket":
-                inner = self.array(node.data.values[1:-1].copy())
+            case Bucket():
+                inner = self.array(node.knots.values[1:-1].copy())
                 return lambda position: self.xp.searchsorted(inner, position + 0.0, side="right")
-            case "given":
-                return partial(*node.data)
-            case "lookup":
-                entries = self.array(node.data.values.copy())
+            case Lookup():
+                entries = self.array(node.entries.values.copy())
                 return lambda index: entries[self.integer(index)]
-        return self.function(node)
+            case Given():
+                return partial(node.source.values, node.name, node.orders)
+        raise ValueError(f"{node.op} is not an operation of this backend")
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -67,12 +81,13 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "multiply": operator.mul,
     "and": operator.and_,
     "not": operator.invert,
+    "positive": lambda level: level > 0,
 }
 NUMPY = Backend()
 
 
 def rules_in(roots: Iterable[Node]) -> list[Rule]:
-    return sorted({node.data for node in walk(roots) if node.op == "sum"}, key=lambda rule: rule.name)
+    return sorted({node.rule for node in walk(roots) if isinstance(node, Sum)}, key=lambda rule: rule.name)
 
 
 def rule_axes(roots: Iterable[Node]) -> dict[str, int]:
@@ -87,7 +102,11 @@ def lay_out(points: Mapping[str, Any], rules: Mapping[str, Any], axes: Mapping[s
         return column.reshape([-1 if i == axis else 1 for i in range(1 + len(axes))])
 
     columns = {name: along(0, column) for name, column in points.items()}
-    return columns | {name: along(axes[name.partition(":")[0]], column) for name, column in rules.items()}
+    return columns | {name: along(axes[split_column(name)[0]], column) for name, column in rules.items()}
+
+
+def _missing(node: Node) -> None:
+    raise KeyError(f"no value is given for a {node.op}")
 
 
 class Program:
@@ -108,7 +127,7 @@ class Program:
         self.inputs = [node for node in order if is_input(node)]
         self._inputs = [slot[node] for node in self.inputs]
         self._outputs = [slot[node] for node in outputs]
-        self._start = [backend.array(node.data) if node.op in ("constant", "truth") else None for node in order]
+        self._start = [backend.array(node.value) if isinstance(node, Constant | Truth) else None for node in order]
         steps = [node for node in order if node.args and not is_input(node)]
         last_use = {arg: node for node in steps for arg in node.args}
         kept = set(outputs)
@@ -138,11 +157,10 @@ class Program:
                         slots[i] = None
         return [slots[i] for i in self._outputs]
 
-    def on(self, columns: Mapping[str, Any], values: Callable[[Node], Any] | None = None) -> list[Any]:
+    def on(self, columns: Mapping[str, Any], values: Callable[[Any], Any] | None = None) -> list[Any]:
         """Run on variables by name; `values` supplies the other inputs."""
-        return self(
-            columns[node.data] if node.op == "variable" or values is None else values(node) for node in self.inputs
-        )
+        supply = values or _missing
+        return self(columns[node.name] if isinstance(node, Variable) else supply(node) for node in self.inputs)
 
 
 def evaluate(root: Node, columns: Mapping[str, Any]) -> np.ndarray:

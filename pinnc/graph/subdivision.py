@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pinnc.graph.intervals import Bounds, Interval, magnitudes
-from pinnc.graph.nodes import Node, walk
+from pinnc.graph.nodes import Bucket, Lookup, Node, Power, walk
 
 FINEST = 1e-12  # of an interval: a jump or a pole is located this closely
 _PARTS = 4  # into which a box is divided, along one axis
@@ -73,11 +73,11 @@ def is_switch(node: Node) -> bool:
 
 
 def _is_exponential(node: Node) -> bool:
-    return node.op == "exp" or (node.op == "power" and node.data > _HIGH_POWER)
+    return node.op == "exp" or (isinstance(node, Power) and node.exponent > _HIGH_POWER)
 
 
 def is_singular(node: Node) -> bool:
-    return node.op in _SINGULAR or (node.op == "power" and not (node.data > 0 and node.data.is_integer()))
+    return node.op in _SINGULAR or (isinstance(node, Power) and not (node.exponent > 0 and node.exponent.is_integer()))
 
 
 def abrupt_nodes(functions: Iterable[Node], names: Iterable[str]) -> list[Node]:
@@ -95,14 +95,16 @@ def abrupt_nodes(functions: Iterable[Node], names: Iterable[str]) -> list[Node]:
 def _sharp_knots(functions: Sequence[Node]) -> dict[Node, np.ndarray]:
     """For each bucket, how many of its knots up to each interval are worth locating."""
     sharp: dict[Node, np.ndarray] = {}
-    for node in (node for node in walk(functions) if node.op == "lookup"):
-        buckets = [part for part in walk(node.args, lambda part: part.op != "bucket") if part.op == "bucket"]
-        shape = [len(bucket.data.values) - 1 for bucket in buckets]
-        is_whole = np.prod(shape) == len(node.data.values)  # else it has the knots, or a slice of the table is read
+    for node in (node for node in walk(functions) if isinstance(node, Lookup)):
+        buckets = [
+            part for part in walk(node.args, lambda part: not isinstance(part, Bucket)) if isinstance(part, Bucket)
+        ]
+        shape = [len(bucket.knots.values) - 1 for bucket in buckets]
+        is_whole = np.prod(shape) == len(node.entries.values)  # else it has the knots, or a slice of the table is read
         for axis, (bucket, count) in enumerate(zip(buckets, shape)):
             found = sharp.setdefault(bucket, np.full(count - 1, count <= _FEW_KNOTS))
             if is_whole and count > _FEW_KNOTS:
-                entries = np.moveaxis(node.data.values.reshape(shape), axis, 0).reshape(count, -1)
+                entries = np.moveaxis(node.entries.values.reshape(shape), axis, 0).reshape(count, -1)
                 steps = np.abs(np.diff(entries, axis=0)).max(1)
                 found |= steps > max(_SHARP_KNOT * np.median(steps), _TAIL * np.abs(entries).max())
     return {bucket: np.append(0, np.cumsum(found)) for bucket, found in sharp.items()}
@@ -154,7 +156,7 @@ class _Watch:
         (low, high), (first, last) = bounds[node], bounds[node.args[0]]
         if node.op == "positive":
             return low < high
-        if node.op == "bucket":  # one that reads no table only asks for boxes as small as its intervals
+        if isinstance(node, Bucket):  # one that reads no table only asks for boxes as small as its intervals
             return self._knots[node][low] < self._knots[node][high] if node in self._knots else high - low > 1
         if _is_exponential(node):
             least, most = magnitudes((low, high))

@@ -213,7 +213,7 @@ class Model(nn.Module):
             formulas = self._compiled.objective(self._backend).formulas.values()
             for network, module in zip(self._compiled.plan.ansatz.networks, self.networks):
                 sites = [site for formula in formulas for site in formula.sites if site.network.name == network.name]
-                Autograd(module, network).check({leaf.data[1] for site in sites for leaf in site.reads}, self.like)
+                Autograd(module, network).check({leaf.orders for site in sites for leaf in site.reads}, self.like)
 
         if not self._is_built_in:
             self._schedule.use(self.networks, None, test)

@@ -18,7 +18,7 @@ from pinnc.errors import DataError, PinncError, ProblemError, Unsupported
 from pinnc.frontend.conversion import name_of
 from pinnc.frontend.free import check_expression, free_expression
 from pinnc.graph.lowering import Lowering, parts_of, whole_of
-from pinnc.graph.nodes import Node, reads, variable, walk
+from pinnc.graph.nodes import Call, Node, Read, reads, variable, walk
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 from pinnc.modules.derivatives import DerivativeGraph, recording
 from pinnc.modules.soundness import Schedule, require_differentiable
@@ -60,9 +60,9 @@ class _Evaluation:
         self.points = {point: Program(guarded(point), backend, axes=self.axes) for point in points}
         self.wanted: dict[str, frozenset[Orders]] = {}  # of each field of which more is asked than its values here
         for leaf in reads(*roots):
-            if any(leaf.data[1]) or leaf.args != tuple(map(variable, names.coordinates)):
-                name = whole_of(leaf.data[0])
-                self.wanted[name] = self.wanted.get(name, frozenset()) | {leaf.data[1]}
+            if any(leaf.orders) or leaf.args != tuple(map(variable, names.coordinates)):
+                name = whole_of(leaf.name)
+                self.wanted[name] = self.wanted.get(name, frozenset()) | {leaf.orders}
 
 
 class _Call:
@@ -79,8 +79,8 @@ class _Call:
         columns = lay_out(self._flat, evaluation.rules, evaluation.axes)
         least = (math.prod(self.shape), *[1] * len(evaluation.axes))
 
-        def value(leaf: Node) -> Tensor:
-            (part, orders), name = leaf.data, whole_of(leaf.data[0])
+        def value(leaf: Read) -> Tensor:
+            (part, orders), name = leaf.key, whole_of(leaf.name)
             if (name, leaf.args) not in self._graphs:
                 point = evaluation.points[leaf.args].on(columns)
                 shape = torch.broadcast_shapes(least, *(each.shape for each in point))
@@ -200,7 +200,8 @@ class Residual(nn.Module):
             except ProblemError:  # the expression does not use it, or only where a number must stand
                 components = ()
             nodes = walk(part for pair in map(Lowering().pair, components) for part in pair)
-            found = {(node.data, *node.args) for node in nodes if node.op == "besselj" and node.data > _TRACER / 2}
+            bessels = (node for node in nodes if isinstance(node, Call) and node.op == "besselj")
+            found = {(node.order, *node.args) for node in bessels if node.order and node.order > _TRACER / 2}
             self._needs[names, constant, x] = bool(found - {(_TRACER, variable(x))})
         return self._needs[names, constant, x]
 

@@ -12,7 +12,7 @@ import torch
 
 from pinnc.graph.calculus import derivative
 from pinnc.graph.functions import SPECIAL
-from pinnc.graph.nodes import Node, build, call, guard, negation, select, variable, walk
+from pinnc.graph.nodes import Call, Node, Read, guard, negation, select, variable, walk
 from pinnc.graph.program import NUMPY, Backend, Program
 
 
@@ -37,9 +37,9 @@ class Torch(Backend):
     def integer(self, values: torch.Tensor) -> torch.Tensor:
         return values.long()
 
-    def function(self, node: Node) -> Callable[..., Any]:
+    def function(self, node: Call) -> Callable[..., Any]:
         if node.op in SPECIAL and node.op not in ("erf", "erfc"):
-            return partial(_Special.apply, call(node.op, variable("x"), order=node.data))
+            return partial(_Special.apply, node.with_args([variable("x")]))
         if node.op == "sech":
             return lambda x: 1 / x.clamp(-80, 80).cosh()  # an overflow would make the gradient NaN
         return getattr(torch, node.op)
@@ -54,7 +54,7 @@ class _Special(torch.autograd.Function):
     """A special function through SciPy: torch's own are inexact, and silently have no gradient."""
 
     @staticmethod
-    def forward(ctx: Any, function: Node, x: torch.Tensor) -> torch.Tensor:
+    def forward(ctx: Any, function: Call, x: torch.Tensor) -> torch.Tensor:
         ctx.function = function
         ctx.save_for_backward(x)
         return Torch(x.dtype, x.device).array(NUMPY.function(function)(x.detach().cpu().double().numpy()))
@@ -81,14 +81,14 @@ def guarded(roots: Iterable[Node], varies: Callable[[Node], object] = lambda nod
             return bool(varies(node)) and node.op not in _FLAT
 
         roots, done = list(roots), dict[Node, Node]()
-        for node in walk(roots, lambda node: is_open(node) and node.op != "read"):
+        for node in walk(roots, lambda node: is_open(node) and not isinstance(node, Read)):
             if not is_open(node):
                 done[node] = node
             elif node.op in ("variable", "read"):
                 done[node] = at_leaf(node)
             else:
                 args = [done[arg] for arg in node.args]
-                done[node] = at_select(*args) if node.op == "select" else build(node.op, args, node.data)
+                done[node] = at_select(*args) if node.op == "select" else node.with_args(args)
         return [done[root] for root in roots]
 
     def inside(test: Node, branch: Node) -> Node:

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from pinnc.ansatz import Ansatz
 from pinnc.graph.calculus import collect, partials
-from pinnc.graph.nodes import Node, reads, walk
+from pinnc.graph.nodes import Node, Power, Read, reads, walk
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 from pinnc.runtime.backend import Torch, guarded
 from pinnc.runtime.jets import Jet
@@ -64,7 +64,7 @@ class Linearized:
     weights: Weights
     prepared: Prepared
     values: Tensor  # (rows, points)
-    slopes: list[dict[Node, Tensor]]  # of each row, by read
+    slopes: list[dict[Read, Tensor]]  # of each row, by read
     tapes: list[Any]
 
 
@@ -77,11 +77,11 @@ class Formula:
         self.axes = rule_axes(self.rows)
         self.rules = rules_in(self.rows)
         leaves = reads(*self.rows)
-        self._scalars = {leaf: ansatz.scalars.index(leaf.data[0]) for leaf in leaves if leaf.data[0] in ansatz.scalars}
+        self._scalars = {leaf: ansatz.scalars.index(leaf.name) for leaf in leaves if leaf.name in ansatz.scalars}
         self._partials = [partials(row) if linear else {} for row in self.rows]
         self.sites = sites_of(leaves, ansatz, dict(zip(self.rows, self._partials)))
         self._outputs = [*self.rows, *(slope for row in self._partials for slope in row.values())]
-        trained = walk(self._outputs, lambda node: node.trained and node.op != "read")
+        trained = walk(self._outputs, lambda node: node.trained and not isinstance(node, Read))
         self._known = {node: None for node in trained if not node.trained and not node.is_constant}
         features = (node for site in self.sites for channel in site.inputs for node in channel or ())
         self._static_outputs = list(dict.fromkeys([*self._known, *features]))
@@ -93,7 +93,8 @@ class Formula:
         """Whether the rows are polynomials in the reads, as most are."""
         steps = (node for node in walk(self.rows, lambda node: node.trained) if node.trained)
         return all(
-            n.op in ("read", "add", "subtract", "multiply", "sum") or (n.op == "power" and n.data > 0 == n.data % 1)
+            n.op in ("read", "add", "subtract", "multiply", "sum")
+            or (isinstance(n, Power) and n.exponent > 0 == n.exponent % 1)
             for n in steps
         )
 
@@ -132,7 +133,7 @@ class Formula:
         for site, inputs, shape in zip(self.sites, at.inputs, at.shapes):
             name = site.network.name
             found, tape = site.read(weights.kernels[name], weights.groups[name], inputs, shape, taped)
-            value |= found
+            value.update(found.items())
             tapes.append(tape)
         return program(value[node] for node in program.inputs), tapes
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from pinnc.compiler.plan import Block, Plan
 from pinnc.compiler.probe import Columns, rule_columns
+from pinnc.compiler.statements import MEASURED
 from pinnc.errors import blamed_on_first
 from pinnc.graph.calculus import is_affine
 from pinnc.runtime.backend import Torch
@@ -32,7 +33,7 @@ class Objective:
         # What the trainer multiplies a block's rows by, beyond their own weights.
         self.factors = dict.fromkeys(plan.blocks, 1.0)
         measured = [block.columns for block in plan.blocks if block.columns]
-        self.measurements = sum(len(columns["measured:"]) for columns in measured)
+        self.measurements = sum(len(columns[MEASURED]) for columns in measured)
 
     @cached_property
     def sampled(self) -> list[Block]:

@@ -13,7 +13,7 @@ from torch import Tensor
 from pinnc.ansatz import Ansatz, Network
 from pinnc.errors import Unsupported
 from pinnc.graph.calculus import Derivatives, substitute_all
-from pinnc.graph.nodes import ZERO, Node, reads, walk
+from pinnc.graph.nodes import ZERO, Constant, Node, Read, reads, walk
 from pinnc.runtime.channels import Channels, Orders, Sum, below, channels_for, rank
 from pinnc.runtime.jets import Jet
 from pinnc.runtime.kernel import Kernel
@@ -25,11 +25,11 @@ class Site:
     point: tuple[Node, ...]
     channels: Channels
     inputs: tuple[tuple[Node, ...] | None, ...]  # the jet of the features: by channel, then feature; None is zero
-    reads: dict[Node, tuple[int, int]]  # channel and output
+    reads: dict[Read, tuple[int, int]]  # channel and output
 
     def read(
         self, kernel: Kernel, weights: Tensor, inputs: Jet, shape: Sequence[int], taped: bool
-    ) -> tuple[dict[Node, Tensor], Any]:
+    ) -> tuple[dict[Read, Tensor], Any]:
         """The values of the reads, and the kernel's tape."""
         out, tape = kernel.forward(weights, self.channels, inputs, {i for i, _ in self.reads.values()}, taped)
         values = {
@@ -46,22 +46,22 @@ def _monomial(node: Node) -> tuple[float, frozenset[tuple[Node, int]]]:
         if each.op == "multiply":
             for argument in each.args:
                 counts[argument] += counts[each]
-        elif each.is_constant:
-            number *= each.data ** counts[each]
+        elif isinstance(each, Constant):
+            number *= each.value ** counts[each]
         else:
             factors[each] = counts[each]
     return number, frozenset(factors.items())
 
 
-def _sums(members: Sequence[Node], slopes: Mapping[Node, Mapping[Node, Node]], tested: set[Node]) -> tuple[Sum, ...]:
+def _sums(members: Sequence[Read], slopes: Mapping[Node, Mapping[Read, Node]], tested: set[Read]) -> tuple[Sum, ...]:
     """Rows whose slopes by some derivatives keep constant ratios use only one combination of those derivatives."""
-    alone = {leaf.data[1] for leaf in members if leaf in tested}  # a test has no slope, but still looks
-    alone |= {lower for leaf in members for lower in below(leaf.data[1]) if lower != leaf.data[1]}
+    alone = {leaf.orders for leaf in members if leaf in tested}  # a test has no slope, but still looks
+    alone |= {lower for leaf in members for lower in below(leaf.orders) if lower != leaf.orders}
     uses: dict[Orders, list[tuple[Any, ...]]] = {}
     for row, by_read in enumerate(slopes.values()):
-        for leaf in sorted(members, key=lambda leaf: leaf.data):
-            if leaf in by_read and leaf.data[1] not in alone:
-                uses.setdefault(leaf.data[1], []).append((*_monomial(by_read[leaf]), row, leaf.data[0]))
+        for leaf in sorted(members, key=lambda leaf: leaf.key):
+            if leaf in by_read and leaf.orders not in alone:
+                uses.setdefault(leaf.orders, []).append((*_monomial(by_read[leaf]), row, leaf.name))
     groups: dict[Hashable, list[tuple[Orders, float]]] = {}
     for orders, found in sorted(uses.items(), key=lambda item: rank(item[0]), reverse=True):
         if 0 < abs(first := found[0][0]) < math.inf:
@@ -71,29 +71,29 @@ def _sums(members: Sequence[Node], slopes: Mapping[Node, Mapping[Node, Node]], t
 
 
 def sites_of(
-    leaves: Iterable[Node], ansatz: Ansatz, slopes: Mapping[Node, Mapping[Node, Node]] | None = None
+    leaves: Iterable[Read], ansatz: Ansatz, slopes: Mapping[Node, Mapping[Read, Node]] | None = None
 ) -> list[Site]:
     """Given the slopes of each row by its reads, derivatives that are only used together may share a channel."""
     owner = {output: network for network in ansatz.networks for output in network.outputs}
-    groups: dict[tuple[Network, tuple[Node, ...]], list[Node]] = {}
+    groups: dict[tuple[Network, tuple[Node, ...]], list[Read]] = {}
     for leaf in leaves:
         if any(argument.trained for argument in leaf.args):
             raise Unsupported(
                 "a field is read at a place that itself depends on a field or an unknown",
                 "Read fields at places given by the coordinates and known numbers.",
             )
-        if leaf.data[0] in owner:
-            groups.setdefault((owner[leaf.data[0]], leaf.args), []).append(leaf)
+        if leaf.name in owner:
+            groups.setdefault((owner[leaf.name], leaf.args), []).append(leaf)
     tests = (node for node in walk(slopes or (), lambda node: node.trained) if node.op in ("positive", "bucket"))
     derivatives, tested = Derivatives(), set(reads(*tests))
     sites = []
     for (network, point), members in groups.items():
-        channels = channels_for(frozenset(leaf.data[1] for leaf in members), _sums(members, slopes or {}, tested))
+        channels = channels_for(frozenset(leaf.orders for leaf in members), _sums(members, slopes or {}, tested))
         inputs = []
         for orders in channels.orders:
             jet = [derivatives.mixed(feature, network.arguments, orders) for feature in network.features]
             placed = tuple(substitute_all(jet, dict(zip(network.arguments, point))))
             inputs.append(None if any(orders) and all(node is ZERO for node in placed) else placed)
-        places = {leaf: (channels.index[leaf.data[1]], network.outputs.index(leaf.data[0])) for leaf in members}
+        places = {leaf: (channels.index[leaf.orders], network.outputs.index(leaf.name)) for leaf in members}
         sites.append(Site(network, point, channels, tuple(inputs), places))
     return sites

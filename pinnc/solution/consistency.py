@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from pinnc.graph.lowering import parts_of
-from pinnc.graph.nodes import walk
+from pinnc.graph.nodes import Read, walk
 from pinnc.solution.accuracy import even_points
 from pinnc.solution.base import BaseSolution
 from pinnc.solution.kernels import kernel_fits
@@ -52,6 +52,6 @@ def _check_piece(piece: Piece) -> None:
     arity = {output: len(network.arguments) for network in ansatz.networks for output in network.outputs}
     arity |= dict.fromkeys(ansatz.scalars, 0)
     for arguments, body in ansatz.functions.values():
-        leaves = (node for node in walk([body]) if node.op == "read")
-        known = all(arity.get(leaf.data[0]) == len(leaf.args) for leaf in leaves)
+        leaves = (node for node in walk([body]) if isinstance(node, Read))
+        known = all(arity.get(leaf.name) == len(leaf.args) for leaf in leaves)
         _require(known and body.variables <= set(arguments), "the trial functions")

@@ -29,7 +29,7 @@ class Expression:
         self.is_complex = not all(pair.is_real for pair in components)
         roots, domain = [part for pair in components for part in pair[: 1 + self.is_complex]], fields.domain
         variables = frozenset().union(*(root.variables for root in roots))
-        self._has_normal = any(normal(name).data in variables for name in domain.space)
+        self._has_normal = any(normal(name).name in variables for name in domain.space)
         needed = variables | set(domain.space if self._has_normal else ())
         self.coordinates = tuple(name for name in domain.names if name in needed)  # on which the value depends
         self._integration = Integration(roots, fields, min(max(_FINE, accuracy), _COARSE))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -22,11 +22,6 @@ from pinnc.system import System
 # The graph's name for each operation of the format. An operation that the graph renames gets an entry of its own.
 GRAPH_NAMES = {name: name for name in schema.OPERATIONS}
 _SAVED_NAMES = {op: name for name, op in GRAPH_NAMES.items()}
-_LEAVES: dict[str, Callable[[Any], Node]] = {
-    "constant": nodes.constant,
-    "truth": lambda holds: nodes.TRUE if holds else nodes.FALSE,
-    "variable": nodes.variable,
-}
 
 
 class GraphWriter:
@@ -41,21 +36,29 @@ class GraphWriter:
         for node in nodes.walk([root], lambda node: node not in self._indices):
             if node not in self._indices:
                 self._indices[node], name = len(self.entries), _SAVED_NAMES[node.op]
-                self.entries.append((name, tuple(self._indices[arg] for arg in node.args), self._data(name, node.data)))
+                self.entries.append((name, tuple(self._indices[arg] for arg in node.args), self._held(node)))
         return self._indices[root]
 
-    def _data(self, name: str, data: Any) -> Any:
-        match name:
-            case "truth" | "variable":
-                return data
-            case "read":
-                return data[0], tuple(map(int, data[1]))
-            case "bucket" | "lookup":
-                return data.name, self._array(data)
-            case "sum":  # a place is stored as an integral over it, since the language has words for every place
+    def _held(self, node: Node) -> Any:
+        match node:
+            case nodes.Constant():
+                return schema.real(node.value)
+            case nodes.Truth():
+                return node.value
+            case nodes.Variable():
+                return node.name
+            case nodes.Read():
+                return node.name, tuple(map(int, node.orders))
+            case nodes.Power():
+                return schema.real(node.exponent)
+            case nodes.Call(order=order) if order is not None:
+                return schema.real(order)
+            case nodes.Bucket(knots=array) | nodes.Lookup(entries=array):
+                return array.name, self._array(array)
+            case nodes.Sum(rule=rule):  # a place is stored as an integral over it: the language has words for each
                 space = sp.Tuple(*map(symbol, self._system.domain.space))
-                return data.name, data.place and expression_text(Total(sp.S.One, space, Held(data.place)), self._system)
-        return None if data is None else schema.real(data)
+                return rule.name, rule.place and expression_text(Total(sp.S.One, space, Held(rule.place)), self._system)
+        return None
 
 
 def read_graph(entries: Sequence[schema.Node], system: System, arrays: Arrays) -> dict[schema.NodeIndex, Node]:
@@ -70,18 +73,32 @@ def read_graph(entries: Sequence[schema.Node], system: System, arrays: Arrays) -
         [place] = [held.value for held in parse_expression(integral, system)[0].atoms(Held)] if integral else [None]
         return Rule(name, place)
 
-    built: dict[int, Node] = {}
-    for index, entry in enumerate(entries):
-        (name, arguments, _), data = entry, _checked_data(*entry)
+    def node(name: str, args: list[Node], held: Any) -> Node:
         match name:
-            case "constant" | "power":
-                data = float(data)
-            case "bucket" | "lookup":
-                data = table(*data)
+            case "constant":
+                return nodes.constant(float(held))
+            case "truth":
+                return nodes.TRUE if held else nodes.FALSE
+            case "variable":
+                return nodes.variable(held)
+            case "read":
+                field, orders = held
+                return nodes.read(field, orders, args)
+            case "power":
+                return nodes.power(args[0], float(held))
+            case "bucket":
+                return nodes.bucket(args[0], table(*held))
+            case "lookup":
+                return nodes.lookup(args[0], table(*held))
             case "sum":
-                data = rule(*data)
-        args = [built[each] for each in arguments]
-        built[index] = _LEAVES[name](data) if name in _LEAVES else nodes.build(GRAPH_NAMES[name], args, data)
+                return nodes.summed(args[0], rule(*held))
+        op = GRAPH_NAMES[name]
+        return nodes.PLAIN[op](*args) if op in nodes.PLAIN else nodes.call(op, *args, order=held)
+
+    built: dict[int, Node] = {}
+    for index, (name, arguments, stored) in enumerate(entries):
+        held = _checked_data(name, arguments, stored)
+        built[index] = node(name, [built[each] for each in arguments], held)
     return built
 
 

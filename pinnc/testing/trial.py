@@ -18,7 +18,7 @@ from pinnc.compiler.probe import Columns, pooled, rule_columns, sample
 from pinnc.compiler.statements import Lowered, Quantity
 from pinnc.errors import OptionError
 from pinnc.graph.calculus import inline
-from pinnc.graph.nodes import Node, read, reads
+from pinnc.graph.nodes import Read, read, reads
 from pinnc.problem import Problem, as_problem
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.defaults import on_cpu
@@ -46,12 +46,12 @@ def _prepared(formula: Formula, plan: Plan, points: Columns) -> Prepared:
     return formula.prepare(points, rule_columns(formula.rules, plan.problem.domain, 16))
 
 
-def _derivatives(problem: Lowered, field: Quantity) -> Iterator[Node]:
+def _derivatives(problem: Lowered, field: Quantity) -> Iterator[Read]:
     """Those that the equations read, and all below them."""
     for leaf in reads(*(statement.residual for statement in problem.equations)):
-        if leaf.data[0] == field.name:
+        if leaf.name == field.name:
             yield from (
-                read(field.name, orders, field.point) for orders in product(*(range(n + 1) for n in leaf.data[1]))
+                read(field.name, orders, field.point) for orders in product(*(range(n + 1) for n in leaf.orders))
             )
 
 
@@ -67,7 +67,7 @@ def assert_derivatives_finite(problem: Problem | str, seed: int = 0) -> None:
     values = formula.values(random_weights(plan, np.random.default_rng(seed)), _prepared(formula, plan, points))
     for leaf, finite in zip(leaves, values.isfinite().numpy()):
         if not finite.all():
-            name, orders = leaf.data
+            name, orders = leaf.name, leaf.orders
             where = spot(plan.problem.domain, points, finite.argmin())
             raise AssertionError(f"the derivative of {name} of orders {orders} is not finite at {where}")
 
@@ -107,7 +107,7 @@ def assert_representable(problem: Problem | str, tolerance: float = 0.02, units:
     misfits = (scale * (formula.values(weights, at) - wanted)).abs().nan_to_num(np.inf).numpy()
     if (worst := np.quantile(misfits, 0.99, axis=1, method="higher")).max() > tolerance:  # a corner may hold a few back
         row = worst.argmax()
-        name, orders = leaves[row].data
+        name, orders = leaves[row].name, leaves[row].orders
         raise AssertionError(
             f"the trial function misses the {'slope' if any(orders) else 'value'} of {name} by {worst[row]:.1e} of its "
             f"size, most at {spot(domain, points, misfits[row].argmax())}"

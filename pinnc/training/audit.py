@@ -15,7 +15,7 @@ from pinnc.compiler.plan import Block
 from pinnc.compiler.probe import Columns
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.geometry.domain import Coordinate
-from pinnc.graph.nodes import Node, walk
+from pinnc.graph.nodes import Node, Power, walk
 from pinnc.runtime.batch import values_at
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.objective import Objective
@@ -88,8 +88,8 @@ def overlooked(objective: Objective, sampler: Sampler, weights: Weights) -> floa
 def _levels(block: Block) -> list[Node]:
     """Functions of the solution, near whose zeros the rows may change abruptly."""
     trained = [node for node in walk([row.formula for row in block.rows], lambda node: node.trained) if node.trained]
-    arguments = [n.args[0] for n in trained if n.op in _SHARP or (n.op == "power" and n.data < 0)]
-    squared = [n.args[0] for n in walk(arguments, lambda node: node.trained) if n.op == "power" and n.trained]
+    arguments = [n.args[0] for n in trained if n.op in _SHARP or (isinstance(n, Power) and n.exponent < 0)]
+    squared = [n.args[0] for n in walk(arguments, lambda node: node.trained) if isinstance(n, Power) and n.trained]
     return list(dict.fromkeys([*arguments, *squared]))
 
 

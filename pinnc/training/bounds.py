@@ -27,7 +27,7 @@ _PINNED = 200.0  # it is at the bound to round-off, and no step moves it
 def scalar_of(plan: Plan, name: str) -> int:
     """The index among the weights of what is trained for an unknown constant."""
     [leaf] = reads(plan.ansatz.functions[name][1])
-    return plan.ansatz.scalars.index(leaf.data[0])
+    return plan.ansatz.scalars.index(leaf.name)
 
 
 @dataclass(frozen=True)

@@ -92,9 +92,9 @@ class PerceptronCourse(Course):
         factor = Factor(linear, 1e-10).mended()
         left = float(factor.project(linear.residuals, linear.residuals.new_zeros(linear.size)).norm())
         self.report(self.least, self.best, len(linear.batch), left)
-        seen = {leaf.data[0] for block in self.objective.data for leaf in reads(block.rows[0].formula)}
+        seen = {leaf.name for block in self.objective.data for leaf in reads(block.rows[0].formula)}
         functions, values = self.plan.ansatz.functions, self.yardstick.constants(self.best)
-        fitted = {name for name in values if any(leaf.data[0] in seen for leaf in reads(functions[name][1]))}
+        fitted = {name for name in values if any(leaf.name in seen for leaf in reads(functions[name][1]))}
         notes = (
             "The equations were ignored. The error estimate holds at the data alone, and there are no standard errors.",
             *(f"{name} was not fitted: only the equations depend on it." for name in values if name not in fitted),

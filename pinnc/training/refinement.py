@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
         for axis in (axis for axis in axes if axis.name in field.arguments)
         for known in [[p.centre for p in plan.scales.peaks if p.coordinate == axis.name]]
         for peak in peaks_along(
-            given(partial(solution, field.name), field.read().data[1], field.point),
+            given(solution, field.read()),
             axis,
             through,
             known,

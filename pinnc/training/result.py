@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from torch import Tensor
 
 from pinnc.ansatz import Ansatz
+from pinnc.graph.nodes import Constant
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
 from pinnc.training.options import Progress
@@ -26,7 +27,7 @@ class Piece:
     @property
     def is_void(self) -> bool:
         """Whether it only marks where a march along an infinite interval did not go."""
-        return all(body.is_constant and math.isnan(body.data) for _, body in self.ansatz.functions.values())
+        return all(isinstance(body, Constant) and math.isnan(body.value) for _, body in self.ansatz.functions.values())
 
     def on_cpu(self) -> Piece:
         """Wherever it was trained, a solution is evaluated, drawn and saved there."""

@@ -7,7 +7,7 @@ import numpy as np
 from pinnc.compiler.analysis.linearised import companion, pseudoinverse, terms_of
 from pinnc.compiler.marching import Marching
 from pinnc.compiler.probe import probe
-from pinnc.graph.nodes import Node
+from pinnc.graph.nodes import Read
 from pinnc.training.far_field import ROUND_OFF, symbol
 from pinnc.training.growth import FOLLOWED
 from pinnc.training.slices import Slice
@@ -32,8 +32,8 @@ def rest(marching: Marching, last: Slice, near: float, allowed: np.ndarray) -> t
     holds = np.array([s.patch.contains(points) for s in equations])
 
     def at_rest(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def value(leaf: Node) -> float:
-            return 0.0 if any(leaf.data[1]) else state[names.index(leaf.data[0])]
+        def value(leaf: Read) -> float:
+            return 0.0 if any(leaf.orders) else state[names.index(leaf.name)]
 
         found = np.array(
             probe([*(s.residual for s in equations), *(t.coefficient for t in terms)], points, problem.domain, value)
@@ -41,7 +41,7 @@ def rest(marching: Marching, last: Slice, near: float, allowed: np.ndarray) -> t
         return found[: len(equations)] * holds, found[len(equations) :] * holds[[term.row for term in terms]]
 
     def now(name: str, order: int) -> float:
-        return float(last(name, (order,), np.array(near)))
+        return float(last.values(name, (order,), np.array(near)))
 
     state = np.array([now(name, 0) for name in names])
     residuals, coefficients = at_rest(state)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Slice:
         self._formulas: dict[tuple[str, tuple[int, ...]], Formula] = {}
         self._numbers: dict[tuple[object, ...], np.ndarray] = {}
 
-    def __call__(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
+    def values(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
         if any(np.ndim(x) for x in point):
             return self._evaluate(name, orders, point)
         if (key := (name, orders, *map(float, point))) not in self._numbers:
@@ -72,25 +72,26 @@ class Slice:
         return values_at(self._formulas[name, orders], self.piece.weights, dict(zip(arguments, point)))
 
 
+class _Joined:
+    """All the pieces of a solution, each read in its own range."""
+
+    def __init__(self, problem: Lowered, solution: Pieces, backend: Torch) -> None:
+        self._problem, self._solution = problem, solution
+        self._slices = [Slice(piece, backend) for piece in solution.pieces]
+
+    def values(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
+        along = dict(zip(self._problem.quantities[name].arguments, point)).get(self._solution.axis or "", 0.0)
+        owner = np.searchsorted(self._solution.joints, along)
+        parts = [np.where(owner == i, piece.values(name, orders, *point), 0) for i, piece in enumerate(self._slices)]
+        return np.sum(parts, axis=0)
+
+
 def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Trouble | None:
     """Whether a table that is read at a field's value is read outside its range, which only a solution can show."""
-    slices = [Slice(piece, backend) for piece in solution.pieces]
-
-    def reader(name: str) -> Callable[..., np.ndarray]:
-        def values(orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
-            along = dict(zip(problem.quantities[name].arguments, point)).get(solution.axis or "", 0.0)
-            return np.sum(
-                [
-                    np.where(np.searchsorted(solution.joints, along) == i, piece(name, orders, *point), 0)
-                    for i, piece in enumerate(slices)
-                ],
-                axis=0,
-            )
-
-        return values
+    fields = _Joined(problem, solution, backend)
 
     def evaluate(roots: Sequence[Node], points: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        known = replace_reads(roots, lambda leaf: given(reader(leaf.data[0]), leaf.data[1], leaf.args))
+        known = replace_reads(roots, lambda leaf: given(fields, leaf))
         return probe(known, points, problem.domain)
 
     try:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from functools import partial
 
 from pinnc.compiler.guesses import towards_guesses
 from pinnc.compiler.plan import Plan
@@ -31,7 +30,7 @@ _STEPS = 40
 def as_guesses(fields: Iterable[Quantity], piece: Piece, backend: Torch) -> dict[str, Node]:
     """Trained fields as known functions."""
     solution = Slice(piece, backend)
-    return {field.name: given(partial(solution, field.name), field.read().data[1], field.point) for field in fields}
+    return {field.name: given(solution, field.read()) for field in fields}
 
 
 def _fitted(course: Course, weights: Weights, optimizer: LevenbergMarquardt) -> Weights:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from torch import Tensor
 
 from pinnc.compiler.marching import Marching
 from pinnc.graph.calculus import rewrite
-from pinnc.graph.nodes import Node, constant, given
+from pinnc.graph.nodes import Given, Node, constant, given
 from pinnc.graph.program import evaluate
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
@@ -42,7 +41,7 @@ def standalone(piece: Piece) -> Piece:
     """With the numbers that it took from the last window written in, so that evaluating it never recurses."""
 
     def number(node: Node) -> Node:
-        return constant(float(evaluate(node, {}))) if node.op == "given" else node
+        return constant(float(evaluate(node, {}))) if isinstance(node, Given) else node
 
     return _with_bodies(piece, lambda name, body: rewrite([body], number)[0])
 
@@ -127,10 +126,10 @@ class Trail:
         rounding = _ROUNDING * (math.exp(min(last.growth, FOLLOWED)) if len(self.windows) == 1 else 1.0)
 
         def from_shadow(node: Node) -> Node:
-            if node.op != "given":
+            if not isinstance(node, Given):
                 return node
-            value = given(partial(last.shadow, *node.data[0].args), node.data[1], node.args)
-            return value * factors.setdefault((*node.data[0].args, node.data[1]), 1 + rounding * rng.standard_normal())
+            value = given(last.shadow, node)
+            return value * factors.setdefault((node.name, node.orders), 1 + rounding * rng.standard_normal())
 
         factors: dict[tuple[object, ...], float] = {}
         factor = readout.assessment.factor if readout.assessment else None

@@ -15,7 +15,7 @@ import torch
 
 from pinnc.graph.calculus import derivative, replace_reads
 from pinnc.graph.lowering import whole_of
-from pinnc.graph.nodes import ZERO, Node, variable
+from pinnc.graph.nodes import ZERO, Node, Read, variable
 from pinnc.runtime.batch import Linearization
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.estimate import Assessment
@@ -48,8 +48,8 @@ class _Direction:
 def _fixes_level(course: Course, name: str) -> bool:
     """Whether adding a constant to a field changes any line. The graph shows that where numbers are too small to."""
 
-    def shifted(leaf: Node) -> Node:
-        return leaf + variable("shift:") if leaf.data[0] == name and not any(leaf.data[1]) else leaf
+    def shifted(leaf: Read) -> Node:
+        return leaf + variable("shift:") if leaf.name == name and not any(leaf.orders) else leaf
 
     residuals = replace_reads([statement.placed for statement in course.plan.problem.statements], shifted)
     return any(derivative(residual, "shift:") is not ZERO for residual in residuals)

@@ -15,7 +15,7 @@ from pinnc.compiler.checks.wording import spot
 from pinnc.compiler.jumps import on_sides
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.probe import Columns, probe, rule_columns, sample
-from pinnc.compiler.statements import Lowered, Statement
+from pinnc.compiler.statements import MEASURED, Lowered, Statement
 from pinnc.errors import Source
 from pinnc.geometry.domain import Coordinate
 from pinnc.graph.calculus import Function, inline, partials
@@ -61,8 +61,8 @@ def lines_of(problem: Lowered, statements: Iterable[Statement]) -> Iterator[Line
 def measured_lines(problem: Lowered) -> Iterator[Line]:
     for observation in problem.observations:
         data = observation.measurements
-        points = {name: column[:128] for name, column in {**data.points, "measured:": data.values}.items()}
-        yield Line(observation.value - variable("measured:"), points, data.source)
+        points = {name: column[:128] for name, column in {**data.points, MEASURED: data.values}.items()}
+        yield Line(observation.value - variable(MEASURED), points, data.source)
 
 
 def _magnitude(node: Node) -> Node:
@@ -89,9 +89,7 @@ class Rows:
         domain, terms = self.problem.domain, []
         for leaf, slope in partials(residual).items():
             usual = math.prod(x.axis.size ** -self.problem.order(leaf, x.name) for x in domain.coordinates)
-            terms.append(
-                summed_as_in(residual, _magnitude(slope) * (_magnitude(leaf) + usual * self.sizes[leaf.data[0]]))
-            )
+            terms.append(summed_as_in(residual, _magnitude(slope) * (_magnitude(leaf) + usual * self.sizes[leaf.name])))
         return total(terms)
 
     @torch.no_grad()
@@ -139,7 +137,7 @@ class Known(Rows):
         super().__init__(problem, Ansatz(functions, (), tuple(f"bump:{name}" for name in functions)), sizes)
 
     def covers(self, line: Line) -> bool:
-        return all(leaf.data[0] in self.sizes for leaf in reads(line.residual))
+        return all(leaf.name in self.sizes for leaf in reads(line.residual))
 
     def weights(self, perturbed: str | None = None, by: float = 0.0) -> Weights:
         return Weights(self.ansatz.scalars, {}, Torch().array([by * (name == perturbed) for name in self.sizes]))

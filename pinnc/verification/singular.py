@@ -50,7 +50,7 @@ def flux_misses(known: Known) -> Iterator[Miss]:
     for source in problem.sources:
         terms = []
         for leaf, slope in partials(source.residual).items():
-            name, orders = leaf.data
+            name, orders = leaf.name, leaf.orders
             if sum(problem.order(leaf, x) for x in space) == 2:
                 across = next(x for x in space if problem.order(leaf, x))
                 lower = [n - (x == across) for x, n in zip(problem.quantities[name].arguments, orders)]
@@ -60,7 +60,7 @@ def flux_misses(known: Known) -> Iterator[Miss]:
         directions, weights = sphere_rule(len(space), round(4096 ** (1 / (len(space) - 1))))
         points = {name: np.full(len(weights), column[0]) for name, column in inside(problem.domain).items()}
         for x, column in zip(space, directions.T):
-            points |= {x: source.position[x] + radius * column, normal(x).data: column}
+            points |= {x: source.position[x] + radius * column, normal(x).name: column}
         line = Line(area * total(terms) + source.strength, points, source.equation.source)
         if terms and known.covers(line):
             values, bulk, _ = known.evaluate(line, known.weights())

@@ -25,7 +25,7 @@ X, Y = variable("x"), variable("y")
 HERE = (X, Y)
 RULE = Rule("1/line")
 S, W = variable(RULE.column("s")), variable(RULE.column("weight"))
-RULES = {S.data: np.array([0.1, 0.5, 0.8]), W.data: np.array([0.3, 0.5, 0.2])}
+RULES = {S.name: np.array([0.1, 0.5, 0.8]), W.name: np.array([0.3, 0.5, 0.2])}
 FEATURES = (2 * X - 1, Y, call("sin", X * Y))
 K = read("k")
 
@@ -62,7 +62,7 @@ def by_autograd(rows, network, kernel, vector, points):
     columns = {name: torch.from_numpy(c) for name, c in lay_out(points, RULES if axes else {}, axes).items()}
 
     def value(leaf):
-        name, orders = leaf.data
+        name, orders = leaf.name, leaf.orders
         if name == "k":
             return vector[0]
         point = torch.broadcast_tensors(*Program(leaf.args, Torch()).on(columns))

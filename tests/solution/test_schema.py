@@ -13,6 +13,7 @@ import pinnc
 from pinnc.ansatz import Ansatz, Input, Network
 from pinnc.errors import Source
 from pinnc.graph import nodes
+from pinnc.graph.functions import VALUES
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
@@ -71,7 +72,9 @@ def test_nothing_in_memory_goes_unsaved(name):
 
 
 def test_every_operation_of_the_graph_can_be_saved():
-    assert {*nodes.VALUES, *nodes._PLAIN, *nodes._WITH_DATA} <= set(graphs.GRAPH_NAMES.values())
+    # A call is named for its function, and an earlier solution is never saved.
+    kinds = {kind.__name__.lower() for kind in nodes.Node.__subclasses__()} - {"call", "given"}
+    assert {*VALUES, *nodes.PLAIN, *kinds} <= set(graphs.GRAPH_NAMES.values())
 
 
 def contents(file):

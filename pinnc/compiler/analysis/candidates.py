@@ -14,7 +14,7 @@ from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.probe import rms
 from pinnc.compiler.statements import Lowered, Quantity
 from pinnc.graph.calculus import derivative, is_affine, known_part, partials
-from pinnc.graph.nodes import Node, reads, walk
+from pinnc.graph.nodes import Node, Read, reads, walk
 from pinnc.graph.program import evaluate
 
 Range = Callable[[float], float]  # from [0, 1] to values
@@ -56,7 +56,7 @@ def _beside_coordinates(problem: Lowered, scales: Scales, unknown: Quantity) -> 
             yield _along(node, leaf, name, window(problem.domain[name]), scales.wavenumbers[name])
 
 
-def _along(node: Node, leaf: Node, name: str, ends: tuple[float, float], wavenumber: float) -> Range:
+def _along(node: Node, leaf: Read, name: str, ends: tuple[float, float], wavenumber: float) -> Range:
     (low, high), slope = ends, partials(node).get(leaf)
     if slope is None or slope.trained:  # a width or a period
         return lambda share: (high - low) * share**2

@@ -12,7 +12,7 @@ import numpy as np
 from pinnc.compiler.probe import pooled, probe, rms, sample
 from pinnc.compiler.statements import Lowered, Peak, Statement
 from pinnc.graph.calculus import partials, replace_reads
-from pinnc.graph.nodes import Node, call, constant, product, total, variable
+from pinnc.graph.nodes import Node, Read, call, constant, product, total, variable
 from pinnc.graph.program import rules_in
 
 
@@ -41,18 +41,18 @@ class Scales:
     offsets: dict[str, float] = field(default_factory=dict)
     sizes: dict[str, float] = field(default_factory=dict)
 
-    def steepness(self, problem: Lowered, leaf: Node) -> float:
+    def steepness(self, problem: Lowered, leaf: Read) -> float:
         return math.prod(k ** problem.order(leaf, name) for name, k in self.wavenumbers.items())
 
-    def size(self, problem: Lowered, leaf: Node) -> float:
+    def size(self, problem: Lowered, leaf: Read) -> float:
         """How much a read varies."""
-        return self.sizes.get(leaf.data[0], 0.0) * self.steepness(problem, leaf)
+        return self.sizes.get(leaf.name, 0.0) * self.steepness(problem, leaf)
 
-    def typical(self, problem: Lowered, count: int) -> Callable[[Node], np.ndarray]:
+    def typical(self, problem: Lowered, count: int) -> Callable[[Read], np.ndarray]:
         """Values that the reads might have, for `probe`."""
 
-        def value(leaf: Node) -> np.ndarray:
-            name, orders = leaf.data
+        def value(leaf: Read) -> np.ndarray:
+            name, orders = leaf.name, leaf.orders
             offset = 0.0 if any(orders) else self.offsets.get(name, 0.0)
             if offset and not problem.quantities[name].is_field:
                 return np.full(count, offset)
@@ -72,7 +72,7 @@ class Scales:
         slopes, terms = partials(residual), []
         for leaf in (leaf for leaf in problem.field_reads(residual) or slopes if leaf in slopes):
             slope, size = slopes[leaf], self.size(problem, leaf)
-            if problem.quantities[leaf.data[0]].is_field:
+            if problem.quantities[leaf.name].is_field:
                 slope = self._with_usual_constants(problem, slope)
             if slope.trained or rules_in([residual]):
                 [here] = probe([residual], points, problem.domain, guess)
@@ -90,7 +90,7 @@ class Scales:
         usual = self.typical(problem, 64)
         return replace_reads([slope], lambda leaf: leaf if leaf.args else constant(float(usual(leaf).mean())))[0]
 
-    def _steepening(self, problem: Lowered, leaf: Node, is_equation: bool) -> Node:
+    def _steepening(self, problem: Lowered, leaf: Read, is_equation: bool) -> Node:
         """Far along an infinite interval derivatives are smaller. Inside a layer they are larger; half of that is
         allowed for, as errors there count for little.
         """
@@ -104,11 +104,11 @@ class Scales:
         )
 
 
-def _nudged(guess: Callable[[Node], np.ndarray], leaf: Node, step: float) -> Callable[[Node], np.ndarray]:
+def _nudged(guess: Callable[[Read], np.ndarray], leaf: Read, step: float) -> Callable[[Read], np.ndarray]:
     return lambda node: guess(node) + step * (node is leaf)
 
 
-def wobble(leaf: Node, count: int) -> np.ndarray:
+def wobble(leaf: Read, count: int) -> np.ndarray:
     """Numbers of order one. Values stay above their offset, where roots and logarithms are safest."""
-    rng = np.random.default_rng(zlib.crc32(repr(leaf.data).encode()))
-    return rng.uniform(0.3, 1, count) * (rng.choice([-1, 1], count) if any(leaf.data[1]) else 1)
+    rng = np.random.default_rng(zlib.crc32(repr(leaf.key).encode()))
+    return rng.uniform(0.3, 1, count) * (rng.choice([-1, 1], count) if any(leaf.orders) else 1)

@@ -10,11 +10,11 @@ import numpy as np
 
 from pinnc.compiler.analysis.scales import Scales, wobble
 from pinnc.compiler.probe import probe, sample
-from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.statements import MEASURED, Lowered, Quantity, Statement
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import is_affine, known_part, partials
-from pinnc.graph.nodes import Node, reads, variable
+from pinnc.graph.nodes import Node, Read, reads, variable
 
 _DECADES = np.arange(-40.0, 41.0)
 _POINTS = 24
@@ -23,7 +23,7 @@ LOOSE = 300.0  # bounds this many times wider than the size that balances the eq
 Relation = tuple[Node, dict[str, np.ndarray]]
 
 
-def prescribed(problem: Lowered, residual: Node) -> tuple[Node, Node] | None:
+def prescribed(problem: Lowered, residual: Node) -> tuple[Read, Node] | None:
     """The read and its value, if a residual says no more than that a read has a known value."""
     leaves = reads(residual)
     if len(leaves) != 1 or not is_affine(residual) or leaves[0] not in (slopes := partials(residual)):
@@ -50,15 +50,15 @@ def _relations(problem: Lowered, scales: Scales) -> Iterator[Relation]:
     for observation in problem.observations:
         data = observation.measurements
         some = np.unique(np.linspace(0, len(data.values) - 1, 256).astype(int))
-        columns = {name: column[some] for name, column in {**data.points, "measured:": data.values}.items()}
-        yield observation.value - variable("measured:"), columns
+        columns = {name: column[some] for name, column in {**data.points, MEASURED: data.values}.items()}
+        yield observation.value - variable(MEASURED), columns
 
 
 def _given_values(problem: Lowered, scales: Scales) -> dict[str, np.ndarray]:
     values: dict[str, np.ndarray] = {}
     for residual, points in _relations(problem, scales):
-        if (found := prescribed(problem, residual)) and not any(found[0].data[1]):
-            [given], name = probe([found[1]], points, problem.domain), found[0].data[0]
+        if (found := prescribed(problem, residual)) and not any(found[0].orders):
+            [given], name = probe([found[1]], points, problem.domain), found[0].name
             values[name] = np.append(values.get(name, []), given[np.isfinite(given)])
     return {name: given for name, given in values.items() if len(given)}
 
@@ -70,10 +70,10 @@ def _balance(problem: Lowered, scales: Scales, name: str, relation: Relation) ->
     columns = {key: np.resize(np.resize(column, _POINTS), len(sizes)) for key, column in points.items()}
     typical = scales.typical(problem, _POINTS)
 
-    def guess(leaf: Node) -> np.ndarray:
-        if leaf.data[0] != name:
+    def guess(leaf: Read) -> np.ndarray:
+        if leaf.name != name:
             return np.resize(typical(leaf), len(sizes))
-        offset = 0.0 if any(leaf.data[1]) else scales.offsets.get(name, 0.0)
+        offset = 0.0 if any(leaf.orders) else scales.offsets.get(name, 0.0)
         return offset + sizes * scales.steepness(problem, leaf) * np.resize(wobble(leaf, _POINTS), len(sizes))
 
     with np.errstate(all="ignore"):
@@ -135,8 +135,8 @@ def _sized(problem: Lowered, scales: Scales, starts: dict[str, float]) -> Scales
     scales = replace(scales, offsets=offsets, sizes=dict(spreads))
     equations = [(statement.residual, _points(statement, scales)) for statement in problem.equations]
     conditions = [relation for relation in _relations(problem, scales) if not _is_value(problem, relation[0])]
-    names = {residual: {leaf.data[0] for leaf in reads(residual)} for residual, _ in (*equations, *conditions)}
-    observed = {leaf.data[0] for o in problem.observations for leaf in reads(o.value) if o.value is leaf}
+    names = {residual: {leaf.name for leaf in reads(residual)} for residual, _ in (*equations, *conditions)}
+    observed = {leaf.name for o in problem.observations for leaf in reads(o.value) if o.value is leaf}
 
     def estimate(quantity: Quantity, state: Scales) -> float | None:
         name = quantity.name
@@ -162,7 +162,7 @@ def _sized(problem: Lowered, scales: Scales, starts: dict[str, float]) -> Scales
 
 def _is_value(problem: Lowered, residual: Node) -> bool:
     found = prescribed(problem, residual)
-    return found is not None and not any(found[0].data[1])
+    return found is not None and not any(found[0].orders)
 
 
 def _sweep(problem: Lowered, scales: Scales, estimate: Callable[[Quantity, Scales], float | None]) -> Scales:

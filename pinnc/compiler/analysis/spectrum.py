@@ -13,7 +13,7 @@ from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.graph.calculus import is_affine, partials
-from pinnc.graph.nodes import Node
+from pinnc.graph.nodes import Read
 from pinnc.graph.program import evaluate
 from pinnc.system import Measurements
 
@@ -98,22 +98,20 @@ def roots_along(problem: Lowered, scales: Scales, axis: str, others: dict[str, c
         slopes = {
             leaf: slope
             for leaf, slope in partials(statement.residual).items()
-            if leaf.data[0] in names and _is_local(problem, leaf) and slope.variables <= points.keys()
+            if leaf.name in names and _is_local(problem, leaf) and slope.variables <= points.keys()
         }
         values = probe(list(slopes.values()), points, problem.domain, scales.typical(problem, _FROZEN_AT))
         for leaf, value in zip(slopes, values):
             order = problem.order(leaf, axis)
             across = math.prod(rate ** problem.order(leaf, name) for name, rate in others.items() if name != axis)
-            symbol[:, row, names.index(leaf.data[0]), order] += (
-                value * across * unit**order * scales.sizes[leaf.data[0]]
-            )
+            symbol[:, row, names.index(leaf.name), order] += value * across * unit**order * scales.sizes[leaf.name]
     with np.errstate(all="ignore"):
         symbol /= np.abs(symbol).max(axis=(2, 3), keepdims=True)
     return [unit * _eigenvalues(matrix) for matrix in symbol if np.isfinite(matrix).all()]
 
 
-def _is_local(problem: Lowered, leaf: Node) -> bool:
-    return leaf.args == problem.quantities[leaf.data[0]].point
+def _is_local(problem: Lowered, leaf: Read) -> bool:
+    return leaf.args == problem.quantities[leaf.name].point
 
 
 def _eigenvalues(polynomial: np.ndarray) -> np.ndarray:

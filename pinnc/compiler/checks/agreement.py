@@ -14,7 +14,7 @@ from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import ProblemError
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import is_affine, known_part, partials, replace_reads, substitute
-from pinnc.graph.nodes import Node, constant, read, reads, walk
+from pinnc.graph.nodes import Constant, Node, Read, Sum, Variable, constant, read, reads, walk
 from pinnc.graph.program import rules_in
 
 ROUNDING = 1e-6  # of a value that one line gives exactly and another as a decimal
@@ -24,7 +24,7 @@ def check_agreement(problem: Lowered) -> None:
     alike: defaultdict[Hashable, dict[Hashable, Statement]] = defaultdict(dict)
     for statement in problem.statements:
         if statement.role != "interface":  # a line that repeats another has nothing new to contradict
-            group = alike[frozenset(leaf.data for leaf in reads(statement.placed))]
+            group = alike[frozenset(leaf.key for leaf in reads(statement.placed))]
             group.setdefault((statement.residual, statement.patch), statement)
     for group in alike.values():
         for pair in _overlapping(list(group.values())):
@@ -75,12 +75,12 @@ def _may_lie_in(inner: Statement, outer: Statement) -> bool:
 
 
 def _on_one_period(problem: Lowered, root: Node) -> Node:
-    def moved(leaf: Node) -> Node:
-        slots = zip(problem.quantities[leaf.data[0]].arguments, leaf.args)
+    def moved(leaf: Read) -> Node:
+        slots = zip(problem.quantities[leaf.name].arguments, leaf.args)
         return read(
-            leaf.data[0],
-            leaf.data[1],
-            [constant(_wrapped(problem.domain, n, a.data)) if a.is_constant else a for n, a in slots],
+            leaf.name,
+            leaf.orders,
+            [constant(_wrapped(problem.domain, n, a.value)) if isinstance(a, Constant) else a for n, a in slots],
         )
 
     return replace_reads([root], moved)[0]
@@ -88,7 +88,11 @@ def _on_one_period(problem: Lowered, root: Node) -> Node:
 
 def _round_off(statement: Statement) -> float:
     """What `sin(pi*x)` leaves at x = 1 goes by the largest number met on the way."""
-    steps = [node for node in walk([known_part(statement.residual)], lambda n: n.op != "sum") if node.op != "variable"]
+    steps = [
+        node
+        for node in walk([known_part(statement.residual)], lambda n: not isinstance(n, Sum))
+        if not isinstance(node, Variable)
+    ]
     values = np.abs(probe(steps, sample(statement.patch, 64), statement.domain))
     return 1e-13 * float(values[np.isfinite(values)].max(initial=0))
 

@@ -36,7 +36,7 @@ def check_completeness(problem: Lowered) -> None:
 def without_level(problem: Lowered) -> list[str]:
     """The fields that are given zero mean, which stands in for one condition each."""
     gauges = with_gauges(problem).statements[len(problem.statements) :]
-    return [leaf.data[0] for leaf in reads(*(gauge.residual for gauge in gauges))]
+    return [leaf.name for leaf in reads(*(gauge.residual for gauge in gauges))]
 
 
 class _Census:
@@ -97,7 +97,7 @@ class _Census:
 
     def _missing(self, time: Coordinate, given: list[Statement], highest: dict[str, int]) -> list[str]:
         leaves = self.problem.field_reads(*(s.residual for s in given))
-        known = {(leaf.data[0], self.problem.order(leaf, time.name)) for leaf in leaves}
+        known = {(leaf.name, self.problem.order(leaf, time.name)) for leaf in leaves}
         point = ", ".join(f"{time.low:g}" if c is time else c.name for c in self.coordinates)
 
         def suffix(order: int) -> str:

@@ -28,7 +28,7 @@ def _match(problem: Lowered) -> None:
     rows += [(value, len(problem.domain.names)) for value in {o.value for o in problem.observations}]
     candidates: dict[str, list[int]] = {field.name: [] for field in problem.fields}
     for row, (residual, dimension) in enumerate(rows):
-        for name in {leaf.data[0] for leaf in reads(residual)} & candidates.keys():
+        for name in {leaf.name for leaf in reads(residual)} & candidates.keys():
             if dimension >= len(problem.quantities[name].arguments):
                 candidates[name].append(row)
     owners: dict[int, str] = {}

@@ -13,7 +13,7 @@ from pinnc.compiler.statements import Lowered
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Patch, patches
 from pinnc.graph.calculus import partials
-from pinnc.graph.nodes import Node, reads
+from pinnc.graph.nodes import Node, Read, reads
 
 Names = tuple[str, ...]
 
@@ -29,8 +29,8 @@ class Symbol:
         self._fields = [field.name for field in problem.fields]
         self._principal = cache(self._find_principal)
 
-    def is_local(self, leaf: Node) -> bool:
-        return leaf.args == self.problem.quantities[leaf.data[0]].point
+    def is_local(self, leaf: Read) -> bool:
+        return leaf.args == self.problem.quantities[leaf.name].point
 
     @property
     def is_plain(self) -> bool:
@@ -41,27 +41,27 @@ class Symbol:
             len(equations) == len(fields)
             and all(s.patch.whole for s in equations)
             and all(set(field.arguments) == set(self.domain.names) for field in fields)
-            and all(self.is_local(leaf) or not any(leaf.data[1]) for leaf in leaves)
+            and all(self.is_local(leaf) or not any(leaf.orders) for leaf in leaves)
         )
 
     @cached_property
-    def _terms(self) -> list[tuple[int, int, Node, Node]]:
+    def _terms(self) -> list[tuple[int, int, Read, Node]]:
         """Equation, field, read and coefficient."""
         return [
-            (row, self._fields.index(leaf.data[0]), leaf, slope)
+            (row, self._fields.index(leaf.name), leaf, slope)
             for row, statement in enumerate(self.problem.equations)
             for leaf, slope in partials(statement.residual).items()
-            if leaf.data[0] in self._fields and self.is_local(leaf)
+            if leaf.name in self._fields and self.is_local(leaf)
         ]
 
-    def _order_of(self, leaf: Node, names: Names) -> int:
+    def _order_of(self, leaf: Read, names: Names) -> int:
         return sum(self.problem.order(leaf, name) for name in names)
 
     def highest(self, names: Names) -> dict[str, int]:
         """By field. The sum is a quick upper bound on `order`."""
         highest = dict.fromkeys(self._fields, 0)
         for leaf in self.problem.field_reads(*(s.residual for s in self.problem.equations)):
-            highest[leaf.data[0]] = max(highest[leaf.data[0]], self._order_of(leaf, names))
+            highest[leaf.name] = max(highest[leaf.name], self._order_of(leaf, names))
         return highest
 
     def _find_principal(self, names: Names) -> tuple[np.ndarray, np.ndarray] | None:
@@ -92,7 +92,7 @@ class Symbol:
             return np.full((len(slopes), len(points[self.domain.names[0]])), np.nan)
         rng = np.random.default_rng(0)
         values = {
-            leaf: rng.uniform(0.5, 0.9) * (state if self.problem.quantities[leaf.data[0]].is_field else 1)
+            leaf: rng.uniform(0.5, 0.9) * (state if self.problem.quantities[leaf.name].is_field else 1)
             for leaf in reads(*slopes)
         }
         return np.array(probe(slopes, points, self.domain, values.__getitem__))

@@ -16,7 +16,22 @@ from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.patches import Patch
 from pinnc.graph import nodes
-from pinnc.graph.nodes import FALSE, TRUE, Node, both, either, negation, positive, reads, select, walk
+from pinnc.graph.nodes import (
+    FALSE,
+    TRUE,
+    Bucket,
+    Constant,
+    Node,
+    Read,
+    Variable,
+    both,
+    either,
+    negation,
+    positive,
+    reads,
+    select,
+    walk,
+)
 from pinnc.graph.program import rules_in
 
 Evaluate = Callable[[Sequence[Node], Columns], Sequence[np.ndarray]]  # one value a point, for each node
@@ -106,10 +121,10 @@ def check_places(problem: Lowered) -> None:
         if needed and not isinstance(line.place, Patch):
             cause = "what these data measure has a normal, and the points of a file have none"
             raise ProblemError(cause, "Observe a derivative by a coordinate, such as u_x.", line.source)
-        moved = [leaf for leaf in reads(line.root) if leaf.args != problem.quantities[leaf.data[0]].point]
+        moved = [leaf for leaf in reads(line.root) if leaf.args != problem.quantities[leaf.name].point]
         uses = _uses(line.root) if moved else {}
         for leaf in moved:
-            slots = zip(problem.quantities[leaf.data[0]].arguments, leaf.args)
+            slots = zip(problem.quantities[leaf.name].arguments, leaf.args)
             known = {name: slot for name, slot in slots if not slot.trained and not domain[name].periodic}
             if uses[leaf].trained or not known:
                 continue
@@ -124,7 +139,7 @@ def check_places(problem: Lowered) -> None:
             if bad.any():
                 when = f" when {spot(domain, points, bad.argmax())}" if line.root.variables else ""
                 raise ProblemError(
-                    f"this line reads {written(leaf.data[0])} outside the domain{when}",
+                    f"this line reads {written(leaf.name)} outside the domain{when}",
                     "Keep its arguments inside, or give its value outside with `... if test else ...`.",
                     line.source,
                 )
@@ -136,10 +151,10 @@ def check_tables(problem: Lowered, evaluate: Evaluate | None = None) -> None:
     `evaluate` computes nodes that read fields and unknowns, on a solution. Without it such readings are not checked.
     """
     for line in _lines(problem):
-        buckets = [node for node in walk([line.root]) if node.op == "bucket"]
+        buckets = [node for node in walk([line.root]) if isinstance(node, Bucket)]
         uses = _uses(line.root) if buckets else {}
         for bucket in buckets:
-            [position], (low, high) = bucket.args, bucket.data.values[[0, -1]]
+            [position], (low, high) = bucket.args, bucket.knots.values[[0, -1]]
             overrun = line.where_used(nodes.ONE, both(uses[bucket], _outside(position, low, high, high - low)))
             if overrun.trained and evaluate is None:
                 continue
@@ -150,7 +165,7 @@ def check_tables(problem: Lowered, evaluate: Evaluate | None = None) -> None:
                 index = np.argmax(np.where(bad > 0, np.abs(at[0] - (low + high) / 2) if at else 1, 0))
                 place = f"at {at[0][index]:g}" if at else "outside that range"
                 raise ProblemError(
-                    f"the table {bucket.data.name} runs from {low:g} to {high:g}, but is read "
+                    f"the table {bucket.knots.name} runs from {low:g} to {high:g}, but is read "
                     f"{place} when {spot(problem.domain, points, index)}",
                     "Extend the table, or hold its argument in range with min and max.",
                     line.source,
@@ -161,9 +176,13 @@ def check_finite(problem: Lowered) -> None:
     """The known parts of every line."""
     domain = problem.domain
     for line in _lines(problem):
-        found = walk([line.root], lambda node: node.trained and node.op != "read")
+        found = walk([line.root], lambda node: node.trained and not isinstance(node, Read))
         known = [
-            n for n in found if not n.trained and n.op != "variable" and not (n.is_constant and math.isfinite(n.data))
+            n
+            for n in found
+            if not n.trained
+            and not isinstance(n, Variable)
+            and not (isinstance(n, Constant) and math.isfinite(n.value))
         ]
         if not known:
             continue

@@ -12,7 +12,7 @@ from pinnc.compiler.statements import Lowered
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.graph.calculus import derivative, is_affine
-from pinnc.graph.nodes import ZERO, Node, call, product, walk
+from pinnc.graph.nodes import ZERO, Node, call, product, value_of, walk
 
 _QUICK = 30  # radians across the domain
 _MOST = 12  # amplitudes
@@ -20,7 +20,7 @@ _MOST = 12  # amplitudes
 
 def _is_quick(phase: Node, problem: Lowered) -> bool:
     slopes = {name: derivative(phase, name) for name in phase.variables}
-    turns = (abs(slope.data) * extent(problem.domain[name]) for name, slope in slopes.items())
+    turns = (abs(value_of(slope)) * extent(problem.domain[name]) for name, slope in slopes.items())
     return all(slope.is_constant for slope in slopes.values()) and max(turns, default=0) > _QUICK
 
 

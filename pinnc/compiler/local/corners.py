@@ -173,7 +173,7 @@ class _Wedge:
         else:
             power = self.order - 2 + min(math.pi / self.polar.opening / 2, 1)
         pinned = (s for s in self.problem.conditions if self.position.items() <= s.patch.fixed.items())
-        if any(leaf.data[0] == self.field.name for s in pinned for leaf in self.problem.field_reads(s.residual)):
+        if any(leaf.name == self.field.name for s in pinned for leaf in self.problem.field_reads(s.residual)):
             power = max(power, 2)  # a value given at the vertex itself says that the field is tame there
         r, sides = self.polar.radius, len(self.built_in.keys() & self.corner.surfaces)
         shape = r ** (power - sides) * self._distances(own=True)
@@ -217,7 +217,7 @@ class _Wedge:
         mine = (
             s
             for s in problem.conditions
-            if any(leaf.data[0] == self.field.name for leaf in problem.field_reads(s.residual))
+            if any(leaf.name == self.field.name for leaf in problem.field_reads(s.residual))
         )
         what = (
             "a jump in the boundary values"

@@ -42,9 +42,9 @@ class Start:
         for equation in self.problem.equations:
             timed = {leaf: c for leaf, c in partials(equation.residual).items() if self.problem.order(leaf, self.time)}
             for leaf, slope in timed.items() if len(timed) == 1 else ():
-                if sum(leaf.data[1]) == 1 and leaf not in self.problem.field_reads(slope):
+                if sum(leaf.orders) == 1 and leaf not in self.problem.field_reads(slope):
                     rest = replace_reads([equation.residual], lambda node: ZERO if node is leaf else node)[0]  # noqa: B023
-                    rates[leaf.data[0]] = -rest / slope
+                    rates[leaf.name] = -rest / slope
         return rates
 
     def functions(self, bodies: dict[str, Node]) -> dict[str, Function]:
@@ -69,14 +69,14 @@ class Start:
     def diffusivity(self, field: Quantity, level: Node) -> Node:
         """Across the surfaces on which `level` is constant, in its units, at the initial values."""
         space, slopes = self.problem.domain.space, partials(self.rates.get(field.name, ZERO))
-        mine = {leaf: slope for leaf, slope in slopes.items() if leaf.data[0] == field.name}
-        if max((sum(leaf.data[1]) for leaf in mine), default=0) != 2:
+        mine = {leaf: slope for leaf, slope in slopes.items() if leaf.name == field.name}
+        if max((sum(leaf.orders) for leaf in mine), default=0) != 2:
             return ZERO
         gradient = {name: derivative(level, name) for name in space}
         return self.direction * total(
             math.prod((gradient[name] ** self.problem.order(leaf, name) for name in space), start=slope)
             for leaf, slope in mine.items()
-            if sum(leaf.data[1]) == 2
+            if sum(leaf.orders) == 2
         )
 
 

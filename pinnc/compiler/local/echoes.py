@@ -16,7 +16,7 @@ from pinnc.compiler.probe import sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.graph.calculus import derivative, partials, substitute
-from pinnc.graph.nodes import ZERO, Array, Node, bucket, lookup, variable, walk
+from pinnc.graph.nodes import ZERO, Array, Constant, Given, Node, bucket, lookup, variable, walk
 from pinnc.graph.program import evaluate
 
 _MOST = 1000  # reflections
@@ -26,8 +26,9 @@ def _speed(problem: Lowered, x: str, t: str) -> float | None:
     """If the equation is the wave equation with a source: any other term would act on the kinks as they travel."""
     [field], slopes = problem.fields, partials(problem.equations[0].residual)
     inertia, tension = (slopes.get(field.read(**{name: 2}), ZERO) for name in (t, x))
-    is_wave = len(problem.field_reads(*slopes)) == 2 and inertia.is_constant and tension.is_constant
-    return math.sqrt(-tension.data / inertia.data) if is_wave and inertia.data * tension.data < 0 else None
+    if len(problem.field_reads(*slopes)) != 2 or not (isinstance(inertia, Constant) and isinstance(tension, Constant)):
+        return None
+    return math.sqrt(-tension.value / inertia.value) if inertia.value * tension.value < 0 else None
 
 
 def echoes(problem: Lowered, scales: Scales) -> Iterator[Local]:
@@ -43,12 +44,12 @@ def echoes(problem: Lowered, scales: Scales) -> Iterator[Local]:
     for statement in (s for s in problem.conditions if s.patch.whole and len(s.patch.fixed) == 1):
         if found := prescribed(problem, statement.placed):
             [(name, position)] = statement.patch.fixed.items()
-            given[name, position, sum(found[0].data[1])] = statement, found[1]
+            given[name, position, sum(found[0].orders)] = statement, found[1]
     orders = [next((k for k in (0, 1) if (axis.name, end, k) in given), None) for end in (axis.low, axis.high)]
     if (time.name, time.low, 0) not in given or None in orders:
         return
     initial, shape = given[time.name, time.low, 0]
-    if any(node.op == "given" for node in walk([shape])):
+    if any(isinstance(node, Given) for node in walk([shape])):
         return
     x, size = variable(axis.name), scales.sizes[problem.fields[0].name]
     # Less a line that has the values of the ends, the shape is odd about a fixed end and even about a free one.

@@ -23,14 +23,14 @@ from pinnc.compiler.trial.terms import Local, seen_through
 from pinnc.geometry.patches import Surface
 from pinnc.graph.calculus import derivative, inline, partials, substitute
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import ONE, ZERO, Node, build, call, positive, select, total, variable, walk
+from pinnc.graph.nodes import ONE, ZERO, Given, Node, call, positive, select, total, variable, walk
 
 _DEPTH = "depth:"
 _MOST = 8  # fronts in one initial value
 
 
 def _is_numerical(node: Node) -> bool:
-    return any(part.op == "given" for part in walk([node]))
+    return any(isinstance(part, Given) for part in walk([node]))
 
 
 def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
@@ -40,9 +40,9 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
     if time is None or len(moments) != 1 or not moments <= {time.low, time.high} or not problem.domain.space:
         return
     given = {
-        found[0].data[0]: (statement, found[1])
+        found[0].name: (statement, found[1])
         for statement in initial
-        if (found := prescribed(problem, statement.placed)) and not any(found[0].data[1])
+        if (found := prescribed(problem, statement.placed)) and not any(found[0].orders)
     }
     start = Start(
         problem,
@@ -62,7 +62,7 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
             earlier = ZERO
             for condition in problem.conditions:
                 leaves = problem.field_reads(condition.residual)
-                is_own = condition.role == "boundary" and leaves and leaves[0].data[0] == field.name
+                is_own = condition.role == "boundary" and leaves and leaves[0].name == field.name
                 if is_own and condition.patch.surface and (term := _at_boundary(start, field, condition, earlier)):
                     earlier += term.seen_from(term.known, None)
                     yield term
@@ -75,7 +75,7 @@ def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: N
     is_round = surface.kind in ("ellipsoid", "cylinder") and len(set(surface.radii)) == 1
     level = _from_round(level, surface) if is_round else level
     front = Front(start, field, level, points, surface.fixed)
-    order = max(sum(leaf.data[1]) for leaf in problem.field_reads(condition.residual))
+    order = max(sum(leaf.orders) for leaf in problem.field_reads(condition.residual))
     if not front.usual > 0 or order > 1 or not condition.patch.whole:
         return None
     size = rms(start.look(start.scales.magnitude(problem, condition), points))
@@ -92,13 +92,13 @@ def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: N
     erfc, bell = call("erfc", xi), call("exp", -(xi**2))
     miss = substitute(misses[0], {start.time: start.moment})
     exact = not problem.field_reads(miss) and not (miss.variables and _is_numerical(miss)) and not (shaped and order)
-    slopes = {leaf: c for leaf, c in partials(condition.placed).items() if leaf.data[0] == field.name}
+    slopes = {leaf: c for leaf, c in partials(condition.placed).items() if leaf.name == field.name}
     if failing[0] == 0 and exact:
         inward = {name: derivative(level, name) for name in problem.domain.space}
         gain = total(
             math.prod((inward[name] ** problem.order(leaf, name) for name in inward), start=slope)
             for leaf, slope in slopes.items()
-            if sum(leaf.data[1]) == order
+            if sum(leaf.orders) == order
         )
         gain = substitute(inline([gain], start.functions(start.values))[0], {start.time: start.moment})
         # Where two such sides meet, the product of their terms is the solution.
@@ -257,5 +257,5 @@ def _mixed(value: Node, shares: dict[Node, Node]) -> Node:
             a, b = done[node.args[1]], done[node.args[2]]
             done[node] = b + (a - b) * share(node.args[0])
         else:
-            done[node] = build(node.op, [done[arg] for arg in node.args], node.data) if node.args else node
+            done[node] = node.with_args([done[arg] for arg in node.args]) if node.args else node
     return done[value]

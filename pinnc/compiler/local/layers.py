@@ -82,9 +82,9 @@ def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node
     crossed = []
     for statement in (s for s in problem.conditions if is_on_shape(problem, s) and s.patch.whole):
         surface, [inside] = statement.patch.surface, probe([positive(depth)], sample(statement.patch), problem.domain)
-        leaves = [leaf for leaf in problem.field_reads(statement.residual) if leaf.data[0] == field]
+        leaves = [leaf for leaf in problem.field_reads(statement.residual) if leaf.name == field]
         if surface and leaves and inside.any() and stays_outside(problem.domain, surface):
-            if (order := max(sum(leaf.data[1]) for leaf in leaves)) and not inside.all():
+            if (order := max(sum(leaf.orders) for leaf in leaves)) and not inside.all():
                 crossed.append(statement)
             else:
                 orders[surface] = max(order + 1, orders.get(surface, 0))

@@ -15,19 +15,22 @@ from pinnc.compiler.trial.distances import distance
 from pinnc.compiler.trial.terms import TINY, Chart, Focus, Local, seen_through
 from pinnc.errors import Unsupported
 from pinnc.graph.calculus import partials, substitute
-from pinnc.graph.nodes import ZERO, Node, call, product, total, variable
+from pinnc.graph.nodes import ZERO, Node, Read, call, product, total, variable
 
 
 def _refusal(source: PointSource, why: str) -> Unsupported:
     return Unsupported(f"a point source {why}", "Use a narrow Gaussian in place of the deltas.", source.equation.source)
 
 
-def _principal(problem: Lowered, source: PointSource) -> tuple[Quantity, list[Node], dict[Node, Node]]:
+_BLUR = "blur:"  # a variable that is added to the squared distance from a source
+
+
+def _principal(problem: Lowered, source: PointSource) -> tuple[Quantity, list[Node], dict[Read, Node]]:
     """The field that the source acts on, and the coefficients of its second derivatives at the source."""
     space, slopes = problem.domain.space, partials(source.residual)
     leaves = problem.field_reads(source.residual)
     second = [leaf for leaf in leaves if sum(problem.order(leaf, name) for name in space) >= 2]
-    field = problem.quantities[second[0].data[0]] if second else None
+    field = problem.quantities[second[0].name] if second else None
     if field is None or set(second) != {field.read(**{name: 2}) for name in space}:
         raise _refusal(source, "needs an equation of second order in one field, without mixed derivatives")
     coefficients = [substitute(slopes[field.read(**{name: 2})], source.position) for name in space]
@@ -63,7 +66,7 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
     ratios = [first / c if c is not first else ZERO + 1 for c in coefficients]
     if any(ratio.trained for ratio in ratios):
         raise _refusal(source, "cannot lie in a medium whose anisotropy is unknown")
-    squared = total(offset**2 * ratio for offset, ratio in zip(offsets, ratios)) + variable("blur:")
+    squared = total(offset**2 * ratio for offset, ratio in zip(offsets, ratios)) + variable(_BLUR)
     sphere = 2 * math.pi ** (dimension / 2) / math.gamma(dimension / 2)
     kernel = -call("log", squared) / 2 if dimension == 2 else squared ** (1 - dimension / 2) / (dimension - 2)
     if time and field.read(**{time.name: 1}) in slopes:
@@ -77,7 +80,7 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
     known = source.strength * product(ratios) ** 0.5 / (first * sphere * size ** (dimension - 2)) * kernel
     # Other terms of the equation multiply the singularity by a smooth function that is 1 at the source.
     varies = any(
-        slope.variables & set(domain.space) or sum(leaf.data[1]) == 1 for leaf, slope in slopes.items() if leaf.args
+        slope.variables & set(domain.space) or sum(leaf.orders) == 1 for leaf, slope in slopes.items() if leaf.args
     )
     plain = not time and not varies and len(problem.field_reads(source.residual)) == dimension
     shapes = () if plain else tuple(kernel * factor for factor in (squared, *(offsets if varies else ())))
@@ -86,10 +89,10 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
         if statement and statement.role == "initial":
             return None
         surface = statement.patch.surface if statement and is_on_shape(problem, statement) else None
-        return {"blur:": 0.25 * distance(domain, surface) ** 2 if surface else TINY}
+        return {_BLUR: 0.25 * distance(domain, surface) ** 2 if surface else TINY}
 
     where = ", ".join(f"{name} = {value:g}" for name, value in source.position.items())
-    focus = Focus(tuple(source.position.items()), 1e-3, distance=substitute(squared, {"blur:": TINY}) ** 0.5)
+    focus = Focus(tuple(source.position.items()), 1e-3, distance=substitute(squared, {_BLUR: TINY}) ** 0.5)
     return Local(
         field.name,
         f"the fundamental solution at {where}",

@@ -69,9 +69,7 @@ def conditions_beside(problem: Lowered, field: Quantity, corner: Corner) -> list
         }
         found = {}
         for statement in (s for s in problem.conditions if s.role == "boundary" and s.patch.surface == surface):
-            orders = [
-                sum(leaf.data[1]) for leaf in problem.field_reads(statement.residual) if leaf.data[0] == field.name
-            ]
+            orders = [sum(leaf.orders) for leaf in problem.field_reads(statement.residual) if leaf.name == field.name]
             if orders and (statement.patch.whole or statement.patch.contains(beside).all()):
                 found[max(orders)] = statement
         sides.append(found)

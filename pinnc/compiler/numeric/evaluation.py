@@ -12,7 +12,20 @@ from pinnc.compiler.probe import Columns, rule_columns
 from pinnc.errors import LimitError
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.levels import TOLERANCE
-from pinnc.graph.nodes import ZERO, Node, select, summed, total, variable, walk
+from pinnc.graph.nodes import (
+    ZERO,
+    Bucket,
+    Node,
+    Read,
+    Sum,
+    Variable,
+    select,
+    split_column,
+    summed,
+    total,
+    variable,
+    walk,
+)
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 
 MAX_NODES = 4_000_000  # of the quadratures nested in one expression
@@ -21,7 +34,7 @@ _STRAY = variable("stray:")
 
 Derivative = tuple[str, tuple[int, ...]]  # a name, and an order for each of its arguments
 Known = dict[Node, np.ndarray]
-Stray = tuple[list[Node], np.ndarray, str]  # reads, where they fall outside their range, and what to say then
+Stray = tuple[Sequence[Node], np.ndarray, str]  # reads, where they fall outside their range, and what to say then
 
 
 class Functions(Protocol):
@@ -65,10 +78,10 @@ class Evaluation:
         self._axes, self._rules = rule_axes(roots), rules_in(roots)
         self._programs: dict[tuple[Node, ...], Program] = {}
         # Reads at one point share a pass through the network. The walk puts a read after those in its point.
-        self._sites: dict[tuple[tuple[str, ...], tuple[Node, ...]], list[Node]] = {}
-        for leaf in (node for node in walk(roots) if node.op == "read"):
-            self._sites.setdefault((fields.arguments(leaf.data[0]), leaf.args), []).append(leaf)
-        self._buckets = [node for node in walk(roots) if node.op == "bucket"]
+        self._sites: dict[tuple[tuple[str, ...], tuple[Node, ...]], list[Read]] = {}
+        for leaf in (node for node in walk(roots) if isinstance(node, Read)):
+            self._sites.setdefault((fields.arguments(leaf.name), leaf.args), []).append(leaf)
+        self._buckets = [node for node in walk(roots) if isinstance(node, Bucket)]
 
     def nodes(self, order: int) -> int:
         return nodes_in(rule_columns(self._rules, self._domain, order))
@@ -86,7 +99,7 @@ class Evaluation:
             span = slice(start, start + step)
             columns = lay_out({name: column[rows[span]] for name, column in points.items()}, rules, self._axes)
             # Arrays have an axis for the variants of the weights, one for the points, and one for each quadrature.
-            known = {variable(name): column[None] for name, column in columns.items()}
+            known: Known = {variable(name): column[None] for name, column in columns.items()}
             known |= {variable(name): values[:, span] for name, values in (varying or {}).items()}
             strays = [stray for site in self._sites for stray in self._read(*site, known)]
             if self._is_strict:
@@ -107,26 +120,24 @@ class Evaluation:
         """Adds the reads of one site to `known`."""
         leaves = self._sites[names, place]
         point = dict(zip(names, np.broadcast_arrays(*self._run(place, known))))
-        strays = []
-        if not all(arg.op == "variable" and arg.data.rpartition(":")[2] == name for name, arg in zip(names, place)):
+        strays: list[Stray] = []
+        if not all(isinstance(arg, Variable) and split_column(arg.name)[1] == name for name, arg in zip(names, place)):
             for name in (name for name in names if self._domain[name].periodic):
                 low, high = self._domain[name].low, self._domain[name].high
                 point[name] = low + (point[name] - low) % (high - low)
             if self._is_strict:
-                strays.append(
-                    (leaves, ~self._domain.contains(point), f"{leaves[0].data[0]} is read outside the domain")
-                )
+                strays.append((leaves, ~self._domain.contains(point), f"{leaves[0].name} is read outside the domain"))
         moving, *shape = next(iter(point.values())).shape if point else (1,) * (2 + len(self._axes))
-        found = self._fields.values([leaf.data for leaf in leaves], {name: c.ravel() for name, c in point.items()})
+        found = self._fields.values([leaf.key for leaf in leaves], {name: c.ravel() for name, c in point.items()})
         found = found.reshape(len(leaves), -1, moving, *shape)
         # Where the place itself moves with the weights, each variant is read at its own.
         known.update(zip(leaves, found[:, :, 0] if moving == 1 else np.einsum("lvv...->lv...", found)))
         return strays
 
-    def _table_stray(self, bucket: Node, known: Known) -> Stray:
-        [position], (low, high) = self._run(bucket.args, known), bucket.data.values[[0, -1]]
+    def _table_stray(self, bucket: Bucket, known: Known) -> Stray:
+        [position], (low, high) = self._run(bucket.args, known), bucket.knots.values[[0, -1]]
         outside = np.abs(position - (low + high) / 2) > (0.5 + TOLERANCE) * (high - low)
-        return [bucket], outside, f"the table {bucket.data.name} is read outside its range, [{low:g}, {high:g}]"
+        return [bucket], outside, f"the table {bucket.knots.name} is read outside its range, [{low:g}, {high:g}]"
 
     def _refuse_if_used(self, stray: Stray, known: Known, rows: np.ndarray) -> None:
         culprits, outside, cause = stray
@@ -145,8 +156,8 @@ def _uses(roots: Sequence[Node], culprits: Sequence[Node]) -> Node:
             used[node] = _STRAY
         elif node.op == "select":
             used[node] = inner[0] + select(node.args[0], inner[1], inner[2])
-        elif node.op == "sum":
-            used[node] = summed(variable(node.data.column("weight")) * inner[0], node.data)
+        elif isinstance(node, Sum):
+            used[node] = summed(variable(node.rule.column("weight")) * inner[0], node.rule)
         else:
             used[node] = total(dict.fromkeys(each for each in inner if each is not ZERO))
     return total(used[root] for root in roots)

@@ -16,7 +16,7 @@ from pinnc.compiler.numeric.evaluation import Evaluation, Functions
 from pinnc.compiler.numeric.panels import Panels
 from pinnc.compiler.probe import Columns
 from pinnc.graph.calculus import replace_reads, substitute_all
-from pinnc.graph.nodes import Node, build, constant, reads, summed, variable, walk
+from pinnc.graph.nodes import Node, Read, Sum, constant, reads, summed, variable, walk
 from pinnc.graph.pairs import Pair, modulus
 from pinnc.graph.subdivision import FINEST, Boxes, is_singular, is_switch
 
@@ -28,18 +28,18 @@ _MOST_NODES = 2_000_000  # in the boxes of one integral at one point
 _POINTS_AT_ONCE = 64
 
 
-def _outermost(roots: Sequence[Node]) -> list[Node]:
-    return [node for node in walk(roots, lambda node: node.op != "sum") if node.op == "sum"]
+def _outermost(roots: Sequence[Node]) -> list[Sum]:
+    return [node for node in walk(roots, lambda node: not isinstance(node, Sum)) if isinstance(node, Sum)]
 
 
 def _guided(integrand: Node, fields: Functions) -> list[Node]:
     """The integrand with its unknown constants put in, and the guides to the solution at each place that it reads."""
 
-    def number(leaf: Node) -> Node:
-        return leaf if leaf.args else constant(fields.values([leaf.data], {}).flat[0])
+    def number(leaf: Read) -> Node:
+        return leaf if leaf.args else constant(fields.values([leaf.key], {}).flat[0])
 
     [known], guides = replace_reads([integrand], number), fields.guides()
-    places = dict.fromkeys(tuple(zip(fields.arguments(leaf.data[0]), leaf.args)) for leaf in reads(known))
+    places = dict.fromkeys(tuple(zip(fields.arguments(leaf.name), leaf.args)) for leaf in reads(known))
     usable = ((dict(place), [guide for guide in guides if guide.variables <= dict(place).keys()]) for place in places)
     return [known, *(guide for place, some in usable for guide in substitute_all(some, place))]
 
@@ -47,9 +47,9 @@ def _guided(integrand: Node, fields: Functions) -> list[Node]:
 class _Integral:
     """One outermost integral, by boxes."""
 
-    def __init__(self, node: Node, fields: Functions, tolerance: float) -> None:
+    def __init__(self, node: Sum, fields: Functions, tolerance: float) -> None:
         self._node, self._fields, self._tolerance = node, fields, tolerance
-        self.panels = Panels(node.data, _guided(node.args[0], fields), fields.domain)
+        self.panels = Panels(node.rule, _guided(node.args[0], fields), fields.domain)
         self.dimension = len(self.panels.coordinates)
         self._orders = _ORDERS[min(self.dimension, len(_ORDERS)) - 1]
 
@@ -125,7 +125,7 @@ class Integration:
     def __init__(self, roots: Sequence[Node], fields: Functions, tolerance: float, is_strict: bool = True) -> None:
         self._roots, self._fields, self._tolerance, self._sums = roots, fields, tolerance, _outermost(roots)
         # The change in each outermost integral is judged against the integral of its magnitude, which cannot cancel.
-        sizes = [summed(modulus(Pair(*node.args)), node.data) for node in self._sums]
+        sizes = [summed(modulus(Pair(*node.args)), node.rule) for node in self._sums]
         self._evaluation = Evaluation([*roots, *self._sums, *sizes], fields, is_strict)
         self.integrals = [_Integral(node, fields, tolerance) for node in self._sums]
         self._are_lines = all(integral.dimension == 1 for integral in self.integrals)
@@ -154,11 +154,11 @@ class Integration:
     @cached_property
     def _outside(self) -> Evaluation:
         """With a variable in place of each outermost integral."""
-        stand_ins = {node: variable(f"integral:{k}") for k, node in enumerate(self._sums)}
+        stand_ins: dict[Node, Node] = {node: variable(f"integral:{k}") for k, node in enumerate(self._sums)}
         done: dict[Node, Node] = {}
-        for node in walk(self._roots, lambda node: node.op != "sum"):
+        for node in walk(self._roots, lambda node: not isinstance(node, Sum)):
             args = [done.get(arg, arg) for arg in node.args]
-            done[node] = stand_ins.get(node) or (build(node.op, args, node.data) if args else node)
+            done[node] = stand_ins.get(node) or node.with_args(args)
         return Evaluation([done[root] for root in self._roots], self._fields, is_strict=False)
 
     def _by_boxes(self, points: Columns, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import substitute
 from pinnc.graph.intervals import Bounds
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import Node, Rule, variable, walk
+from pinnc.graph.nodes import Node, Rule, Sum, variable, walk
 from pinnc.graph.program import evaluate
 from pinnc.graph.subdivision import FINEST, Boxes, Subdivision, abrupt_nodes, is_singular, is_switch, subdivide
 from pinnc.symbolic.nodes import symbol
@@ -47,7 +47,7 @@ class Panels:
         self._place = rule.place if isinstance(rule.place, Place) else None
         self.coordinates = [domain[name] for name in domain.space] if self._place else [Coordinate("s", 0.0, 1.0)]
         self._names = [rule.column(c.name) for c in self.coordinates]
-        inner = {node.data for node in walk(functions) if node.op == "sum"} - {rule}
+        inner = {node.rule for node in walk(functions) if isinstance(node, Sum)} - {rule}
         outer = (
             node for node in abrupt_nodes(functions, self._names) if not any(r.binds(node.variables) for r in inner)
         )

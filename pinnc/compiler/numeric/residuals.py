@@ -110,10 +110,10 @@ class _Line:
         """
         terms, sizes = [], []
         for leaf, slope in partials(self.residual).items():
-            name, orders = leaf.data
+            name, orders = leaf.name, leaf.orders
             arguments = map(self.problem.domain.__getitem__, self.problem.quantities[name].arguments)
-            mean, least = variable(f"mean:{name}"), variable(f"variation:{name}")
-            least += _OF_LEVEL * _magnitude(mean) * (not any(orders))
+            mean = variable(f"mean:{name}")
+            least = variable(f"variation:{name}") + _OF_LEVEL * _magnitude(mean) * (not any(orders))
             least += _OF_EXPECTED * variable(f"expected:{name}") * (not self.is_loaded)
             least /= product(ZERO + self._length(c) ** order for c, order in zip(arguments, orders) if order)
             departure = leaf - mean if leaf.args and not any(orders) else leaf

@@ -19,7 +19,7 @@ from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.features import compactified
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.graph.calculus import Derivatives, Function, inline, partials, replace_reads, substitute
-from pinnc.graph.nodes import ONE, ZERO, Node, call, product, reads, total, variable, walk
+from pinnc.graph.nodes import ONE, ZERO, Node, Read, Sum, call, product, reads, total, value_of, variable, walk
 from pinnc.graph.program import evaluate
 
 Key = tuple[str, float, int]  # a quantity, a position along the axis and an order of derivative across it
@@ -30,7 +30,7 @@ class Solved:
     """`lead = value`, where `value` reads no lead that was solved for before."""
 
     key: Key
-    lead: Node
+    lead: Read
     value: Node
 
 
@@ -45,13 +45,13 @@ def free_axes(domain: Domain) -> list[str]:
 def axis_of(problem: Lowered, statement: Statement) -> str | None:
     """The one coordinate along which a condition reads its fields at fixed positions, if there is one."""
     residual = statement.placed
-    if not statement.patch.whole or any(node.op == "sum" for node in walk([residual])):
+    if not statement.patch.whole or any(isinstance(node, Sum) for node in walk([residual])):
         return None
     leaves = problem.field_reads(residual) or reads(residual)
     moved = {
         name
         for leaf in leaves
-        for name, position in zip(problem.quantities[leaf.data[0]].arguments, leaf.args)
+        for name, position in zip(problem.quantities[leaf.name].arguments, leaf.args)
         if position is not variable(name)
     }
     if len(moved) != 1 or not moved.issuperset(statement.fixed):
@@ -72,19 +72,19 @@ class Axis:
         for statement in sorted(statements, key=self._top_order):
             self._add(statement)
 
-    def _key(self, leaf: Node) -> Key | None:
+    def _key(self, leaf: Read) -> Key | None:
         slot = self.problem.slot(leaf, self.coordinate.name)
-        return (leaf.data[0], slot.data, self.problem.order(leaf, self.coordinate.name)) if slot else None
+        return (leaf.name, value_of(slot), self.problem.order(leaf, self.coordinate.name)) if slot else None
 
     def _top_order(self, statement: Statement) -> int:
         return max(self.problem.order(leaf, self.coordinate.name) for leaf in reads(statement.placed))
 
     def _eliminate(self, residual: Node, solved: Solved) -> Node:
-        def value(leaf: Node) -> Node:
+        def value(leaf: Read) -> Node:
             if self._key(leaf) != solved.key:
                 return leaf
-            along = [mine - theirs for mine, theirs in zip(leaf.data[1], solved.lead.data[1])]
-            return self._derivatives.mixed(solved.value, self.problem.quantities[leaf.data[0]].arguments, along)
+            along = [mine - theirs for mine, theirs in zip(leaf.orders, solved.lead.orders)]
+            return self._derivatives.mixed(solved.value, self.problem.quantities[leaf.name].arguments, along)
 
         return replace_reads([residual], value)[0]
 
@@ -99,11 +99,11 @@ class Axis:
         owners = problem.field_reads(statement.placed) or reads(statement.placed)
         candidates = []
         for leaf, slope in partials(residual).items():
-            key, quantity = self._key(leaf), problem.quantities[leaf.data[0]]
-            if key is None or keys.count(key) > 1 or sum(leaf.data[1]) > key[2] or problem.field_reads(slope):
+            key, quantity = self._key(leaf), problem.quantities[leaf.name]
+            if key is None or keys.count(key) > 1 or sum(leaf.orders) > key[2] or problem.field_reads(slope):
                 continue
             bounded = math.isfinite(quantity.low) or math.isfinite(quantity.high)
-            owned = any(owner.data[0] == quantity.name for owner in owners) and leaf not in reads(slope)
+            owned = any(owner.name == quantity.name for owner in owners) and leaf not in reads(slope)
             if bounded or not owned or not residual.variables <= set(quantity.arguments):
                 continue
             # Setting a value from a higher derivative of another field would raise the order of the equations.

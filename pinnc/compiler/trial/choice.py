@@ -19,7 +19,7 @@ from pinnc.compiler.trial.smoothness import roughness
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Function, inline
-from pinnc.graph.nodes import Node, call, constant, reads, total, walk
+from pinnc.graph.nodes import Given, Node, call, constant, reads, total, walk
 
 ROUND_OFF = 1e-11
 _STEP, _CONTINUOUS = 1e-13, 1e-3  # this far inside, in lengths of the domain, a condition may be off by this much
@@ -79,7 +79,7 @@ def _just_inside(statement: Statement, points: Columns) -> Columns:
 def _bulk(problem: Lowered, scales: Scales, statement: Statement) -> float:
     """The size against which round-off counts: an offset adds some, though far less than its own size."""
     [magnitude] = probe([scales.magnitude(problem, statement)], sample(statement.patch, 64), problem.domain)
-    names = [leaf.data[0] for leaf in problem.field_reads(statement.residual)]
+    names = [leaf.name for leaf in problem.field_reads(statement.residual)]
     return rms(magnitude) * (
         1 + 1e-3 * max((abs(scales.offsets.get(n, 0)) / scales.sizes[n] for n in names), default=0)
     )
@@ -91,7 +91,7 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
         return "the line asks for a penalty"
     if statement.role == "interface":
         return "it holds across an interface"
-    if any(node.op == "given" and node.variables for node in walk([statement.placed])):
+    if any(isinstance(node, Given) and node.variables for node in walk([statement.placed])):
         return "its data are the previous window's solution"
     if term := next((term for term in local if statement in term.softens), None):
         return f"the trial function holds {term.description}"
@@ -132,7 +132,7 @@ def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
             key=lambda s: (
                 s.equation.mode != "hard",
                 s.role == "initial",
-                max(sum(r.data[1]) for r in reads(s.residual)),
+                max(sum(r.orders) for r in reads(s.residual)),
             )
         )
         kept: list[Statement] = []

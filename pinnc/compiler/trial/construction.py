@@ -17,7 +17,7 @@ from pinnc.compiler.trial.features import inputs_for, outer_chart, stretches
 from pinnc.compiler.trial.terms import Chart, Local
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Function, inline, partials
-from pinnc.graph.nodes import ONE, ZERO, Node, call, product, read, reads, total, variable, walk, wrap
+from pinnc.graph.nodes import ONE, ZERO, Node, Power, Read, call, product, read, reads, total, variable, walk, wrap
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Outputs:
         self.scalars: list[str] = []
         self.envelopes: dict[str, Node] = {}
 
-    def new(self, quantity: Quantity, chart: Chart = _PLAIN) -> Node:
+    def new(self, quantity: Quantity, chart: Chart = _PLAIN) -> Read:
         if not quantity.arguments:
             self.scalars.append(f"s{len(self.scalars) + 1}:")
             return read(self.scalars[-1])
@@ -53,18 +53,18 @@ class _Outputs:
 
 
 def _divides(problem: Lowered, unknown: Quantity) -> bool:
-    powers = (node for node in walk(s.residual for s in problem.statements) if node.op == "power" and node.data < 0)
+    powers = (
+        node for node in walk(s.residual for s in problem.statements) if isinstance(node, Power) and node.exponent < 0
+    )
     return any(inline([node.args[0]], {unknown.name: (unknown.arguments, ZERO)})[0] is ZERO for node in powers)
 
 
 def _is_coupled(problem: Lowered, unknown: Quantity) -> bool:
     """Whether what it does depends on another unknown."""
     slopes = (
-        slope for s in problem.equations for leaf, slope in partials(s.residual).items() if leaf.data[0] == unknown.name
+        slope for s in problem.equations for leaf, slope in partials(s.residual).items() if leaf.name == unknown.name
     )
-    return any(
-        leaf.data[0] != unknown.name and not problem.quantities[leaf.data[0]].is_field for leaf in reads(*slopes)
-    )
+    return any(leaf.name != unknown.name and not problem.quantities[leaf.name].is_field for leaf in reads(*slopes))
 
 
 def _unknown(problem: Lowered, unknown: Quantity, scales: Scales, trained: Node) -> Node:
@@ -142,7 +142,7 @@ def construct(
 
 
 def _smooth_parts(
-    problem: Lowered, scales: Scales, conditions: list[Statement], main: dict[str, Node], outputs: _Outputs
+    problem: Lowered, scales: Scales, conditions: list[Statement], main: dict[str, Read], outputs: _Outputs
 ) -> tuple[dict[str, Function], dict[Statement, str]]:
     across = {
         statement: None if is_on_shape(problem, statement) else axis_of(problem, statement) for statement in conditions
@@ -161,8 +161,8 @@ def _smooth_parts(
             functions[name] = quantity.arguments, _unknown(problem, quantity, scales, trained)
             continue
         factor = scales.sizes[name] * product(axis.factor(name) for axis in axes)
-        outputs.envelopes[trained.data[0]] = product(axis.envelope(name) for axis in axes)
-        curved = Curved(problem, quantity, [s for s in shaped if problem.field_reads(s.residual)[0].data[0] == name])
+        outputs.envelopes[trained.name] = product(axis.envelope(name) for axis in axes)
+        curved = Curved(problem, quantity, [s for s in shaped if problem.field_reads(s.residual)[0].name == name])
         body = curved.build(
             scales.offsets.get(name, 0.0), _networks(quantity, trained, factor, outputs, problem.domain)
         )
@@ -186,16 +186,16 @@ def _networks(field: Quantity, first: Node, factor: Node, outputs: _Outputs, dom
 
 
 def _levelled(
-    problem: Lowered, functions: dict[str, Function], point: Statement, main: dict[str, Node]
+    problem: Lowered, functions: dict[str, Function], point: Statement, main: dict[str, Read]
 ) -> dict[str, Function]:
     """A value at one point of a region, met by a multiple of whatever multiplies the network."""
     leaves = problem.field_reads(point.placed)
     if not leaves or any(
         node is not variable(a) and not node.is_constant
-        for a, node in zip(functions[leaves[0].data[0]][0], leaves[0].args)
+        for a, node in zip(functions[leaves[0].name][0], leaves[0].args)
     ):
         return functions
-    name = leaves[0].data[0]
+    name = leaves[0].name
     arguments, body = functions[name]
     blend, amount = partials(body).get(main[name], ZERO), read("amount:")
     [miss] = inline([point.placed], functions)

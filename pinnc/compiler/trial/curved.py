@@ -35,7 +35,7 @@ from pinnc.geometry.patches import Corner, Surface, boundary, corners
 from pinnc.graph.calculus import Derivatives, inline, partials, replace_reads, substitute
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import ZERO, Node, product, total, variable, walk
+from pinnc.graph.nodes import ZERO, Node, Sum, product, total, variable, walk
 from pinnc.graph.program import evaluate
 
 MOST_SURFACES = 16  # a product of more distances ranges over too many decades to be a good factor
@@ -80,9 +80,9 @@ class Curved:
         problem, domain, surface = self.problem, self.domain, statement.patch.surface
         assert surface is not None
         leaves = problem.field_reads(statement.residual)
-        order = max(sum(leaf.data[1]) for leaf in leaves)
+        order = max(sum(leaf.orders) for leaf in leaves)
         reason = None
-        if any(leaf.data[0] != self.field.name or leaf.args != self.field.point for leaf in leaves):
+        if any(leaf.name != self.field.name or leaf.args != self.field.point for leaf in leaves):
             reason = "on a shape, it couples fields or places"
         elif (
             surface in round_holes(domain)
@@ -110,14 +110,14 @@ class Curved:
         gradient = {name: self._derivatives.first(distance(domain, surface), name) for name in domain.space}
         inverse = self._reciprocal(surface, total(slope**2 for slope in gradient.values()), root=True)
         residual = substitute(
-            statement.residual, {normal(name).data: -slope * inverse for name, slope in gradient.items()}
+            statement.residual, {normal(name).name: -slope * inverse for name, slope in gradient.items()}
         )
         principal = total(
             slope * product(gradient.get(name, ZERO) ** problem.order(leaf, name) for name in self.field.arguments)
             for leaf, slope in partials(residual).items()
-            if leaf in leaves and sum(leaf.data[1]) == order
+            if leaf in leaves and sum(leaf.orders) == order
         )
-        integral = any(node.op == "sum" for node in walk([residual]))
+        integral = any(isinstance(node, Sum) for node in walk([residual]))
         if integral or problem.field_reads(principal) or not self._keeps_sign(surface, principal):
             self._refuse(statement, "it cannot be solved for its highest normal derivative")
             return None
