@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import defaultdict
-from functools import cache, cached_property, partial
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from pinnc.galerkin.constraints import Constraints
-from pinnc.galerkin.integrals import Fields
+from pinnc.galerkin.border import ScalarEquations
+from pinnc.galerkin.integrals import Integral, State
 from pinnc.galerkin.matrix import BlockMatrix, Border, Pattern
-from pinnc.galerkin.panels import BoundaryPanels, CellPanels, Compiled, FacePanels, conditions_at
+from pinnc.galerkin.panels import BoundaryPanels, CellPanels, Compiled, FacePanels, Values, conditions_at
 from pinnc.galerkin.space import SPARE_NODES, Samples, Space, segment_sum
 from pinnc.geometry.levels import Array
+from pinnc.graph.calculus import substitute
 from pinnc.partition import legendre
 from pinnc.partition.cells import OUTSIDE, Faces
 
 
 class DiscreteProblem:
-    """The unknowns are one vector: the weights of each cell, lowest degrees first, then one for each constraint.
+    """The unknowns are one vector: the weights of each cell, lowest degrees first, then those of the border.
 
     `finer` adds nodes to the rules.
     """
@@ -27,11 +31,12 @@ class DiscreteProblem:
     def __init__(self, compiled: Compiled, space: Space, finer: int = 0) -> None:
         self.compiled, self.form, self.space = compiled, compiled.form, space
         self.shape = (len(space), len(self.form.fields), space.size)
+        self.size = math.prod(self.shape)
+        self._held: Array | None = None
         # A multiplier has one degree less than the fields that it constrains.
         self.degrees = space.degrees + np.equal(self.form.half_orders, 0)[:, None]
         self._order = np.argsort(self.degrees, axis=None, kind="stable")
         self._ranks = np.argsort(self._order).reshape(self.degrees.shape)
-        self.constraints = Constraints(self.form, space)
         spare, partition = SPARE_NODES + finer, space.partition
         holds = compiled.tests.on(dict(zip(self.form.names, partition.anchors.T)))
         self.holds = holds = [np.broadcast_to(values, len(space)).astype(float) for values in holds]
@@ -54,12 +59,33 @@ class DiscreteProblem:
                 self.boundary.append(BoundaryPanels(compiled, sides, holds, faces.normals, traces, next(applies)))
             else:
                 self.interior.append(FacePanels(compiled, sides, holds, faces.normals, traces))
+        self._panels = [*self.cells, *self.interior, *self.boundary]
+        self.border = ScalarEquations(compiled, space, self.cells, groups, holds)
+
+    def holding(self, constants: Array) -> DiscreteProblem:
+        """With these values for the unknown constants, in place of the conditions that would settle them."""
+        held = copy.copy(self)
+        held._held = constants
+        return held
+
+    def with_numbers(self, unknowns: Array) -> DiscreteProblem:
+        """With the values of the scalars written into the conditions."""
+        known, numbers = copy.copy(self), dict(zip(self.form.scalar_names, self.scalars(unknowns).tolist()))
+        conditions = tuple(replace(c, residual=substitute(c.residual, numbers)) for c in self.form.conditions)
+        known.form = replace(self.form, conditions=conditions)
+        return known
 
     def weights(self, unknowns: Array) -> Array:
-        return unknowns[: math.prod(self.shape)].reshape(self.shape[0], -1)[:, self._ranks]
+        return unknowns[: self.size].reshape(self.shape[0], -1)[:, self._ranks]
 
-    def fields(self, unknowns: Array) -> Fields:
-        return cache(partial(self.space.coefficients, self.weights(unknowns)))
+    def scalars(self, unknowns: Array) -> Array:
+        return unknowns[self.size : self.size + len(self.form.units)] * self.form.units
+
+    def constants(self, unknowns: Array) -> Array:
+        return self.scalars(unknowns)[: len(self.form.starts)]
+
+    def fields(self, unknowns: Array) -> Values:
+        return Values(self.space, self.weights(unknowns), self.scalars(unknowns))
 
     def _ordered(self, weights: Array) -> Array:
         return weights.reshape(*weights.shape[:-2], len(self._order))[..., self._order]
@@ -67,25 +93,39 @@ class DiscreteProblem:
     def unknowns(self, weights: Array) -> Array:
         """Without the degrees that a cell does not have."""
         used = weights * (self.degrees <= self.space.cell_degrees[:, None, None])
-        return np.append(self._ordered(used), np.zeros(len(self.form.constraints)))
+        return np.append(self._ordered(used), np.zeros(len(self.border)))
+
+    @np.errstate(all="ignore")
+    def completed(self, weights: Array, constants: Array) -> Array:
+        """The unknowns for some fields and constants, with the values that the functionals then have."""
+        unknowns, count = self.unknowns(weights), len(constants)
+        scalars = unknowns[self.size : self.size + len(self.form.units)]
+        scalars[:count] = constants / self.form.units[:count]
+        for _ in range(self.form.nesting):
+            scalars[count:] = self.border.shares(self.fields(unknowns)).sum(1) / self.form.units[count:]
+        return unknowns
 
     def forces(self, unknowns: Array) -> Array:
         """Those with which the constraints act, shaped as weights."""
-        return np.tensordot(unknowns[math.prod(self.shape) :], self.constraints.rows, 1)
+        return np.tensordot(unknowns[self.size + len(self.form.units) :], self.border.forces, 1)
 
     def sizes(self, lowered_by: int = 0) -> Array:
         """How many unknowns each cell has."""
         return np.searchsorted(self.degrees.ravel()[self._order], self.space.cell_degrees - lowered_by, side="right")
 
+    def _tested(self, integrals: Iterable[tuple[Integral, State]]) -> Array:
+        """Their sum, shaped as weights."""
+        parts = defaultdict(list)
+        for integral, state in integrals:
+            for orders, samples, values in integral.residual(state):
+                parts[orders].append((samples, values))
+        return sum((self.space.integrals(each, orders) for orders, each in parts.items()), np.zeros(self.shape))
+
     @np.errstate(all="ignore")
     def residual(self, unknowns: Array) -> Array:
-        fields, parts = self.fields(unknowns), defaultdict(list)
-        for panels in (*self.cells, *self.interior, *self.boundary):
-            for orders, samples, values in panels.integral.residual(panels.state(fields)):
-                parts[orders].append((samples, values))
-        rows = sum((self.space.integrals(each, orders) for orders, each in parts.items()), self.forces(unknowns))
-        misses = np.tensordot(self.constraints.rows, self.weights(unknowns), 3) + self.constraints.offsets
-        return np.append(self._ordered(rows), misses)
+        fields = self.fields(unknowns)
+        rows = self._tested((panels.integral, panels.state(fields)) for panels in self._panels) + self.forces(unknowns)
+        return np.append(self._ordered(rows), self.border.residual(fields, self._held))
 
     @cached_property
     def pattern(self) -> Pattern:
@@ -99,8 +139,9 @@ class DiscreteProblem:
         members = {degree: np.flatnonzero(degrees == degree) for degree in np.unique(degrees).tolist()}
         sizes = {degree: legendre.count(self.space.dimension, degree) for degree in members}
         stacks = {degree: np.zeros((len(members[degree]), count, count, n, n)) for degree, n in sizes.items()}
-        for panels in (*self.cells, *self.interior, *self.boundary):
-            for rows, columns, found in panels.integral.jacobian(panels.state(fields)):
+        states = [(panels.integral, panels.state(fields)) for panels in self._panels]
+        for terms, state in states:
+            for rows, columns, found in terms.jacobian(state):
                 distinct, index = np.unique(pattern.index(rows, columns), return_inverse=True)
                 found = segment_sum(found, index, len(distinct))
                 for degree in set(degrees[distinct].tolist()):
@@ -111,5 +152,10 @@ class DiscreteProblem:
             places = ((field[:, None] * count + field) * n + function[:, None]) * n + function
             stacks[degree] = stacks[degree].reshape(len(members[degree]), -1).take(places, 1)
         groups = [(members[degree], stack.reshape(len(stack), *stack.shape[-2:])) for degree, stack in stacks.items()]
-        rows = self._ordered(self.constraints.rows)
-        return BlockMatrix(pattern, groups, Border(rows, rows, np.zeros((len(rows), len(rows)))))
+        rows, corner = self.border.jacobian(fields, self._held)
+        by_scalars = (
+            unit * self._tested((terms.by_scalar[k], state) for terms, state in states if k in terms.by_scalar)
+            for k, unit in enumerate(self.form.units)
+        )
+        columns = np.reshape([*by_scalars, *self.border.forces], rows.shape)
+        return BlockMatrix(pattern, groups, Border(self._ordered(rows), self._ordered(columns), corner))

@@ -14,9 +14,10 @@ from pinnc.compiler.form.form import Form
 from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.estimate import ErrorEstimate, estimate
 from pinnc.galerkin.first import first_partition
+from pinnc.galerkin.goals import with_goals
 from pinnc.galerkin.marking import marks
 from pinnc.galerkin.matrix import Singular
-from pinnc.galerkin.newton import Newton, Stopped
+from pinnc.galerkin.newton import ON_THE_WAY, Newton, Root, Stopped
 from pinnc.galerkin.norm import Norm
 from pinnc.galerkin.panels import Compiled
 from pinnc.galerkin.space import Samples, Space
@@ -36,9 +37,18 @@ _PATIENCE = 5  # rounds within which the error must halve
 @dataclass(frozen=True, eq=False)
 class Iterate:
     problem: DiscreteProblem
-    weights: Array
-    estimate: ErrorEstimate
+    unknowns: Array
+    estimate: ErrorEstimate  # of the fields, and then of the unknown constants
     load: float  # below 1 while a continuation is under way
+    is_wanted: bool = True  # else it may not be the solution that was asked for, of several
+
+    @property
+    def weights(self) -> Array:
+        return self.problem.weights(self.unknowns)
+
+    @property
+    def constants(self) -> Array:
+        return self.problem.constants(self.unknowns)
 
 
 def _first_guess(form: Form, space: Space) -> Array:
@@ -75,7 +85,7 @@ class Adaptivity:
             _FIRST_DEGREE[len(form.names)] + 2 * (max(form.half_orders) - 1),
         )
         problem = self._on(partition, np.full(len(partition), self._least_degree))
-        fields = problem.fields(problem.unknowns(_first_guess(form, problem.space)))
+        fields = problem.fields(problem.completed(_first_guess(form, problem.space), form.units[: len(form.starts)]))
         areas = np.concatenate([panels.sides[0].panels.weights.sum(1) for panels in problem.boundary])
         with np.errstate(all="ignore"):
             is_settled = np.concatenate([panels.are_settled(fields) for panels in problem.boundary])
@@ -88,17 +98,46 @@ class Adaptivity:
 
     def solve(self, on_factor: Callable[[float], bool]) -> Iterate | None:
         """None if Newton's method found nothing."""
-        problem, last, is_linear = self.problem, self.last, self.form.is_linear
+        problem, last = self.problem, self.last
         assert problem is not None
-        self.problem, self.last, norm = None, None, Norm(self.form, problem.space)
-        rest = problem.unknowns(_first_guess(self.form, problem.space))
-        start = problem.unknowns(_prolonged(last, problem.space)) if last and not is_linear else rest
-        accuracy = max(_NEWTON * self.aim, 0 if is_linear else _NEWTON**2 * min([1.0, *self._errors]))
+        self.problem, self.last = None, None
         with suppress(Singular, Stopped):
-            if root := Newton(problem, norm, on_factor).follow(rest, start, last.load if last else 0.0, accuracy):
-                self.last = Iterate(problem, problem.weights(root.unknowns), estimate(problem, norm, root), root.load)
+            self.last = self._iterate(Newton(problem, Norm(self.form, problem.space), on_factor), last)
         self.is_over = self.last is None or self._has_stalled(self.last, last)
         return self.last
+
+    @property
+    def _accuracy(self) -> float:
+        """That Newton's method needs on the coming cells."""
+        return max(_NEWTON * self.aim, 0 if self.form.is_linear else _NEWTON**2 * min([1.0, *self._errors]))
+
+    def _iterate(self, newton: Newton, last: Iterate | None) -> Iterate | None:
+        """Solves and estimates on one partition."""
+        root = self._root(newton, last, last.constants if last else self.form.starts)
+        return self._estimated(newton, root) if root else None
+
+    def _root(self, newton: Newton, last: Iterate | None, constants: Array) -> Root | None:
+        problem, form = newton.problem, self.form
+
+        def rest() -> Array:
+            """A constant does nothing to fields that are zero. So they are first solved for with its guess held."""
+            guess = problem.completed(_first_guess(form, problem.space), constants)
+            if form.is_linear or not form.relations or form.problem.guesses:
+                return guess
+            root = newton.on(problem.holding(constants)).follow(lambda: guess, None, 0.0, ON_THE_WAY)
+            return root.unknowns if root else guess
+
+        if last is None or form.is_linear:
+            return newton.follow(rest, None, 0.0, self._accuracy)
+        start = problem.completed(_prolonged(last, problem.space), constants)
+        return newton.follow(rest, start, last.load, self._accuracy)
+
+    def _estimated(self, newton: Newton, root: Root, goals: Array | None = None) -> Iterate:
+        problem, count = newton.problem, len(self.form.starts)
+        if goals is None:
+            goals = np.eye(count, len(root.unknowns), problem.size) * self.form.units[:count, None]
+        found = with_goals(problem, newton.norm, root, estimate(problem, newton.norm, root), goals)
+        return Iterate(problem, root.unknowns, found, root.load)
 
     def _has_stalled(self, now: Iterate, before: Iterate | None) -> bool:
         if now.load < 1:  # at a fold, finer cells carry no more of the loads

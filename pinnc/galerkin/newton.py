@@ -15,7 +15,7 @@ from pinnc.geometry.levels import Array
 _MOST_FACTORS, _LEAST_DAMPING = 12, 0.02  # before a smaller step in the loads is tried
 _CONTRACTION = 0.3  # a factor is kept while each step is this much smaller than the one before
 _ROUND_OFF = 1e-7  # steps below this that no longer shrink are noise
-_ON_THE_WAY = 1e-2  # the accuracy that a step of the continuation needs
+ON_THE_WAY = 1e-2  # the accuracy that a step of the continuation needs
 _LEAST_STRIDE = 1e-4
 
 
@@ -36,9 +36,19 @@ class Newton:
         """`on_factor` is told the size of the first step from each factorisation, and says whether to go on."""
         self.problem, self.norm, self._on_factor = problem, norm, on_factor
 
+    def on(self, problem: DiscreteProblem) -> Newton:
+        """For another problem on the same cells."""
+        return Newton(problem, self.norm, self._on_factor)
+
+    def _units(self, ends: tuple[Array, Array]) -> Array:
+        """Of the fields and then the constants, for a step between two ends."""
+        problem, norm = self.problem, self.norm
+        sizes = (np.append(norm.variation(problem.weights(end)), np.abs(problem.constants(end))) for end in ends)
+        return np.maximum(np.maximum(*sizes), 1e-3 * np.append(norm.sizes, problem.form.sizes))
+
     def _length(self, step: Array, units: Array) -> float:
-        length = np.linalg.norm((self.norm(self.problem.weights(step)) / units)[self.norm.is_primal])
-        return float(np.nan_to_num(length, nan=np.inf))
+        sizes = np.append(self.norm(self.problem.weights(step)) * self.norm.is_primal, self.problem.constants(step))
+        return float(np.nan_to_num(np.linalg.norm(sizes / units), nan=np.inf))
 
     @np.errstate(all="ignore")
     def solve(self, unknowns: Array, accuracy: float, relief: Array | float = 0.0) -> Root | None:
@@ -50,8 +60,7 @@ class Newton:
             except Singular:
                 return None
             step = factor.solve(-residual)
-            ends = (self.norm.variation(problem.weights(end)) for end in (unknowns, unknowns + step))
-            units = np.maximum(np.maximum(*ends), 1e-3 * self.norm.sizes)
+            units = self._units((unknowns, unknowns + step))
             length, is_fresh, damping = self._length(step, units), True, min(1.0, 4 * damping)
             if not self._on_factor(length) and not problem.form.is_linear:
                 raise Stopped
@@ -73,23 +82,25 @@ class Newton:
                     return None
         return None
 
-    def follow(self, rest: Array, unknowns: Array, load: float, accuracy: float) -> Root | None:
+    def follow(self, at_rest: Callable[[], Array], unknowns: Array | None, load: float, accuracy: float) -> Root | None:
         """Raises the loads as far as it can, from `unknowns`, which are near the solution for a share `load` of them.
 
-        The loads are whatever keeps `rest`, the first guess, from being the solution.
+        The loads are whatever keeps the first guess, which `at_rest` makes, from being the solution.
         """
-        if self.problem.form.is_linear or load == 1:
-            root = self.solve(unknowns, accuracy)
-            if root or self.problem.form.is_linear:
-                return root
+        if self.problem.form.is_linear:
+            return self.solve(at_rest(), accuracy)
+        if unknowns is not None and load == 1 and (root := self.solve(unknowns, accuracy)):
+            return root
+        rest = at_rest()
+        if unknowns is None or load == 1:
             unknowns, load = rest, 0.0
         imbalance, best, stride = self.problem.residual(rest), None, load or 1.0
-        if load and (best := self.solve(unknowns, _ON_THE_WAY, (1 - load) * imbalance)) is None:
+        if load and (best := self.solve(unknowns, ON_THE_WAY, (1 - load) * imbalance)) is None:
             unknowns, load = rest, 0.0
         best = best and Root(best.unknowns, best.factor, best.correction, load)
         while load < 1 and stride > max(_LEAST_STRIDE, load / 20):
             goal = min(1.0, load + stride)
-            root = self.solve(unknowns, accuracy if goal == 1 else _ON_THE_WAY, (1 - goal) * imbalance)
+            root = self.solve(unknowns, accuracy if goal == 1 else ON_THE_WAY, (1 - goal) * imbalance)
             stride = (goal - load) * (2 if root else 0.25)
             if root:
                 best, unknowns, load = Root(root.unknowns, root.factor, root.correction, goal), root.unknowns, goal

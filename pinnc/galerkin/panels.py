@@ -3,21 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from pinnc.compiler.form.form import Form
-from pinnc.compiler.form.integrands import supplied
+from pinnc.compiler.form.integrands import Integrand, supplied
 from pinnc.galerkin.integrals import Fields, Integral, State
-from pinnc.galerkin.space import Samples
+from pinnc.galerkin.space import Orders, Samples, Space
 from pinnc.geometry.levels import Array
+from pinnc.geometry.patches import Patch
+from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.integrals import normal
-from pinnc.graph.nodes import Node, variable
+from pinnc.graph.nodes import ZERO, Node, variable
 from pinnc.graph.program import Program
 
 _WITHIN = 1e-14  # of the size of the domain: how far inside its cell the coefficients of a face are read
 _PENALTY = 2.0  # times the sides of a simplex and the trace constant: twice what stability needs
+
+
+class Values:
+    """Fields, with the scalars that go with them."""
+
+    def __init__(self, space: Space, weights: Array, scalars: Array) -> None:
+        self._coefficients, self.scalars = cache(partial(space.coefficients, weights)), scalars
+
+    def __call__(self, orders: Orders) -> Array:
+        return self._coefficients(orders)
+
+
+class Terms(Integral):
+    """An integrand with its derivatives by the scalars that it reads."""
+
+    def __init__(self, integrand: Integrand, form: Form) -> None:
+        super().__init__(integrand, len(form.fields))
+        self.by_scalar: dict[int, Integral] = {}
+        for k, name in enumerate(form.scalar_names):
+            if slopes := {slot: by for slot, node in integrand.items() if (by := derivative(node, name)) is not ZERO}:
+                self.by_scalar[k] = Integral(slopes, len(form.fields))
+
+
+class Expression:
+    """Its `slopes` are by its `leaves`, and then by each scalar."""
+
+    def __init__(self, node: Node, form: Form) -> None:
+        by_leaf = partials(node)
+        self.leaves, self.value = list(by_leaf), Program([node])
+        self.slopes = Program([*by_leaf.values(), *(derivative(node, name) for name in form.scalar_names)])
 
 
 class Compiled:
@@ -25,15 +57,24 @@ class Compiled:
 
     def __init__(self, form: Form) -> None:
         self.form, integrands = form, (form.cell, form.interior, form.boundary)
-        self.cell, self.interior, self.boundary = (Integral(each, len(form.fields)) for each in integrands)
+        self.cell, self.interior, self.boundary = (Terms(each, form) for each in integrands)
         self.stiffness = [Program(list(symbol.values())) for symbol in form.stiffness]
         self.conjugates, self.tests, self.loads = map(Program, (form.conjugates, form.tests, form.loads))
         self.slopes = Program([slope for condition in form.conditions for slope in condition.slopes])
+        self.functionals = [Expression(functional.integrand, form) for functional in form.functionals]
+        relations, names = (*form.relations, *form.constraints), form.scalar_names
+        self.relations = Program(
+            [each for node in relations for each in (node, *map(partial(derivative, node), names))]
+        )
+
+
+def lies_on(patches: Sequence[Patch], points: Array) -> Array:
+    return np.any([patch.contains(dict(zip(patch.domain.names, points.T))) for patch in patches], axis=0)
 
 
 def conditions_at(form: Form, points: Array) -> Array:
     """Which conditions hold at some points of the boundary: (points, conditions)."""
-    contains = cache(lambda patch: patch.contains(dict(zip(form.names, points.T))))
+    contains = cache(lambda patch: lies_on([patch], points))
     return np.transpose([np.any([contains(s.patch) for s in each.statements], axis=0) for each in form.conditions])
 
 
@@ -54,7 +95,8 @@ class CellPanels:
             self.columns |= {supplied("holds", s, k): values[side.cells, None] for k, values in enumerate(holds)}
 
     def state(self, fields: Fields) -> State:
-        return State(self.sides, self.columns, fields)
+        scalars = zip(map(variable, self.form.scalar_names), fields.scalars) if isinstance(fields, Values) else ()
+        return State(self.sides, self.columns | dict(scalars), fields)
 
 
 class FacePanels(CellPanels):

@@ -12,13 +12,15 @@ from pinnc.ansatz import Ansatz, Input, Network
 from pinnc.compiler.form.form import Form
 from pinnc.galerkin.lifting import Lifted, lifted
 from pinnc.galerkin.loop import Adaptivity, Iterate
+from pinnc.galerkin.modes import ModeAdaptivity
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import read, variable
 from pinnc.partition import legendre
 from pinnc.runtime.polynomials import Polynomials
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt, Trouble
-from pinnc.training.result import Piece, Pieces
+from pinnc.training.attempt import Attempt, Statistics, Trouble
+from pinnc.training.eigenvalues import normalisation
+from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
 
 NETWORK = "cells"
@@ -33,13 +35,17 @@ def _pieces(form: Form, iterate: Iterate, polynomials: Lifted, session: Session)
     inputs = tuple(map(Input, (*point, *(surface.level for surface in space.partition.implicit))))
     outputs = {name: f"{NETWORK}:{name}" for name in form.fields}
     functions = {name: (form.names, read(output, space.value, point)) for name, output in outputs.items()}
-    ansatz = Ansatz(functions, (Network(NETWORK, form.names, inputs, tuple(outputs.values())),))
+    scalars = {unknown.name: f"{NETWORK}:{unknown.name}" for unknown in form.problem.unknowns}
+    functions |= {name: ((), read(scalar)) for name, scalar in scalars.items()}
+    network = Network(NETWORK, form.names, inputs, tuple(outputs.values()))
+    ansatz = Ansatz(functions, (network,), tuple(scalars.values()))
     coefficients, degrees = polynomials
     powers = legendre.exponents(space.dimension, int(degrees.max())).sum(1)
     coefficients = coefficients[..., : len(powers)]
     vector = coefficients[np.broadcast_to(powers <= degrees[:, None, None], coefficients.shape)]
     kernel = Polynomials(space.partition.locator, space.centres, space.frames, degrees, len(outputs))
-    return Pieces((Piece(ansatz, Weights((), {NETWORK: kernel}, session.backend.array(vector))),))
+    weights = Weights(ansatz.scalars, {NETWORK: kernel}, session.backend.array(np.append(iterate.constants, vector)))
+    return Pieces((Piece(ansatz, weights),))
 
 
 def _contradiction(iterate: Iterate) -> Trouble | None:
@@ -65,7 +71,9 @@ class Cells:
     is_promising = True
 
     def __init__(self, form: Form, session: Session) -> None:
-        self.form, self.session, self.loop = form, session, Adaptivity(form, session.options.aim)
+        is_eigenproblem = not form.problem.guesses and normalisation(form.problem) is not None
+        self.form, self.session = form, session
+        self.loop = (ModeAdaptivity if is_eigenproblem else Adaptivity)(form, session.options.aim)
         self._threads = ThreadpoolController()
 
     @property
@@ -106,16 +114,22 @@ class Cells:
         if (iterate := loop.solve(on_factor)) is None:
             return None
         space, found = iterate.problem.space, iterate.estimate
-        errors = np.maximum(found.errors, found.imbalance) if iterate.load == 1 else found.errors + math.inf
-        session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, {}, float(errors.max()))
+        unknowns = self.form.problem.unknowns
+        constants = {unknown.name: value for unknown, value in zip(unknowns, iterate.constants.tolist())}
+        is_allowed = all(unknown.low <= constants[unknown.name] <= unknown.high for unknown in unknowns)
+        is_wanted = iterate.load == 1 and iterate.is_wanted and is_allowed
+        loop.is_over |= not is_allowed and found.error < session.options.passing
+        errors = np.maximum(found.errors, found.imbalance) if is_wanted else found.errors + math.inf
+        session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, constants, float(errors.max()))
         if errors.max() < session.options.passing:
-            polynomials = lifted(iterate.problem, iterate.weights, found.units)
+            polynomials = lifted(iterate.problem.with_numbers(iterate.unknowns), iterate.weights, found.units)
         else:
             polynomials = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
         names = [*map(whole_of, self.form.fields)]
         return Attempt(
             _pieces(self.form, iterate, polynomials, session),
-            dict(zip(names, errors.tolist())),
+            dict(zip([*names, *constants], errors.tolist())),
+            statistics=Statistics({name: Estimate(value) for name, value in constants.items()}),
             trouble=(trouble := _contradiction(iterate)),
             is_obstructed=trouble is not None,
             doubt=_fold(iterate.load) if iterate.load < 1 else None,

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 import sympy as sp
 
-from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.probe import Columns, probe, rms, sample
+from pinnc.compiler.probe import Columns, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import settled
 from pinnc.graph import pairs
@@ -30,6 +30,14 @@ _Term = tuple[sp.Expr, Path, sp.Expr]  # coefficient * (derivatives of something
 
 class NoWeakForm(Exception):
     """Why a problem is not one for cells."""
+
+
+class Localiser(Protocol):
+    """`scalars.Scalars`, as far as it is needed here."""
+
+    def __call__(self, root: Node) -> Node: ...
+
+    def probed(self, nodes: Sequence[Node], points: Columns) -> list[np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,7 @@ def _peeled(
             )
     elif isinstance(expression, Partial):
         yield coefficient, names.index(expression.args[1].name), expression.args[0]
-    elif isinstance(expression, Read) and expression.name in fields:
+    elif isinstance(expression, Read) and expression.name in fields and any(x.is_Symbol for x in expression.point):
         varying = {symbol.name for symbol in outline(coefficient).free}
         every = {axis: order for axis, order in enumerate(expression.orders) if order}
         chosen = {axis: order for axis, order in every.items() if names[axis] not in varying} or every
@@ -103,13 +111,9 @@ def _peeled(
 
 
 class _Reader:
-    def __init__(self, problem: Lowered, scales: Scales, lowering: Lowering, fields: set[str]) -> None:
-        self.problem, self.scales, self.lowering, self.fields = problem, scales, lowering, fields
-        self.names = problem.domain.names
-
-    def probed(self, nodes: Sequence[Node], points: Columns) -> list[np.ndarray]:
-        count = len(points[self.names[0]])
-        return probe(nodes, points, self.problem.domain, self.scales.typical(self.problem, count))
+    def __init__(self, problem: Lowered, scalars: Localiser, lowering: Lowering, fields: set[str]) -> None:
+        self.problem, self.scalars, self.lowering, self.fields = problem, scalars, lowering, fields
+        self.names, self.probed = problem.domain.names, scalars.probed
 
     def principal(self, statement: Statement, field: str) -> tuple[int, float]:
         """The order of an equation in a field, and the usual coefficient of the unmixed derivatives of that order."""
@@ -120,7 +124,7 @@ class _Reader:
         return order, float(np.median(np.nan_to_num(values)))
 
     def _lowered(self, expression: sp.Expr) -> Pair:
-        return self.lowering.pair(expression).map(lambda part: settled(part, self.problem.domain))
+        return self.lowering.pair(expression).map(lambda part: self.scalars(settled(part, self.problem.domain)))
 
     def _jumps(self, coefficient: sp.Expr, path: Path) -> bool:
         """Along the axis of the derivative that it multiplies."""
@@ -175,12 +179,12 @@ class _Reader:
             raise NoWeakForm("the highest derivatives are not those of a flux")
 
 
-def balances(problem: Lowered, scales: Scales, lowering: Lowering, fields: set[str]) -> list[Balance]:
+def balances(problem: Lowered, scalars: Localiser, lowering: Lowering, fields: set[str]) -> list[Balance]:
     """One for each real field, in their order. `fields` has the names that the user gave."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    reader, names = _Reader(problem, scales, lowering, fields), [field.name for field in problem.fields]
+    reader, names = _Reader(problem, scalars, lowering, fields), [field.name for field in problem.fields]
     if len(problem.equations) != len(names) or not all(s.patch.whole for s in problem.equations):
         raise NoWeakForm("the equations are not one for each field all over the domain")
     principal = np.array([[reader.principal(s, name) for s in problem.equations] for name in names])

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
+import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.form.fluxes import Balance, NoWeakForm, balances, order_of
 from pinnc.compiler.form.integrands import Faces, Integrand, Slot, Trace, supplied, traces_of
+from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, first_value, spare_conditions
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.statements import Lowered, Statement
-from pinnc.geometry.domain import Domain, Place, Region
+from pinnc.geometry.domain import Domain, Region
+from pinnc.geometry.patches import Patch
 from pinnc.geometry.tests import inside
 from pinnc.graph.calculus import is_affine, known_part
 from pinnc.graph.lowering import lower, whole_of
 from pinnc.graph.nodes import ZERO, Node, both, build, positive, reads, select, total, variable, walk
-from pinnc.graph.program import rules_in
 from pinnc.symbolic.nodes import symbol
 from pinnc.system import System
 
@@ -56,7 +58,11 @@ class Form:
     stiffness: tuple[dict[tuple[int, int], Node], ...]  # by side, and then by equation and field
     conjugates: tuple[Node, ...]  # `Faces.conjugate`, row by row
     conditions: tuple[Condition, ...]
-    constraints: tuple[Statement, ...]  # each one number: a value at a point, or an integral
+    functionals: tuple[Functional, ...]
+    units: np.ndarray  # of the scalars: the unknown constants, and then the functionals
+    relations: tuple[Node, ...]  # between the scalars: one for each unknown constant
+    constraints: tuple[Node, ...]  # further ones, which are linear and fix what the equations leave free
+    data: list[Node]  # the equations, the conditions on the boundary and the integrands, as the user wrote them
     loads: tuple[Node, ...]  # by field, the size of the terms of its equation
     is_linear: bool
 
@@ -64,23 +70,49 @@ class Form:
     def names(self) -> tuple[str, ...]:
         return self.problem.domain.names
 
-    @property
-    def data(self) -> list[Node]:
-        """The equations and the conditions on the boundary, as the user wrote them."""
-        return [s.residual for s in (*self.problem.equations, *(c.statements[0] for c in self.conditions))]
+    @cached_property
+    def scalar_names(self) -> list[str]:
+        return [supplied("scalar", k).data for k in range(len(self.units))]
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Of the unknown constants."""
+        return np.array([first_value(unknown, self.scales) for unknown in self.problem.unknowns])
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """That the unknown constants are expected to have."""
+        return np.array([self.scales.sizes[unknown.name] for unknown in self.problem.unknowns])
+
+    def _varies(self, node: Node) -> bool:
+        places = {*self.names, *(supplied("within", 0, axis).data for axis in range(len(self.names)))}
+        return not node.variables.isdisjoint(places)
+
+    @cached_property
+    def nesting(self) -> int:
+        """The length of the longest chain of functionals of which each reads the next."""
+        depths: dict[str, int] = {}
+        for name, functional in zip(self.scalar_names[len(self.starts) :], self.functionals):
+            depths[name] = 1 + max((depths.get(other, 0) for other in functional.integrand.variables), default=0)
+        return max(depths.values(), default=0)
+
+    @cached_property
+    def has_inexact_functionals(self) -> bool:
+        """Whether the Gauss rules may miss some of an integral."""
+        integrands = (each.integrand for each in self.functionals if not each.point)
+        return any(self._varies(node) or not is_affine(node) for node in integrands)
 
     @cached_property
     def has_varying_data(self) -> bool:
         """Whether a known function varies within a cell."""
-        integrands = (*self.cell.values(), *(condition.residual for condition in self.conditions))
-        places = {*self.names, *(supplied("within", 0, axis).data for axis in range(len(self.names)))}
-        return any(node.variables & places for node in integrands)
+        return any(map(self._varies, (*self.cell.values(), *(condition.residual for condition in self.conditions))))
 
     @cached_property
     def has_fixed_coefficients(self) -> bool:
         """Whether the penalties, and the way in which the conditions are solved, are the same for any fields."""
         slopes = (slope for condition in self.conditions for slope in condition.slopes)
-        return not any(node.trained for node in (*self.stiffness[0].values(), *self.conjugates, *slopes))
+        nodes = (*self.stiffness[0].values(), *self.conjugates, *slopes)
+        return not any(node.trained or node.variables.intersection(self.scalar_names) for node in nodes)
 
     @property
     def fields(self) -> list[str]:
@@ -122,24 +154,14 @@ def check_scope(system: System, problem: Lowered) -> None:
         raise NoWeakForm("the problem has time, a parameter or more than three coordinates")
     if any(c.periodic or math.isinf(c.high - c.low) for c in domain.coordinates):
         raise NoWeakForm("a coordinate is periodic or infinite")
-    if problem.unknowns or problem.observations or any(field.arguments != domain.names for field in problem.fields):
-        raise NoWeakForm("the problem has unknowns, data or fields of fewer coordinates")
+    if problem.observations:
+        raise NoWeakForm("the problem has data")
+    if any(each.arguments != (domain.names if each.is_field else ()) for each in problem.quantities.values()):
+        raise NoWeakForm("the problem has unknown functions or fields of fewer coordinates")
     if any(equation.residual.has(sp.DiracDelta) for equation in system.equations):
         raise NoWeakForm("an equation has a delta")
     if any(equation.weight is not None or equation.mode == "hard" for equation in system.equations):
         raise NoWeakForm("a line has a weight or must be hard")
-
-
-def _is_local(statement: Statement) -> bool:
-    point = tuple(map(variable, statement.domain.names))
-    return not rules_in([statement.residual]) and all(leaf.args == point for leaf in reads(statement.residual))
-
-
-def _is_constraint(statement: Statement) -> bool:
-    """Whether it is one linear equation between values at points and integrals over the whole domain."""
-    rules = rules_in([statement.placed])
-    is_whole = all(rule.place == Place() for rule in rules)
-    return not statement.placed.variables and is_affine(statement.placed) and is_whole and len(rules) <= 1
 
 
 def _inside(domain: Domain) -> Node:
@@ -150,9 +172,11 @@ def _inside(domain: Domain) -> Node:
     return test
 
 
-def _seams(statements: Sequence[Statement]) -> Iterator[Node]:
-    """Where a condition starts or stops along a side."""
-    for place in (statement.patch.restriction for statement in statements if statement.patch.restriction):
+def _seams(parts: Sequence[Patch]) -> Iterator[Node]:
+    """Where a condition or an integral starts or stops along a side, and the planes inside that an integral is on."""
+    inner = (patch for patch in parts if patch.surface is None)
+    yield from (positive(variable(name) - value) for patch in inner for name, value in patch.fixed.items())
+    for place in (patch.restriction for patch in parts if patch.restriction):
         regions = (part for part in (*place.parts, *place.excluded) if isinstance(part, Region))
         yield from (lower(inside(region.shape, [*map(symbol, region.names)])) for region in regions)
         yield from () if place.where is None else [lower(place.where)]
@@ -194,14 +218,26 @@ def _load(balance: Balance, domain: Domain) -> Node:
 
 def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
     """Raises `NoWeakForm` if there is none."""
-    constraints = [statement for statement in problem.conditions if statement.role in ("point", "relation")]
-    on_boundary = [statement for statement in problem.conditions if statement.role == "boundary"]
-    if not all(map(_is_local, [*problem.equations, *on_boundary])) or not all(map(_is_constraint, constraints)):
-        raise NoWeakForm("a line has an integral or reads a field at another place")
+    scalars, names = Scalars(problem, scales), problem.domain.names
+    lines = [s for s in problem.statements if s.role in ("equation", "boundary")]
+    originals = {replace(statement, residual=scalars(statement.residual)): statement for statement in lines}
+    local = replace(problem, statements=tuple(originals))
+    on_boundary, relations = local.conditions, [s for s in problem.conditions if s.role in ("point", "relation")]
     if not on_boundary:
         raise NoWeakForm("no condition holds on the boundary")
-    found = balances(problem, scales, lowering_for(system), {field.name for field in system.fields})
-    sides, traces, names = _Sides(problem), traces_of(found), problem.domain.names
+    found = balances(local, scalars, lowering_for(system), {field.name for field in system.fields})
+    sides, traces = _Sides(problem), traces_of(found)
+    if len(names) == 1:
+        needed = {statement.patch: len(traces) for statement in on_boundary}
+        spare = spare_conditions(on_boundary, needed, len(problem.unknowns) - len(relations))
+        on_boundary, relations = (
+            [s for s in on_boundary if s not in spare],
+            [*relations, *(originals[s] for s in spare)],
+        )
+    constraints = constraints_among(relations, [*local.equations, *on_boundary], len(problem.unknowns))
+    numbers = {statement: scalars(statement.placed) for statement in relations}
+    if any(node.variables - scalars.typical.keys() for node in numbers.values()):
+        raise NoWeakForm("a condition inside the domain is more than one number")
     faces = Faces(found, names, sides)
     conditions = _conditions(on_boundary, faces, sides)
     cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
@@ -211,6 +247,7 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
     stiffness = tuple({pair: sides(node, side) for pair, node in symbols.items()} for side in (0, 1))
     conjugates = tuple(sides(faces.conjugate(*pair), 0) for pair in product(traces, repeat=2))
     loads = tuple(sides(_load(balance, problem.domain), 0) for balance in found)
+    functionals = tuple(replace(each, integrand=sides(each.integrand, 0)) for each in scalars.functionals)
     return Form(
         problem,
         scales,
@@ -218,14 +255,18 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
         tuple(traces),
         _inside(problem.domain),
         tuple(sides.tests),
-        tuple(_seams(on_boundary)),
+        tuple(_seams([*(s.patch for s in on_boundary), *(patch for each in functionals for patch in each.patches)])),
         cell,
         interior,
         boundary,
         stiffness,
         conjugates,
         tuple(conditions),
-        tuple(constraints),
+        functionals,
+        np.abs([*scalars.typical.values()]),
+        tuple(node for statement, node in numbers.items() if statement not in constraints),
+        tuple(map(numbers.__getitem__, constraints)),
+        [*{s.residual: None for s in (*local.equations, *on_boundary)}, *(f.integrand for f in scalars.functionals)],
         loads,
-        all(is_affine(statement.residual) for statement in [*problem.equations, *on_boundary]),
+        all(is_affine(statement.residual) for statement in problem.statements),
     )

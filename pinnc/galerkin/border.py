@@ -1,0 +1,106 @@
+"""The equations that belong to no cell, and their rows in the Jacobian.
+
+Their unknowns are the unknown constants, the functionals, and a multiplier for each constraint. A constraint, such as
+`p(0, 0) = 0` or `integral(u) = 0`, fixes what the equations leave free. Its multiplier is a force that must turn out to
+be zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pinnc.compiler.form.integrands import Slot
+from pinnc.compiler.form.scalars import Functional
+from pinnc.galerkin.panels import CellPanels, Compiled, Values, lies_on
+from pinnc.galerkin.space import Samples, Space
+from pinnc.geometry.levels import Array
+from pinnc.partition.cells import Faces
+from pinnc.partition.quadrature import Panels
+
+
+class ScalarEquations:
+    """In order: those that settle the constants, those that define the functionals, and the constraints."""
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        space: Space,
+        cells: Sequence[CellPanels],
+        faces: Sequence[tuple[Faces, Sequence[Samples]]],
+        holds: Sequence[Array],
+    ) -> None:
+        self._compiled, self._form, self._space = compiled, compiled.form, space
+        self._shape, self._constants = (len(space), len(self._form.fields), space.size), len(self._form.starts)
+
+        def places(functional: Functional) -> Iterator[CellPanels]:
+            if functional.point:
+                point = np.array([functional.point])
+                at = space.samples(Panels(point[None], np.ones((1, 1))), space.partition.locate(point), space.degree)
+                yield CellPanels(compiled, [at], holds)
+            elif not functional.patches:
+                yield from cells
+            for group, sides in faces if functional.patches else ():
+                own = np.any([lies_on(functional.patches, side.panels.anchors) for side in sides], 0)
+                if own.any():
+                    yield CellPanels(compiled, [sides[0].take(own)], holds, group.normals[own])
+
+        self._places = [list(places(functional)) for functional in self._form.functionals]
+
+    def __len__(self) -> int:
+        return len(self._form.units) + len(self._form.constraints)
+
+    def shares(self, values: Values) -> Array:
+        """What each cell adds to each functional."""
+        found = np.zeros((len(self._places), len(self._space)))
+        for row, places, expression in zip(found, self._places, self._compiled.functionals):
+            for panels in places:
+                [samples], [integrand] = panels.sides, panels.state(values).run(expression.value)
+                row += np.bincount(samples.cells, (integrand * samples.panels.weights).sum(1), len(row))
+        return found
+
+    def _relations(self, scalars: Array) -> Array:
+        """Those that settle constants and then the constraints: each one's value, and its slopes by the scalars."""
+        found = self._compiled.relations.on(dict(zip(self._form.scalar_names, scalars)))
+        return np.reshape(found, (-1, 1 + len(scalars)))
+
+    def residual(self, values: Values, held: Array | None) -> Array:
+        """`held` has values for the constants, if nothing else is to settle them."""
+        scalars, count = values.scalars, self._constants
+        settling, constraints = np.split(self._relations(scalars)[:, 0], [len(self._form.relations)])
+        definitions = self.shares(values).sum(1) - scalars[count:]
+        return np.concatenate([settling if held is None else scalars[:count] - held, definitions, constraints])
+
+    def _slopes(self, values: Values) -> tuple[Array, Array]:
+        """Of each functional: by the weights, and by the scalars."""
+        by_weights = np.zeros((len(self._places), *self._shape))
+        by_scalars = np.zeros((len(self._places), len(values.scalars)))
+        for k, (places, expression) in enumerate(zip(self._places, self._compiled.functionals)):
+            slopes = [(panels.sides[0], panels.state(values).stacked(expression.slopes)) for panels in places]
+            for i, (_, field, orders) in enumerate(map(Slot.of, expression.leaves) if places else ()):
+                parts = [(samples, each[..., i, None]) for samples, each in slopes]
+                by_weights[k, :, field] += self._space.integrals(parts, orders)[:, 0]
+            for samples, each in slopes:
+                by_scalars[k] += np.tensordot(samples.panels.weights, each[..., len(expression.leaves) :])
+        return by_weights, by_scalars
+
+    def jacobian(self, values: Values, held: Array | None) -> tuple[Array, Array]:
+        """The rows, shaped as weights, and the corner."""
+        (by_weights, by_scalars), count, scalars = self._slopes(values), self._constants, len(values.scalars)
+        rows, corner, unit = np.zeros((len(self), *self._shape)), np.zeros((len(self), len(self))), np.eye(scalars)
+        settling, constraints = np.split(self._relations(values.scalars)[:, 1:], [len(self._form.relations)])
+        rows[count:scalars] = by_weights
+        slopes = np.vstack([settling if held is None else unit[:count], by_scalars - unit[count:], constraints])
+        corner[:, :scalars] = slopes * self._form.units
+        return rows, corner
+
+    @cached_property
+    def forces(self) -> Array:
+        """Of a unit of each multiplier, shaped as weights. A constraint is linear, so any state shows them."""
+        if not self._form.constraints:
+            return np.zeros((0, *self._shape))
+        zero = Values(self._space, np.zeros(self._shape), self._form.units)
+        slopes = self._relations(zero.scalars)[len(self._form.relations) :, 1 + self._constants :]
+        return np.tensordot(slopes, np.nan_to_num(self._slopes(zero)[0], posinf=0, neginf=0), 1)
