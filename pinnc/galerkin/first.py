@@ -27,7 +27,8 @@ _OFF_CENTRE = (
 _SLENDER = 3.0  # the most by which one side of a box at a vertex may be longer than another
 _ORDER = 5  # of the nodes that must see the data; no solver's rule has fewer
 _SEEN, _FAINT = 0.2, 1e-8  # they see a function if they show this share of its range, or that is faint beside its top
-_MOST_CELLS = 20_000
+_OF_ANY_SIZE = ("exp", "power", "sech", "erfc", "lookup")  # the other functions that can be abrupt vary by about 1
+_MOST_CELLS = 5_000  # for the data. What they still hide is left to the check of the lines
 
 
 def _knots(form: Form, predicates: Predicates) -> Iterator[Side]:
@@ -65,8 +66,11 @@ def _unseen(nodes: list[Node], names: tuple[str, ...], partition: Partition, top
         zip(nodes, Program(nodes).on(dict(zip(names, np.moveaxis(panels.points, 2, 0)))))
     ):
         seen = np.fmax.reduce(values, 1) - np.fmin.reduce(values, 1)
-        tops[k], extent = np.fmax(tops[k], np.fmax.reduce(np.abs(values), None)), bounds[node][1] - bounds[node][0]
-        is_hidden = np.isfinite(extent) & (seen < _SEEN * extent) & (extent > _FAINT * tops[k])
+        largest, extent = np.fmax.reduce(np.abs(values), 1), bounds[node][1] - bounds[node][0]
+        tops[k] = np.fmax(tops[k], np.fmax.reduce(largest))
+        # Only the bounds of a table are sharp. The others may exceed a calm function's range however small the box.
+        least = _FAINT * tops[k] + (node.op != "lookup") * largest if node.op in _OF_ANY_SIZE else _SEEN
+        is_hidden = np.isfinite(extent) & (seen < _SEEN * extent) & (extent > least)
         own = widths * [name in node.variables for name in names]
         wanted |= is_hidden[:, None] & (own > own.max(1, keepdims=True) / 2) & (own > 4 * SMALLEST)
     return wanted
@@ -102,7 +106,8 @@ def first_partition(form: Form) -> Partition:
         if node.variables <= set(form.names)
     ]
     tops = np.zeros(len(nodes))
-    while nodes and (marks := _splits(partition, _unseen(nodes, form.names, partition, tops), 0.5)):
-        if len(partition := partition.refine(marks)) > _MOST_CELLS:
-            raise NoWeakForm("the data vary on too fine a scale in too much of the domain")
+    while nodes and len(partition) < _MOST_CELLS:
+        if not (marks := _splits(partition, _unseen(nodes, form.names, partition, tops), 0.5)):
+            break
+        partition = partition.refine(marks)
     return partition

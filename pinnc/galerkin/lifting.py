@@ -29,13 +29,13 @@ _RAISES = {1: (0, 0, 0), 2: (0, 3, 7, 12), 3: (0, 2, 5)}  # of the degree, in tu
 _SPARE_NODES = 4  # beyond the degree: on a curved side a polynomial has more than that many zeros
 _ROUND_OFF = 3e-13  # of the terms of a condition
 _DEARER = 2.0  # each added degree against the one before, so that the lift stays smooth
-# A lift may be this many times the highest degrees of its cell. A larger one is forced by conditions that disagree.
-_LARGEST = 30.0
+_LEAST_BUDGET = 1e-12
 
 
 class Lifted(NamedTuple):
     coefficients: Array  # (cells, fields, products)
     degrees: Array
+    change: float = 0.0  # of the fields, in the measure of their error
 
 
 class _Rows(NamedTuple):
@@ -46,15 +46,27 @@ class _Rows(NamedTuple):
     misses: Array
 
 
+def _least_step(matrix: Array, misses: Array) -> Array | None:
+    """The shortest that brings every miss below 1. To cancel more would only magnify their round-off."""
+    if not np.isfinite(matrix).all() or not np.isfinite(misses).all():
+        return None
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    amounts = misses @ left
+    is_enough = np.abs(misses[:, None] - np.cumsum(left * amounts, 1)).max(0) < 0.5
+    rank = int(np.argmax(is_enough)) + 1
+    return -(amounts[:rank] / values[:rank]) @ right[:rank] if is_enough.any() else None
+
+
 class _Lifting:
-    def __init__(self, problem: DiscreteProblem, weights: Array, units: Array) -> None:
+    def __init__(self, problem: DiscreteProblem, weights: Array, units: Array, error: float) -> None:
         self.problem, self.form, self.space, self.units = problem, problem.form, problem.space, units
         self.top = self.space.degree + max(_RAISES[self.space.dimension])
         spare = legendre.count(self.space.dimension, self.top) - self.space.size
         self.coefficients = np.pad(self.space.coefficients(weights), [(0, 0), (0, 0), (0, spare)])
         self.degrees = self.space.cell_degrees.copy()
-        highest = weights * (self.space.degrees >= self.degrees[:, None, None] - 1) / units[:, None]
-        self.room = _LARGEST * np.sqrt(np.sum(highest**2, (1, 2))) + 1e-9
+        # All lifts together stay below the error. One that would not is forced by conditions that disagree.
+        self._budget, self._shares = max(error, _LEAST_BUDGET) ** 2, self.space.volumes / self.space.volumes.sum()
+        self.squares = np.zeros(len(units))
         self.levels = np.maximum(np.abs(weights[..., 0]).max(0), units)
         slopes = {c: partials(each.residual) for c, each in enumerate(self.form.conditions) if each.is_lifted}
         self.slots = {c: [*map(Slot.of, by_leaf)] for c, by_leaf in slopes.items()}
@@ -102,34 +114,27 @@ class _Lifting:
             return True
         deadline.check()
         powers = legendre.exponents(self.space.dimension, degree).sum(1)
-        gains, fields = (
-            _DEARER ** -np.maximum(powers - self.space.cell_degrees[cell], 0.0),
-            sorted({f for row in rows for f in row.slopes}),
-        )
-        blank = np.zeros((1, len(gains)))
-        matrix = np.block(
-            [[row.slopes.get(f, blank * row.misses[:, None])[:, : len(gains)] * gains for f in fields] for row in rows]
-        )
-        if not np.isfinite(matrix).all() or not np.isfinite(misses).all():
+        gains = _DEARER ** -np.maximum(powers - self.space.cell_degrees[cell], 0.0)
+        fields, blank = sorted({field for row in rows for field in row.slopes}), np.zeros(len(gains))
+        blocks = [
+            [row.slopes.get(f, np.outer(row.misses, blank))[:, : len(gains)] * gains for f in fields] for row in rows
+        ]
+        if (step := _least_step(np.block(blocks), misses)) is None:
             return False
-        scales = np.abs(matrix).max(1) + 1e-300
-        step = np.linalg.lstsq(matrix / scales[:, None], -misses / scales, rcond=1e-13)[0]
-        if (
-            np.abs(matrix @ step + misses).max() > 1
-            or np.linalg.norm(step.reshape(len(fields), -1) * gains) > self.room[cell]
-        ):
+        step = step.reshape(len(fields), -1) * gains
+        squares = self._shares[cell] * np.sum(step**2, 1)
+        if not 2 * squares.sum() <= self._budget - self.squares.sum():
             return False
-        self.coefficients[cell, fields, : len(gains)] += (
-            step.reshape(len(fields), -1) * gains * self.units[fields, None]
-        )
+        self.squares[fields] += squares
+        self.coefficients[cell, fields, : len(gains)] += step * self.units[fields, None]
         self.degrees[cell] = max(self.degrees[cell], degree)
         return self.form.is_linear
 
 
 @np.errstate(all="ignore")
-def lifted(problem: DiscreteProblem, weights: Array, units: Array) -> Lifted:
+def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float) -> Lifted:
     """Where not all the conditions of a cell can hold, those on values are tried alone."""
-    lifting, space = _Lifting(problem, weights, units), problem.space
+    lifting, space = _Lifting(problem, weights, units, error), problem.space
     waiting = np.zeros(len(space), bool)
     for panels in problem.boundary:
         waiting[panels.sides[0].cells[panels.applies[:, [*lifting.slots]].any(1)]] = True
@@ -140,4 +145,4 @@ def lifted(problem: DiscreteProblem, weights: Array, units: Array) -> Lifted:
         for (cell, _), own in ((key, own) for key, own in rows.items() if degrees[key[0]]):
             chosen = [row for row in own if row.is_essential or turn <= len(raises)]
             waiting[cell] |= not lifting.lift(cell, chosen, int(degrees[cell]))
-    return Lifted(lifting.coefficients, lifting.degrees)
+    return Lifted(lifting.coefficients, lifting.degrees, float(np.sqrt(lifting.squares.sum())))

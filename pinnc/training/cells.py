@@ -39,7 +39,7 @@ def _pieces(form: Form, iterate: Iterate, polynomials: Lifted, session: Session)
     functions |= {name: ((), read(scalar)) for name, scalar in scalars.items()}
     network = Network(NETWORK, form.names, inputs, tuple(outputs.values()))
     ansatz = Ansatz(functions, (network,), tuple(scalars.values()))
-    coefficients, degrees = polynomials
+    coefficients, degrees, _ = polynomials
     powers = legendre.exponents(space.dimension, int(degrees.max())).sum(1)
     coefficients = coefficients[..., : len(powers)]
     vector = coefficients[np.broadcast_to(powers <= degrees[:, None, None], coefficients.shape)]
@@ -122,7 +122,8 @@ class Cells:
         errors = np.maximum(found.errors, found.imbalance) if is_wanted else found.errors + math.inf
         session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, constants, float(errors.max()))
         if errors.max() < session.options.passing:
-            polynomials = lifted(iterate.problem.with_numbers(iterate.unknowns), iterate.weights, found.units)
+            polynomials = lifted(iterate.problem.with_numbers(iterate.unknowns), iterate.weights, found.units, found.error)
+            errors = np.hypot(errors, polynomials.change)
         else:
             polynomials = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
         names = [*map(whole_of, self.form.fields)]
