@@ -10,6 +10,7 @@ from pinnc.compiler.analysis.reach import with_reaches
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data, with_operator
+from pinnc.compiler.analysis.turning import past_turning_points
 from pinnc.compiler.checks import check
 from pinnc.compiler.form.form import Form, check_scope, form_of
 from pinnc.compiler.gauge import with_gauges
@@ -59,5 +60,5 @@ def compile_form(system: System) -> Form:
 
 
 def plan_system(system: System) -> Plan:
-    problem = lower_system(with_reaches(system))
+    problem = lower_system(past_turning_points(with_reaches(system)))
     return plan_problem(replace(problem, notes=check(problem)))
