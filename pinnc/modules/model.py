@@ -22,6 +22,7 @@ from pinnc.graph.lowering import parts_of
 from pinnc.modules.adjoint import Residuals, SumOfSquares
 from pinnc.modules.networks import Autograd, Dense
 from pinnc.modules.soundness import Schedule
+from pinnc.modules.start import start_at_guesses
 from pinnc.modules.tensors import common_shape, real_tensor
 from pinnc.modules.trial import TrialFunctions
 from pinnc.runtime.backend import Torch
@@ -291,4 +292,6 @@ def compile_model(
     compiled, rng = _Compiled(system, physics_weight), np.random.default_rng(seed)
     ansatz = compiled.plan.ansatz
     networks = _built_in(ansatz, options, rng) if network is None else _of_the_user(ansatz, network, int(seed))
-    return Model(compiled, networks, compiled.sampler(sampling, rng), points or POINTS)
+    model = Model(compiled, networks, compiled.sampler(sampling, rng), points or POINTS)
+    start_at_guesses(compiled.plan, model.networks, model._evaluate)
+    return model

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.optimize import brentq
 from scipy.special import jn_zeros
 
@@ -26,6 +27,16 @@ def test_the_upper_branch_is_found_from_a_smooth_a_kinked_or_a_flat_guess(guess,
 def test_a_perceptron_starts_at_the_guess(optimizer):
     solution = pinnc.solve(f"{BRATU} guess u = 3*sin(pi*x)", optimizer=optimizer, width=8, depth=2, points=64, tol=1e-2)
     assert solution["u"](x=0.5) == pytest.approx(UPPER, rel=1e-2)
+
+
+def own_network(inputs, outputs):
+    return torch.nn.Sequential(torch.nn.Linear(inputs, 16), torch.nn.Tanh(), torch.nn.Linear(16, outputs))
+
+
+@pytest.mark.parametrize("network", [None, own_network])
+def test_a_compiled_model_starts_at_the_guess(network):
+    model, x = pinnc.compile(f"{BRATU} guess u = 3*sin(2*pi*x)", network), np.linspace(0, 1, 21)
+    assert model(x=x)["u"].tolist() == pytest.approx(3 * np.sin(2 * np.pi * x), abs=0.15)
 
 
 def test_a_guess_with_many_nodes_keeps_them():
