@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from pinnc.geometry.levels import Array, find_roots
 from pinnc.graph.calculus import Derivatives, rewrite, substitute
 from pinnc.graph.nodes import Node, both, either, negation, positive, walk
 from pinnc.graph.program import evaluate
-from pinnc.partition.surfaces import Implicit, Plane, Quadric, Surface
+from pinnc.partition.surfaces import Curved, Implicit, Plane, Quadric, Surface, zeros_of
 
 COINCIDENT = 1e-11  # of the size of the domain: surfaces closer than this are one
 _SEARCH = 4097  # points at which the zeros of a function of one coordinate are looked for
@@ -92,7 +93,8 @@ class Predicates:
     def __init__(self, names: tuple[str, ...], low: Array, high: Array) -> None:
         self.names, self.low, self.high = names, low, high
         self._positions = [[float(a), float(b)] for a, b in zip(low, high)]
-        self._curved: dict[object, Quadric | Implicit] = {}
+        self._curved: dict[object, Side] = {}  # by anything that tells a level, the side on which it is positive
+        self._zeros = cache(lambda surface: zeros_of(surface, low, high))
         self._derivatives = Derivatives()
 
     def of(self, test: Node, sign: int = 1) -> Predicate:
@@ -118,9 +120,7 @@ class Predicates:
             return self._intervals(level, self.names.index(min(level.variables)), slopes, sign)
         curvature = [[self._derivatives.first(slope, name) for name in self.names] for slope in slopes]
         if any(node.op == "bucket" for node in walk([level])) or any(n.variables for row in curvature for n in row):
-            if -level in self._curved:
-                return Side(self._curved[-level], -sign)
-            return Side(self._curved.setdefault(level, Implicit(level, self.names)), sign)
+            return self._side(level, Implicit(level, self.names), sign)
         centre, sizes = (self.low + self.high) / 2, self.high - self.low
         offset, *first = (substitute(node, dict(zip(self.names, centre.tolist()))).data for node in (level, *slopes))
         bend = np.array([[node.data for node in row] for row in curvature])
@@ -128,8 +128,25 @@ class Predicates:
         # Two levels of one surface must pick the same term, so the share is one that no common ratio comes near.
         lead = float(scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())])
         key = tuple(np.round(scaled / lead / COINCIDENT))
-        quadric = self._curved.setdefault(key, Quadric(centre, offset / lead, np.array(first) / lead, bend / lead))
-        return Side(quadric, sign if lead > 0 else -sign)
+        quadric = Quadric(centre, offset / lead, np.array(first) / lead, bend / lead)
+        return self._side(key, quadric, sign if lead > 0 else -sign)
+
+    def _side(self, key: object, surface: Curved, sign: int) -> Side:
+        """One circle may be written with a root and without, so an implicit surface is compared by its zeros."""
+        if key not in self._curved:
+            self._curved[key] = Side(surface, 1)
+            for other in surfaces_in([*self._curved.values()])[:-1]:
+                if Implicit in (type(surface), type(other)) and (way := self._lies_on(surface, other)):
+                    self._curved[key] = Side(other, way) if self._lies_on(other, surface) else self._curved[key]
+        return Side(self._curved[key].surface, sign * self._curved[key].sign)
+
+    def _lies_on(self, first: Surface, second: Surface) -> int:
+        """1 if the zeros of one are zeros of the other, -1 if they are and it faces the other way, and else 0."""
+        zeros = self._zeros(first)
+        slopes = second.gradient(zeros)
+        if not len(zeros) or np.any(np.abs(second.value(zeros)) > COINCIDENT * np.abs(slopes) @ (self.high - self.low)):
+            return 0
+        return int(np.sign(np.sum(slopes * first.gradient(zeros))))
 
     def _intervals(self, level: Node, axis: int, slopes: list[Node], sign: int) -> Predicate:
         name = self.names[axis]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pinnc.geometry.levels import Array, find_roots
+from pinnc.geometry.levels import Array, find_roots, squares
 from pinnc.graph.calculus import derivative
 from pinnc.graph.nodes import Node
 from pinnc.graph.program import Program
@@ -115,6 +115,17 @@ def _unit_grid(dimension: int, count: int) -> Array:
 def grid(low: Array, high: Array, count: int) -> Array:
     """`count` points along each axis of a box, its sides included."""
     return low + (high - low) * _unit_grid(len(low), count)
+
+
+@np.errstate(all="ignore")
+def zeros_of(surface: Surface, low: Array, high: Array) -> Array:
+    """Some points of a surface within a box, by Newton's method from a grid."""
+    points = grid(low + 0.03 * (high - low), high - 0.04 * (high - low), 5)  # off the centre, where it may have no slope
+    for _ in range(40):
+        slopes = surface.gradient(points)
+        steps = slopes * (surface.value(points) / squares(slopes))[:, None]
+        points = points - steps
+    return points[np.all((np.abs(steps) < 1e-13 * (high - low)) & (low <= points) & (points <= high), axis=1)]
 
 
 def meeting_point(first: Surface, second: Surface, low: Array, high: Array) -> Array | None:

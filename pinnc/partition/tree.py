@@ -134,6 +134,7 @@ class Splitter:
             point = meeting_point(*pair, box.low, box.high)
             if point is not None and np.all((point > box.low - self._margin) & (point < box.high + self._margin)):
                 near = surfaces_in(within(box.predicates, point - self._margin, point + self._margin))
-                if set(pair) <= set(near):  # else one of them makes no difference there
+                # Two cuts must not cross within a box. A plane may, where one of the two makes no difference.
+                if set(pair) <= set(near) or set(pair) <= set(box.cuts):
                     planes += [Plane(axis, float(position)) for axis, position in enumerate(point)]
         return self._most_central(box, planes)

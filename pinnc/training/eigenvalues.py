@@ -14,19 +14,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pinnc.compiler.analysis.turning import past_turning_points
+from pinnc.compiler.analysis.turning import normalisation
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.guesses import with_guesses
 from pinnc.compiler.inputs import for_modes
-from pinnc.compiler.lowering import lower_system
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.probe import probe, sample
-from pinnc.compiler.statements import Lowered, Statement
-from pinnc.graph.calculus import inline, is_affine, known_part
-from pinnc.graph.nodes import ZERO, Node, constant, variable
+from pinnc.compiler.statements import Statement
+from pinnc.graph.calculus import inline
+from pinnc.graph.nodes import Node, constant, variable
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
-from pinnc.system import System
 from pinnc.training.course import Course
 from pinnc.training.factors import Factor
 from pinnc.training.result import Piece
@@ -51,15 +49,6 @@ _AMPLITUDES = np.outer(10 ** np.linspace(-6, 6, 241), [1, -1]).ravel()
 class _Mode:
     eigenvalue: float
     fields: dict[str, Node]
-
-
-def normalisation(problem: Lowered) -> Statement | None:
-    """If there is one unknown constant, and every other statement is linear and homogeneous in the fields."""
-    if problem.observations or len(problem.unknowns) != 1 or problem.unknowns[0].arguments:
-        return None
-    known = inline([s.placed for s in problem.statements], {problem.unknowns[0].name: ((), variable("eigenvalue:"))})
-    others = [s for s, row in zip(problem.statements, known) if not is_affine(row) or known_part(row) is not ZERO]
-    return others[0] if len(others) == 1 and others[0].role != "equation" and not others[0].dimension else None
 
 
 def _ritz_vectors(batch: Batch, weights: Weights, rng: np.random.Generator) -> Iterator[tuple[float, Tensor | None]]:
@@ -142,21 +131,11 @@ def _either_side(plan: Plan, condition: Statement, course: Course, weights: Weig
     return list(sides.values())
 
 
-def _far_enough(system: System, plan: Plan) -> Plan:
-    """A high mode extends much further than its wavelength, from which the reach of an infinite interval is taken."""
-    domain = plan.problem.domain
-    if all(math.isfinite(c.high - c.low) for c in domain.coordinates):
-        return plan
-    return plan_problem(lower_system(past_turning_points(replace(system, domain=domain))))
-
-
-def towards_nearest_mode(system: System, plan: Plan, session: Session) -> Plan:
+def towards_nearest_mode(plan: Plan, session: Session) -> Plan:
     """The plan with that mode for a guess. It is unchanged if it is no such problem, or has a guess for a field."""
-    if plan.problem.guesses or not normalisation(plan.problem):
+    problem = plan.problem
+    if problem.guesses or not (condition := normalisation(problem)):
         return plan
-    plan = _far_enough(system, plan)
-    problem, condition = plan.problem, normalisation(plan.problem)
-    assert condition is not None
     linear = plan_problem(replace(problem, statements=tuple(s for s in problem.statements if s is not condition)))
     course = Course(for_modes(linear), session, "modes", 0.98)
     spectra, before, nearest = Spectra.first(course.plan.ansatz), list[_Mode](), None

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Literal
 
 from pinnc.compiler.analysis.candidates import searched
+from pinnc.compiler.analysis.turning import normalisation
 from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.local.carriers import carrier_waves
 from pinnc.compiler.marching import marching
@@ -19,7 +20,7 @@ from pinnc.system import System
 from pinnc.training import deep
 from pinnc.training.continuation import Continuation
 from pinnc.training.deep import Deep
-from pinnc.training.eigenvalues import normalisation, towards_nearest_mode
+from pinnc.training.eigenvalues import towards_nearest_mode
 from pinnc.training.options import Options
 from pinnc.training.race import Entrant
 from pinnc.training.readout import Readout
@@ -50,7 +51,7 @@ def entrants(system: System, plan: Plan, options: Options, start: Weights | None
             yield replace(entrant, build=partial(Searching.around, search, entrant.build))
     else:
         yield from _entrants(
-            system, plan, options, start, cache(lambda session: (towards_nearest_mode(system, plan, session), start))
+            system, plan, options, start, cache(lambda session: (towards_nearest_mode(plan, session), start))
         )
 
 
