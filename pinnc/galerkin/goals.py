@@ -12,7 +12,7 @@ import numpy as np
 
 from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.estimate import ErrorEstimate
-from pinnc.galerkin.matrix import Factor
+from pinnc.galerkin.factor import Factor
 from pinnc.galerkin.newton import Root
 from pinnc.galerkin.norm import Norm
 from pinnc.geometry.levels import Array

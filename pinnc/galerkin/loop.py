@@ -13,10 +13,10 @@ from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.form.form import Form
 from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.estimate import ErrorEstimate, estimate
+from pinnc.galerkin.factor import Singular
 from pinnc.galerkin.first import first_partition
 from pinnc.galerkin.goals import with_goals
 from pinnc.galerkin.marking import marks
-from pinnc.galerkin.matrix import Singular
 from pinnc.galerkin.newton import ON_THE_WAY, Newton, Root, Stopped
 from pinnc.galerkin.norm import Norm
 from pinnc.galerkin.panels import Compiled

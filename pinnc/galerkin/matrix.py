@@ -1,28 +1,19 @@
-"""Matrices with a dense block for each pair of neighbouring cells, and their multifrontal LU factors.
-
-SuperLU orders the cells, and LAPACK eliminates a few of them at a time (Duff and Reid, 1983). With blocks this large,
-that is several times quicker than a sparse factorisation of single entries, and it can be interrupted.
-"""
+"""Matrices with a dense block for each pair of neighbouring cells, and the order in which to eliminate those."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from pinnc import deadline
 from pinnc.galerkin.space import segment_sum
 from pinnc.geometry.levels import Array
 
 _FEW_PIVOTS = 96  # a front with fewer costs more in Python than in arithmetic
+_SKEW = 1e-11  # of a row: a matrix that differs by less from its transpose counts as symmetric
 _PADDING = 1.15  # a front joins its parent if that makes it no more than this much wider
-
-
-class Singular(ArithmeticError):
-    """A matrix has no inverse, or entries that are not finite."""
 
 
 class Front(NamedTuple):
@@ -46,13 +37,14 @@ class Pattern:
     """Which blocks are not zero, and the fronts in which to eliminate them. `sizes` has the unknowns of each cell."""
 
     def __init__(self, sizes: Array, neighbours: Array) -> None:
+        self.sizes = sizes
         self.count, own = len(sizes), np.arange(len(sizes))
         self._keys = np.unique(np.append(neighbours, own) * self.count + np.append(neighbours[:, ::-1], own))
         self.rows, self.columns = np.divmod(self._keys, self.count)
         self.fronts = self._fronts(sizes.tolist())
         widths = np.array([[sizes[front.pivots].sum(), sizes[front.rest].sum()] for front in self.fronts], float)
         self.entries = float(widths[:, 0] @ (widths[:, 0] + 2 * widths[:, 1]) + 2 * widths.sum(1).max() ** 2)
-        self.operations = float(2 * widths[:, 0] @ widths.sum(1) ** 2)
+        self.operations = float(2 / 3 * np.sum(widths.sum(1) ** 3 - widths[:, 1] ** 3))
 
     def index(self, rows: Array, columns: Array) -> Array:
         """Of the blocks of some pairs of cells."""
@@ -91,6 +83,8 @@ class Pattern:
                 waiting[front.rest[0]].append(front)
             else:
                 absorb(last, front)
+        for front in (*done, last):
+            front.pivots.sort(key=rank.__getitem__)
         return [*done, last]
 
 
@@ -121,76 +115,15 @@ class BlockMatrix:
             product[:, : stack.shape[1]] += segment_sum(parts[..., 0], pattern.rows[numbers], pattern.count)
         return np.append(product, np.tensordot(rows, by_cell) + corner @ scalars)
 
-
-def _runs(starts: list[int], sizes: list[int]) -> list[tuple[slice, slice]]:
-    """Blocks that lie end to end in an update and go to `starts`, joined where they stay neighbours."""
-    runs: list[list[int]] = []
-    for start, offset, size in zip(starts, accumulate(sizes, initial=0), sizes):
-        if runs and runs[-1][0] + runs[-1][2] == start:
-            runs[-1][2] += size
-        else:
-            runs.append([start, offset, size])
-    return [(slice(start, start + size), slice(offset, offset + size)) for start, offset, size in runs]
-
-
-class Factor:
-    """Of the part of a matrix that belongs to the first `sizes[cell]` unknowns of each cell."""
-
-    def __init__(self, matrix: BlockMatrix, sizes: Array) -> None:
-        self.matrix, fronts, border = matrix, matrix.pattern.fronts, matrix.border
-        extra, count, width = border.rows.shape
-        lengths = [*sizes.tolist(), extra]  # the border is one more cell, which every front leaves over
-        unknowns = [np.arange(cell * width, cell * width + size) for cell, size in enumerate(lengths)]
-        self._steps: list[tuple[Array, ...]] = []
-        updates: dict[int, Array] = {}
-        for number, front in enumerate(fronts):
-            deadline.check()
-            cells = [*front.pivots, *front.rest, count]
-            *offsets, end = accumulate(map(lengths.__getitem__, cells), initial=0)
-            start, dense = dict(zip(cells, offsets)), np.zeros((end, end))
-            for block, row, column in front.blocks:
-                i, j, m, n = start[row], start[column], lengths[row], lengths[column]
-                dense[i : i + m, j : j + n] = matrix.blocks[block][:m, :n]
-            for cell in front.pivots if extra else ():
-                span, n = slice(start[cell], start[cell] + lengths[cell]), lengths[cell]
-                dense[-extra:, span], dense[span, -extra:] = border.rows[:, cell, :n], border.columns[:, cell, :n].T
-            if extra and not front.rest:
-                dense[-extra:, -extra:] = border.corner
-            for child in front.children:
-                left, update = [*fronts[child].rest, *[count] * bool(extra)], updates.pop(child)
-                runs = _runs([start[cell] for cell in left], [lengths[cell] for cell in left])
-                for target, source in runs:
-                    for across, along in runs:
-                        dense[target, across] += update[source, along]
-            k = offsets[len(front.pivots)] if front.rest else end
-            index = np.concatenate([unknowns[cell] for cell in cells])
-            inverse, lower = _inverse(dense[:k, :k]), dense[k:, :k].copy()
-            upper = inverse @ dense[:k, k:]
-            updates[number] = update = lower @ upper
-            np.subtract(dense[k:, k:], update, out=update)
-            self._steps.append((index[:k], index[k:], inverse, lower, upper))
-
-    def solve(self, vector: Array, transposed: bool = False) -> Array:
-        """Entries beyond the sizes of the cells are ignored, and come back as zero."""
-        work, found = vector.copy(), np.zeros_like(vector)
-        for pivots, rest, inverse, lower, upper in self._steps:
-            if transposed:
-                work[rest] -= work[pivots] @ upper
-            else:
-                work[pivots] = solved = inverse @ work[pivots]
-                work[rest] -= lower @ solved
-        for pivots, rest, inverse, lower, upper in reversed(self._steps):
-            known = found[rest]
-            found[pivots] = (work[pivots] - known @ lower) @ inverse if transposed else work[pivots] - upper @ known
-        return found
-
-
-def _inverse(block: Array) -> Array:
-    """The rows have the units of their equations, so they are scaled before any is chosen as a pivot."""
-    scales = np.abs(block).max(1)
-    if not 0 < scales.min() <= scales.max() < np.inf:
-        raise Singular
-    try:
-        return np.linalg.inv(block / scales[:, None]) / scales
-    except np.linalg.LinAlgError as error:
-        raise Singular from error
+    @cached_property
+    def is_symmetric(self) -> bool:
+        """Judged cell by cell, as the blocks of small cells dwarf the others."""
+        pattern, room = self.pattern, self.border.rows.shape[2]
+        is_used, products = np.arange(room) < pattern.sizes[:, None], np.zeros((2, pattern.count, room))
+        probe = np.random.default_rng(0).normal(size=is_used.shape) * is_used
+        for numbers, stack in self.stacks:
+            rows, columns, n = pattern.rows[numbers], pattern.columns[numbers], stack.shape[1]
+            products[0, :, :n] += segment_sum((stack @ probe[columns, :n, None])[..., 0], rows, pattern.count)
+            products[1, :, :n] += segment_sum((probe[rows, None, :n] @ stack)[:, 0], columns, pattern.count)
+        right, left = products * is_used
+        return not len(self.border.rows) and bool(np.all(np.abs(right - left).max(1) < _SKEW * np.abs(right).max(1)))

@@ -12,8 +12,8 @@ from scipy.optimize import brentq, root_scalar
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
 from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.factor import Factor
 from pinnc.galerkin.loop import Adaptivity, Iterate
-from pinnc.galerkin.matrix import Factor
 from pinnc.galerkin.newton import Newton
 from pinnc.galerkin.norm import Norm
 from pinnc.geometry.levels import Array

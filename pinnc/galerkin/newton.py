@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnc.galerkin.discrete import DiscreteProblem
-from pinnc.galerkin.matrix import Factor, Singular
+from pinnc.galerkin.factor import Factor, Singular
 from pinnc.galerkin.norm import Norm
 from pinnc.geometry.levels import Array
 

@@ -120,7 +120,9 @@ def grid(low: Array, high: Array, count: int) -> Array:
 @np.errstate(all="ignore")
 def zeros_of(surface: Surface, low: Array, high: Array) -> Array:
     """Some points of a surface within a box, by Newton's method from a grid."""
-    points = grid(low + 0.03 * (high - low), high - 0.04 * (high - low), 5)  # off the centre, where it may have no slope
+    points = grid(
+        low + 0.03 * (high - low), high - 0.04 * (high - low), 5
+    )  # off the centre, where it may have no slope
     for _ in range(40):
         slopes = surface.gradient(points)
         steps = slopes * (surface.value(points) / squares(slopes))[:, None]

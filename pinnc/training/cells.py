@@ -122,7 +122,9 @@ class Cells:
         errors = np.maximum(found.errors, found.imbalance) if is_wanted else found.errors + math.inf
         session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, constants, float(errors.max()))
         if errors.max() < session.options.passing:
-            polynomials = lifted(iterate.problem.with_numbers(iterate.unknowns), iterate.weights, found.units, found.error)
+            polynomials = lifted(
+                iterate.problem.with_numbers(iterate.unknowns), iterate.weights, found.units, found.error
+            )
             errors = np.hypot(errors, polynomials.change)
         else:
             polynomials = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
