@@ -105,7 +105,7 @@ def _sampled(problem: Lowered, scales: Scales, trial: Trial, statements: Sequenc
             (id(statement if alone else statement.equation), statement.residual, statement.dimension), []
         ).append(statement)
     # Near a singular point a residual is large, yet acts on little of the domain.
-    distances = [chart.focus.distance for chart in trial.charts.values() if chart.focus and chart.focus.distance]
+    distances = [chart.grading.distance for chart in trial.charts.values() if chart.grading and chart.grading.distance]
     relief = product(distance / (distance + 0.2) for distance in distances)
     blocks: dict[tuple[Kind, tuple[Patch, ...], int], list[Row]] = {}
     derivatives = Derivatives()

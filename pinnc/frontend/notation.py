@@ -12,7 +12,7 @@ from pinnc.errors import Unsupported
 from pinnc.frontend.builtins import BUILTINS, normal
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import derivative_readings
-from pinnc.geometry.domain import Boundary, Part, Place, Plane
+from pinnc.geometry.domain import Boundary, BoundaryPart, Place, Plane
 from pinnc.geometry.shapes import Box, Combination, Cylinder, Ellipsoid, Polygon, Shape
 from pinnc.symbolic.algebra import FUNCTION_NAMES, rational
 from pinnc.symbolic.calculus import derivative
@@ -87,7 +87,7 @@ class Notation:
             self.locals[variable] = next(name for i in count() if (name := f"s{i or ''}") not in taken)
         return self.locals[variable]
 
-    def part(self, part: Part) -> str:
+    def part(self, part: BoundaryPart) -> str:
         if isinstance(part, Plane):
             return f"{part.name} = {number(part.value)}"
         return "boundary" if isinstance(part, Boundary) else shape_text(part.shape, self.shapes)

@@ -13,7 +13,7 @@ from pinnc.frontend.spelling import suggestion
 from pinnc.frontend.tree import Node, located
 from pinnc.frontend.values import components
 from pinnc.geometry import shapes
-from pinnc.geometry.domain import Boundary, Part, Place, Plane, Region
+from pinnc.geometry.domain import Boundary, BoundaryPart, Place, Plane, Region
 from pinnc.geometry.shapes import Combination, Shape
 from pinnc.symbolic.nodes import Normal, Total
 from pinnc.symbolic.outline import outline
@@ -104,7 +104,7 @@ def coordinates_of(scope: Scope, solid: Shape) -> tuple[str, ...]:
     return candidates[0]
 
 
-def _part(evaluator: Evaluator, node: Node) -> Part:
+def _part(evaluator: Evaluator, node: Node) -> BoundaryPart:
     scope = evaluator.scope
     with located(node.source):
         if node.kind == "name" and node.value == "boundary":
@@ -136,7 +136,7 @@ def restriction(evaluator: Evaluator, where: Node | None) -> sp.Basic | None:
 
 
 def place(evaluator: Evaluator, node: Node) -> Place:
-    def parts(kind: str) -> tuple[Part, ...]:
+    def parts(kind: str) -> tuple[BoundaryPart, ...]:
         return tuple(_part(evaluator, child) for clause in node.all(kind) for child in clause.children)
 
     return Place(parts("on"), parts("except"), where=restriction(evaluator, node.find("where")))

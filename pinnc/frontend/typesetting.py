@@ -9,7 +9,7 @@ from sympy.printing.latex import LatexPrinter, greek_letters_set
 
 from pinnc.frontend.notation import Notation
 from pinnc.frontend.scope import Scope
-from pinnc.geometry.domain import Boundary, Part, Place, Plane
+from pinnc.geometry.domain import Boundary, BoundaryPart, Place, Plane
 from pinnc.symbolic.algebra import rational
 from pinnc.symbolic.nodes import At, Normal, Partial, Quadrature, Read, Total, symbol
 
@@ -47,14 +47,14 @@ class Typesetter(LatexPrinter):
         self.notation = Notation(scope)
 
     def place(self, place: Place) -> str:
-        def listed(parts: tuple[Part, ...]) -> str:
+        def listed(parts: tuple[BoundaryPart, ...]) -> str:
             return r",\ ".join(map(self._part, parts))
 
         clauses = {"on": listed(place.parts), "except": listed(place.excluded), "at": listed(place.at)}
         clauses["where"] = "" if place.where is None else self.doprint(place.where)
         return r"\ ".join(rf"\mathrm{{{word}}}\ {text}" for word, text in clauses.items() if text)
 
-    def _part(self, part: Part) -> str:
+    def _part(self, part: BoundaryPart) -> str:
         if isinstance(part, Plane):
             return f"{name_latex(part.name)} = {self.doprint(rational(part.value))}"
         return r"\partial\Omega" if isinstance(part, Boundary) else _upright(self.notation.part(part))

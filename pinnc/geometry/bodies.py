@@ -11,10 +11,10 @@ import numpy as np
 
 from pinnc.geometry.figures import Axis, Figure
 from pinnc.geometry.levels import Array
-from pinnc.geometry.pieces import Mixture, Piece
+from pinnc.geometry.pieces import Mixture, PointSet
 from pinnc.geometry.rules import uniform_source
 from pinnc.geometry.shapes import Bounds, Combination, Shape
-from pinnc.geometry.solids import Formula, Join, Solid, conjuncts, join, leaves, of_shape
+from pinnc.geometry.solids import CsgTree, Join, Solid, conjuncts, join, leaves, of_shape
 from pinnc.geometry.surfaces import Names, faces
 from pinnc.geometry.volumes import Volume, fill
 
@@ -23,9 +23,9 @@ from pinnc.geometry.volumes import Volume, fill
 class Body:
     names: Names
     axes: tuple[Axis, ...]
-    formula: Formula
+    formula: CsgTree
 
-    def solid_of(self, formula: Formula) -> Solid:
+    def solid_of(self, formula: CsgTree) -> Solid:
         return Solid(formula, self.names, np.array([axis.size for axis in self.axes]))
 
     @cached_property
@@ -39,7 +39,7 @@ class Body:
         return Figure(self.axes, levels, self.solid.enclosing, keep or self.solid.holds, np.zeros(count), np.eye(count))
 
     @cached_property
-    def interior(self) -> Piece | None:
+    def interior(self) -> PointSet | None:
         figure = self.figure()
         piece, members = fill(figure), conjuncts(self.formula)
         union = next((member for member in members if isinstance(member, Join) and not member.every), None)
@@ -60,11 +60,11 @@ def _only_first(first: Solid, second: Solid, points: Array) -> Array:
     return first.holds(points) & ~second.holds(points)
 
 
-def names_in(formula: Formula) -> set[str]:
+def names_in(formula: CsgTree) -> set[str]:
     return {name for surface in leaves(formula) for name in surface.names}
 
 
-def as_intervals(name: str, axis: Axis, formula: Formula) -> Formula:
+def as_intervals(name: str, axis: Axis, formula: CsgTree) -> CsgTree:
     """A test of one coordinate, such as `x^2 < 1`, with a plane for each end of where it holds."""
     if all(surface.kind == "plane" for surface in leaves(formula)):
         return formula
@@ -125,7 +125,7 @@ def _only_grows(shape: Shape) -> bool:
     return shape.operator == "+" and _only_grows(shape.left) and _only_grows(shape.right)
 
 
-def _reach(piece: Piece, loose: Array) -> Array:
+def _reach(piece: PointSet, loose: Array) -> Array:
     """The box round the chords, along each axis, through points of a piece. Past five dimensions that tells little."""
     figure = piece.figure
     if figure.dimension > 5:

@@ -16,7 +16,7 @@ from pinnc.geometry.bodies import Body, as_intervals, group, names_in, tight_bou
 from pinnc.geometry.figures import Axis
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.shapes import Box, Shape
-from pinnc.geometry.solids import Formula, conjuncts, join, of_shape, of_test
+from pinnc.geometry.solids import CsgTree, conjuncts, join, of_shape, of_test
 from pinnc.geometry.surfaces import faces
 
 
@@ -102,7 +102,7 @@ class Plane:
     value: float
 
 
-Part = Boundary | Plane | Region  # a Region stands for the part of the boundary that its shape makes
+BoundaryPart = Boundary | Plane | Region  # a Region stands for the part of the boundary that its shape makes
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,8 @@ class Place:
     All of that is restricted to the coordinates fixed by `at`, and to `where`.
     """
 
-    parts: tuple[Part, ...] = ()
-    excluded: tuple[Part, ...] = ()
+    parts: tuple[BoundaryPart, ...] = ()
+    excluded: tuple[BoundaryPart, ...] = ()
     at: tuple[Plane, ...] = ()
     where: sp.Basic | None = None
 
@@ -165,7 +165,7 @@ def bodies(domain: Domain) -> tuple[Body, ...]:
     """The factors of which the domain is the product."""
     axes = {coordinate.name: coordinate.axis for coordinate in domain.coordinates}
     shaped = {name for region in domain.regions for name in region.names}
-    parts: list[tuple[set[str], Formula]] = [
+    parts: list[tuple[set[str], CsgTree]] = [
         ({name}, face) for name, axis in axes.items() if name not in shaped for face in faces(name, axis.low, axis.high)
     ]
     for region in domain.regions:

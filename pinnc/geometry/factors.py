@@ -13,10 +13,10 @@ from pinnc import deadline
 from pinnc.geometry.bodies import Body
 from pinnc.geometry.figures import Figure
 from pinnc.geometry.levels import TOLERANCE, Array, Flat, Level
-from pinnc.geometry.pieces import Piece
+from pinnc.geometry.pieces import PointSet
 from pinnc.geometry.rules import Rule
 from pinnc.geometry.shells import shell
-from pinnc.geometry.solids import Formula, Solid
+from pinnc.geometry.solids import CsgTree, Solid
 from pinnc.geometry.surfaces import Names, Surface, numeric
 from pinnc.geometry.volumes import fill
 
@@ -29,13 +29,13 @@ class Selection:
     fixed: tuple[tuple[str, float], ...] = ()
     surface: Surface | None = None
     side: Literal["boundary", "interface"] = "boundary"  # the body lies on the surface's positive side, or on both
-    where: Formula | None = None
-    on: tuple[Formula, ...] = ()  # if there are any, the surface must bound one of these shapes
-    off: tuple[Formula, ...] = ()  # and none of these
+    where: CsgTree | None = None
+    on: tuple[CsgTree, ...] = ()  # if there are any, the surface must bound one of these shapes
+    off: tuple[CsgTree, ...] = ()  # and none of these
     taken: tuple[Surface, ...] = ()  # the boundary on these surfaces belongs to other patches
 
     @cached_property
-    def _solids(self) -> dict[Formula, Solid]:
+    def _solids(self) -> dict[CsgTree, Solid]:
         formulas = (*self.on, *self.off, *([] if self.where is None else [self.where]))
         return {formula: _solid(self.body, formula) for formula in formulas}
 
@@ -80,7 +80,7 @@ class Selection:
     def keep(self, points: Array) -> Array:
         return self._in_body(points) & self._allowed(points) if self._solids else self._in_body(points)
 
-    def _piece(self, figure: Figure) -> Piece | None:
+    def _piece(self, figure: Figure) -> PointSet | None:
         level, names = self.level, list(self.body.names)
         for name, value in self.fixed:
             index = names.index(name)
@@ -103,7 +103,7 @@ class Selection:
         return shell(figure, level)
 
     @cached_property
-    def piece(self) -> Piece | None:
+    def piece(self) -> PointSet | None:
         if self == Selection(self.body):
             return self.body.interior
         figure = self.body.figure(self.keep, self._solids.values())
@@ -140,16 +140,16 @@ def _diagonals(steps: Array) -> list[Array]:
 
 
 @lru_cache(maxsize=256)
-def _solid(body: Body, formula: Formula) -> Solid:
+def _solid(body: Body, formula: CsgTree) -> Solid:
     return body.solid_of(formula)
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class PatchFactor:
     """A selection that is not empty."""
 
     names: Names
-    piece: Piece
+    piece: PointSet
     whole: bool
     contains: Callable[[Array], Array]
     outward: Callable[[Array], Array] | None  # along the normal, if this factor has one
@@ -164,10 +164,10 @@ class Factor:
 
 
 @lru_cache(maxsize=8192)
-def factor_of(selection: Selection) -> Factor | None:
+def factor_of(selection: Selection) -> PatchFactor | None:
     deadline.check()
     if selection.piece is None:
         return None
     level, sign = selection.level, 1 if selection.side == "interface" else -1
     outward = (lambda points: sign * level.gradient(points)) if level else None
-    return Factor(selection.body.names, selection.piece, selection.whole, selection.contains, outward)
+    return PatchFactor(selection.body.names, selection.piece, selection.whole, selection.contains, outward)

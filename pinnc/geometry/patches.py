@@ -12,7 +12,7 @@ import sympy as sp
 
 from pinnc.errors import PinncError, ProblemError
 from pinnc.geometry.bodies import group, merge, names_in
-from pinnc.geometry.domain import Boundary, Domain, Part, Place, Plane, Region, bodies
+from pinnc.geometry.domain import Boundary, BoundaryPart, Domain, Place, Plane, Region, bodies
 from pinnc.geometry.factors import Selection, factor_of
 from pinnc.geometry.levels import TOLERANCE
 from pinnc.geometry.outlines import Corner, corners_of, polylines
@@ -98,7 +98,7 @@ def _checked(domain: Domain, plane: Plane) -> float:
     return float(plane.value)
 
 
-def _check_excluded(domain: Domain, part: Part) -> None:
+def _check_excluded(domain: Domain, part: BoundaryPart) -> None:
     if isinstance(part, Plane):
         value, coordinate = _checked(domain, part), domain[part.name]
         if value not in (coordinate.low, coordinate.high) and not _surfaces(domain, part):
@@ -111,7 +111,7 @@ def _check_excluded(domain: Domain, part: Part) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _surfaces(domain: Domain, part: Part) -> frozenset[Surface]:
+def _surfaces(domain: Domain, part: BoundaryPart) -> frozenset[Surface]:
     """The surfaces of the boundary on which a part may lie."""
     if isinstance(part, Boundary):
         return frozenset(boundary(domain))

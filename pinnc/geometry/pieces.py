@@ -13,7 +13,7 @@ from pinnc.geometry.rules import (
 )
 
 
-class Piece:
+class PointSet:
     """A set to sample evenly and to integrate over. Points are in the coordinates of its figure."""
 
     figure: Figure
@@ -31,7 +31,7 @@ class Piece:
         return None
 
 
-class Points(Piece):
+class Points(PointSet):
     def __init__(self, figure: Figure, points: Array) -> None:
         self.figure, self.points, self.measure = figure, points, len(points)
         self.dimension, self.columns = 0, int(len(points) > 1)
@@ -43,7 +43,7 @@ class Points(Piece):
         return self.points, np.ones(len(self.points))
 
 
-class Intervals(Piece):
+class Intervals(PointSet):
     dimension = columns = 1
 
     def __init__(self, figure: Figure) -> None:
@@ -69,10 +69,10 @@ def pick(weights: Array, s: Array) -> tuple[Array, Array]:
     return index, np.clip(1 + (s * ends[-1] - ends[index]) / weights[index], 0, 1)
 
 
-class Mixture(Piece):
+class Mixture(PointSet):
     """Pieces of one figure that do not overlap."""
 
-    def __init__(self, figure: Figure, parts: list[Piece]) -> None:
+    def __init__(self, figure: Figure, parts: list[PointSet]) -> None:
         self.figure, self.dimension, self.parts = figure, figure.dimension, parts
         self.columns, self.measure = 1 + max(part.columns for part in parts), sum(part.measure for part in parts)
         self._draws = np.array([part.measure / part.acceptance for part in parts])

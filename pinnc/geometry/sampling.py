@@ -12,7 +12,7 @@ import numpy as np
 from pinnc import deadline
 from pinnc.errors import ProblemError
 from pinnc.geometry.domain import Domain, Place
-from pinnc.geometry.factors import Factor
+from pinnc.geometry.factors import PatchFactor
 from pinnc.geometry.levels import Array, squares, unit
 from pinnc.geometry.rules import Rule, Source, product, uniform_source
 from pinnc.geometry.surfaces import Surface
@@ -53,7 +53,7 @@ class Patch:
     whole: bool  # neither `where` nor a shape takes part of it away; `fixed` still applies
     restriction: Place | None = field(repr=False)  # what takes part of it away
     interface: Surface | None  # the zero set, if the patch is an interface
-    factors: tuple[Factor, ...] = field(compare=False, repr=False)
+    factors: tuple[PatchFactor, ...] = field(compare=False, repr=False)
 
     @property
     def dimension(self) -> int:

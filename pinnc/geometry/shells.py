@@ -9,13 +9,13 @@ import numpy as np
 from pinnc.geometry.arcs import Arc, arcs
 from pinnc.geometry.figures import Axis, Figure
 from pinnc.geometry.levels import Array, Flat, Level, Quadric, squares, unit
-from pinnc.geometry.pieces import Piece, Points, pick
+from pinnc.geometry.pieces import Points, PointSet, pick
 from pinnc.geometry.polar import Polar
 from pinnc.geometry.rules import Rule, gauss, sphere_rule, uniform_source
 from pinnc.geometry.volumes import fill
 
 
-class Curves(Piece):
+class Curves(PointSet):
     dimension = columns = 1
 
     def __init__(self, figure: Figure, parts: list[Arc]) -> None:
@@ -47,7 +47,7 @@ class Curves(Piece):
         return np.vstack(points), np.concatenate(weights)
 
 
-class Round(Piece):
+class Round(PointSet):
     """Part of an ellipsoid, or of the side of a cylinder."""
 
     def __init__(self, figure: Figure, polar: Polar) -> None:
@@ -90,7 +90,7 @@ class Round(Piece):
         return points.reshape(-1, self.figure.dimension), (weights[rows, None] * inner).ravel()
 
 
-class Cloud(Piece):
+class Cloud(PointSet):
     """Any zero set in three or more dimensions: where lines cross it, shaken and projected back to be fresh."""
 
     def __init__(self, figure: Figure, level: Level) -> None:
@@ -129,13 +129,13 @@ class Cloud(Piece):
         return self._crossings(16 * order**2)
 
 
-def shell(figure: Figure, level: Level) -> Piece | None:
+def shell(figure: Figure, level: Level) -> PointSet | None:
     """The zeros of a level at which the figure's test holds, or None if there are none."""
     if not figure.dimension:
         return fill(figure)
     if isinstance(level, Flat):
         return fill(figure.section(level) if level.slope.any() else figure)
-    piece: Piece
+    piece: PointSet
     if figure.dimension == 1:
         [axis] = figure.axes
         roots = level.roots(np.zeros((1, 1)), np.ones((1, 1)), axis.at(np.linspace(0, 1, 1025))).T

@@ -25,7 +25,7 @@ class Join:
     """The intersection of the members, or else their union."""
 
     every: bool
-    members: tuple[Formula, ...]
+    members: tuple[CsgTree, ...]
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,11 @@ class Enclosure:
         return result
 
 
-Formula = Surface | Enclosure | Join
+CsgTree = Surface | Enclosure | Join
 
 
 @lru_cache(maxsize=256)
-def of_shape(shape: Shape, names: Names, hole: bool = False) -> Formula:
+def of_shape(shape: Shape, names: Names, hole: bool = False) -> CsgTree:
     if isinstance(shape, Combination):
         members = of_shape(shape.left, names, hole), of_shape(shape.right, names, hole != (shape.operator == "-"))
         return join((shape.operator == "+") == hole, members)
@@ -76,7 +76,7 @@ def of_shape(shape: Shape, names: Names, hole: bool = False) -> Formula:
 
 
 @lru_cache(maxsize=256)
-def of_test(test: sp.Basic, names: Names, negated: bool = False) -> Formula:
+def of_test(test: sp.Basic, names: Names, negated: bool = False) -> CsgTree:
     if test in (sp.true, sp.false):
         return Join(bool(test) != negated, ())
     if isinstance(test, sp.Not):
@@ -93,7 +93,7 @@ def of_test(test: sp.Basic, names: Names, negated: bool = False) -> Formula:
     return _positive(-level if negated else level, names)
 
 
-def _positive(level: sp.Expr, names: Names) -> Formula:
+def _positive(level: sp.Expr, names: Names) -> CsgTree:
     """Where an expression is positive, with a smooth surface for each branch of `abs`, `min` and `max`."""
     if not level.free_symbols or level.has(sp.oo, -sp.oo):
         return Join(bool(level.xreplace(dict.fromkeys(level.free_symbols, sp.S.One)) >= 0), ())
@@ -123,7 +123,7 @@ def _factors(level: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     return None
 
 
-def join(every: bool, members: Iterable[Formula]) -> Formula:
+def join(every: bool, members: Iterable[CsgTree]) -> CsgTree:
     flat = tuple(
         inner
         for member in members
@@ -132,11 +132,11 @@ def join(every: bool, members: Iterable[Formula]) -> Formula:
     return flat[0] if len(flat) == 1 else Join(every, flat)
 
 
-def conjuncts(formula: Formula) -> tuple[Formula, ...]:
+def conjuncts(formula: CsgTree) -> tuple[CsgTree, ...]:
     return formula.members if isinstance(formula, Join) and formula.every else (formula,)
 
 
-def leaves(formula: Formula) -> Iterator[Surface]:
+def leaves(formula: CsgTree) -> Iterator[Surface]:
     if isinstance(formula, Surface):
         yield formula
     elif isinstance(formula, Enclosure):
@@ -149,7 +149,7 @@ def leaves(formula: Formula) -> Iterator[Surface]:
 class Solid:
     """A formula, ready to test points with the coordinates `names`. Tolerances are fractions of `sizes`."""
 
-    def __init__(self, formula: Formula, names: Names, sizes: Array) -> None:
+    def __init__(self, formula: CsgTree, names: Names, sizes: Array) -> None:
         self.formula, self.names, self.sizes = formula, names, sizes
         self._numeric = lru_cache(maxsize=None)(lambda surface: numeric(surface, names))
 
@@ -175,7 +175,7 @@ class Solid:
         """Strictly inside, once every surface has moved out by `slack`."""
         return self._holds(self.formula, points, slack)
 
-    def _holds(self, formula: Formula, points: Array, slack: float) -> Array:
+    def _holds(self, formula: CsgTree, points: Array, slack: float) -> Array:
         if isinstance(formula, Surface):
             level = self._numeric(formula)
             return level.value(points) > (-slack * self._slope(level, points) if slack else 0)

@@ -11,7 +11,7 @@ import numpy as np
 from pinnc.geometry.arcs import Arc, crowding, edge
 from pinnc.geometry.figures import UNIT, Axis, Figure
 from pinnc.geometry.levels import Array, Flat, Implicit, Quadric
-from pinnc.geometry.pieces import Intervals, Piece, Points, pick
+from pinnc.geometry.pieces import Intervals, Points, PointSet, pick
 from pinnc.geometry.polar import Polar
 from pinnc.geometry.rules import (
     Rule,
@@ -25,7 +25,7 @@ from pinnc.geometry.rules import (
 _LEAST_ACCEPTANCE = 0.15  # below this, finding chords is quicker than rejecting points
 
 
-class Volume(Piece):
+class Volume(PointSet):
     """A figure of two or more dimensions, swept by parallel lines or by the rays of a quadric that holds it."""
 
     def __init__(self, figure: Figure) -> None:
@@ -202,7 +202,7 @@ def _distinct(marks: Array) -> Array:
     return np.array([*(a for a, b in pairwise(ordered) if b - a > 1e-11), 1.0])
 
 
-def fill(figure: Figure | None) -> Piece | None:
+def fill(figure: Figure | None) -> PointSet | None:
     """The whole of a figure, or None if it is empty."""
     if figure is None:
         return None

@@ -27,7 +27,7 @@ class Sampler:
     """With `edges` above zero, points crowd towards the ends of each interval, where a Fourier extension is freest."""
 
     def __init__(self, plan: Plan, method: str, rng: np.random.Generator, edges: float = 0.0) -> None:
-        self.charts = {name: chart for name, chart in plan.trial.charts.items() if chart.focus}
+        self.charts = {name: chart for name, chart in plan.trial.charts.items() if chart.grading}
         self.stretches = plan.stretches
         self.method, self.rng, self.edges = method, rng, edges
         self._features = {name: Program([each.feature for each in chart.inputs]) for name, chart in self.charts.items()}
@@ -103,16 +103,18 @@ class Sampler:
 
     def _charted(self, block: Block, name: str, count: int) -> Columns:
         chart = self.charts[name]
-        assert chart.focus is not None
+        assert chart.grading is not None
         points = self.even(block.patches, _CANDIDATES * count)
         total = len(next(iter(points.values())))
-        shrink = chart.focus.depth ** (1.2 * self.rng.random(total) - 0.2).clip(0)
-        scales = {axis: shrink for axis, _ in chart.focus.position}
-        if time := chart.focus.parabolic:
-            scales = {axis: shrink * chart.focus.width * 20 ** self.rng.uniform(-0.5, 1, total) for axis in scales} | {
-                time: shrink**2
-            }
-        self._move(block, points, {axis: at + (points[axis] - at) * scales[axis] for axis, at in chart.focus.position})
+        shrink = chart.grading.depth ** (1.2 * self.rng.random(total) - 0.2).clip(0)
+        scales = {axis: shrink for axis, _ in chart.grading.position}
+        if time := chart.grading.parabolic:
+            scales = {
+                axis: shrink * chart.grading.width * 20 ** self.rng.uniform(-0.5, 1, total) for axis in scales
+            } | {time: shrink**2}
+        self._move(
+            block, points, {axis: at + (points[axis] - at) * scales[axis] for axis, at in chart.grading.position}
+        )
         cells = np.zeros(total, int)
         for each, values in zip(chart.inputs, self._features[name].on(points)):
             turn = values / (2 * np.pi) % 1 if each.is_angle else np.arccos(np.clip(values, -1, 1)) / np.pi

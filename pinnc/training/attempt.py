@@ -37,7 +37,7 @@ class Attempt:
     doubt: Trouble | None = None  # why its estimate was not believed
     is_obstructed: bool = False  # more units would take away next to nothing of its residual
     constant_fields: frozenset[str] = frozenset()  # their errors are relative to their expected size
-    order: int = 32  # of the quadratures with which it was assessed
+    order: int = 32  # of the quadratures with which its error was estimated
     plan: Plan | None = None  # of its last piece
     statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last attempt needs
 

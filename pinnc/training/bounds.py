@@ -16,7 +16,7 @@ from pinnc.compiler.plan import Plan
 from pinnc.graph.nodes import reads
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
-from pinnc.training.factors import Factor
+from pinnc.training.factors import TriangularFactor
 
 # Values of a scalar: the e-foldings by which a constant is nearer to its bound than it began.
 _NEAR = 3.0
@@ -64,7 +64,7 @@ def placed(bound: Bound, batch: Batch, weights: Weights, ridge: float) -> Weight
         return None
     probed = min(depth, _PROBED)
     linear = Linearization(batch, bound.at(weights, probed))
-    factor = Factor(linear, ridge).mended()
+    factor = TriangularFactor(linear, ridge).mended()
     step = -factor.over(factor.project(linear.residuals, torch.zeros_like(weights.vector)))
     gap = 1 - bound.direction * float(step[bound.index])  # against the gap at the probe
     wanted = max(0.0, probed - math.log(gap)) if gap > 0 else _PINNED

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pinnc.compiler.plan import Plan, relaxed
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
-from pinnc.training.readout import Readout
+from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.session import Session
 
 _FIRST, _RATIO, _LEAST_RATIO = 0.02, 3.0, 1.01
@@ -19,40 +19,42 @@ class Continuation:
         self.plan, self.session = plan, session
         self.share, self.ratio = _FIRST / _RATIO, _RATIO  # of the nonlinearity, as solved so far and as tried next
         self.weights: Weights | None = None
-        self._readout = self._open()
+        self._solver = self._open()
         self.is_spent = False
 
     @property
     def _trying(self) -> float:
         return min(1.0, self.share * self.ratio)
 
-    def _open(self) -> Readout:
+    def _open(self) -> CollocationSolver:
         plan = self.plan if self._trying == 1 else relaxed(self.plan, self._trying)
         aim = self.session.options.aim if self._trying == 1 else 1e-4
-        return Readout(plan, self.session, aim, f"sines, nonlinearity at {self._trying:.0%}", start=self.weights)
+        return CollocationSolver(
+            plan, self.session, aim, f"sines, nonlinearity at {self._trying:.0%}", start=self.weights
+        )
 
     @property
     def next_work(self) -> float:
-        return self._readout.next_work
+        return self._solver.next_work
 
     least_work = next_work
 
     @property
     def is_promising(self) -> bool:
-        return self._readout.is_promising and self.ratio > 1.2
+        return self._solver.is_promising and self.ratio > 1.2
 
     def advance(self) -> Attempt | None:
-        readout = self._readout
-        attempt = readout.advance()
-        is_final, errors = self._trying == 1, readout.errors
+        solver = self._solver
+        attempt = solver.advance()
+        is_final, errors = self._trying == 1, solver.errors
         if min(errors) < _ROUGHLY and is_final:
-            self.is_spent = readout.is_spent
+            self.is_spent = solver.is_spent
         elif min(errors) < _ROUGHLY:
             self.share, self.weights = self._trying, attempt.solution.pieces[0].weights
-            self._readout = self._open()
-        elif readout.is_spent or (len(errors) > 1 and not readout.residuals[-1] < readout.residuals[-2] / 1.3):
+            self._solver = self._open()
+        elif solver.is_spent or (len(errors) > 1 and not solver.residuals[-1] < solver.residuals[-2] / 1.3):
             # More units do not help, so the step was too long.
             self.share, self.ratio = (self.share, self.ratio**0.5) if self.weights else (self.share / 10, self.ratio)
             self.is_spent = self.ratio < _LEAST_RATIO or self.share < 1e-6
-            self._readout = self._open()
+            self._solver = self._open()
         return attempt if is_final else None

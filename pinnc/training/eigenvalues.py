@@ -25,12 +25,12 @@ from pinnc.graph.calculus import inline
 from pinnc.graph.nodes import Node, constant, variable
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
-from pinnc.training.course import Course
-from pinnc.training.factors import Factor
+from pinnc.training.collocation import Collocation
+from pinnc.training.factors import TriangularFactor
 from pinnc.training.result import Piece
 from pinnc.training.session import Session
+from pinnc.training.sine_space import LARGEST, SineSpace
 from pinnc.training.sketch import without_unknowns
-from pinnc.training.spectra import LARGEST, Spectra
 from pinnc.training.starts import as_guesses
 
 _SHIFT = 0.00731  # from the guess, in its size: least squares does not see a mode that lies exactly at the shift
@@ -58,7 +58,7 @@ def _ritz_vectors(batch: Batch, weights: Weights, rng: np.random.Generator) -> I
     there = Linearization(batch, weights.moved(_along_unknown(weights, _SHIFT)), active)
     a, b = (torch.cat([slab for slab, _ in linear.all_rows()]) for linear in (here, there))
     b.sub_(a).div_(_SHIFT)
-    factor = Factor(here, _RIDGE).mended()
+    factor = TriangularFactor(here, _RIDGE).mended()
     basis = batch.backend.array(rng.standard_normal((here.size, min(_VECTORS, here.size))))
     image = basis
     for _ in range(_ITERATIONS):
@@ -98,14 +98,14 @@ def _with_eigenvalue(batch: Batch, weights: Weights) -> Weights | None:
     return None
 
 
-def _normalised(plan: Plan, condition: Statement, course: Course, weights: Weights) -> _Mode | None:
+def _normalised(plan: Plan, condition: Statement, collocation: Collocation, weights: Weights) -> _Mode | None:
     """None if no amplitude will do, as when the condition gives the value at a node of this mode."""
-    problem, yardstick = plan.problem, course.yardstick
-    [(unknown, eigenvalue)] = yardstick.constants(weights).items()
-    values = dict(zip(yardstick.names, yardstick.values(weights)))
+    problem, error_norm = plan.problem, collocation.error_norm
+    [(unknown, eigenvalue)] = error_norm.constants(weights).items()
+    values = dict(zip(error_norm.names, error_norm.values(weights)))
     largest = max(problem.fields, key=lambda f: float(values[f.name].abs().max()) / plan.scales.sizes[f.name]).name
     unit = plan.scales.sizes[largest] / float(values[largest][values[largest].abs().argmax()])
-    shapes = as_guesses(problem.fields, Piece(course.plan.ansatz, weights), course.session.backend)
+    shapes = as_guesses(problem.fields, Piece(collocation.plan.ansatz, weights), collocation.session.backend)
     scaled = {f.name: (f.arguments, variable("amplitude:") * unit * shapes[f.name]) for f in problem.fields}
     [row] = inline([condition.placed], scaled | {unknown: ((), constant(eigenvalue))})
     points = {name: np.full(len(_AMPLITUDES), column[0]) for name, column in sample(condition.patch, 1).items()}
@@ -117,16 +117,16 @@ def _normalised(plan: Plan, condition: Statement, course: Course, weights: Weigh
     return _Mode(eigenvalue, {name: float(amplitude) * unit * shape for name, shape in shapes.items()})
 
 
-def _either_side(plan: Plan, condition: Statement, course: Course, weights: Weights) -> list[_Mode]:
+def _either_side(plan: Plan, condition: Statement, collocation: Collocation, weights: Weights) -> list[_Mode]:
     """The first mode below the guess and the first above it, where there is one. None if the network is too small."""
-    batch, sides = course.batch(course.sample(weights, _SURPLUS), weights), dict[bool, _Mode]()
-    course.session.work += 3 * course.work(len(batch), len(weights))
-    for step, vector in _ritz_vectors(batch, weights, course.session.rng):
+    batch, sides = collocation.batch(collocation.sample(weights, _SURPLUS), weights), dict[bool, _Mode]()
+    collocation.session.work += 3 * collocation.work(len(batch), len(weights))
+    for step, vector in _ritz_vectors(batch, weights, collocation.session.rng):
         if vector is None and not sides:  # a nearer mode may be hiding in it
             return []
         if vector is not None and (side := step + _SHIFT > 0) not in sides:
             found = _with_eigenvalue(batch, weights.moved(vector / vector.norm()))
-            if found and (mode := _normalised(plan, condition, course, found)):
+            if found and (mode := _normalised(plan, condition, collocation, found)):
                 sides[side] = mode
     return list(sides.values())
 
@@ -137,12 +137,12 @@ def towards_nearest_mode(plan: Plan, session: Session) -> Plan:
     if problem.guesses or not (condition := normalisation(problem)):
         return plan
     linear = plan_problem(replace(problem, statements=tuple(s for s in problem.statements if s is not condition)))
-    course = Course(for_modes(linear), session, "modes", 0.98)
-    spectra, before, nearest = Spectra.first(course.plan.ansatz), list[_Mode](), None
+    collocation = Collocation(for_modes(linear), session, "modes", 0.98)
+    space, before, nearest = SineSpace.first(collocation.plan.ansatz), list[_Mode](), None
     while not session.stopped:
-        weights = spectra.drawn(0.0, session.rng, session.backend)
-        [(unknown, guess)] = course.yardstick.constants(weights).items()
-        modes = _either_side(plan, condition, course, weights.moved(_along_unknown(weights, _SHIFT)))
+        weights = space.drawn(0.0, session.rng, session.backend)
+        [(unknown, guess)] = collocation.error_norm.constants(weights).items()
+        modes = _either_side(plan, condition, collocation, weights.moved(_along_unknown(weights, _SHIFT)))
         modes.sort(key=lambda mode: abs(mode.eigenvalue - guess))
         changes = [min((abs(m.eigenvalue - old.eigenvalue) for old in before), default=math.inf) for m in modes]
         if modes and changes[0] < _SETTLED * (size := max(abs(modes[0].eigenvalue), linear.scales.sizes[unknown])):
@@ -150,8 +150,10 @@ def towards_nearest_mode(plan: Plan, session: Session) -> Plan:
             lead = abs(modes[-1].eigenvalue - guess) - abs(nearest.eigenvalue - guess)
             if len(modes) == 1 or sum(changes) < max(lead, _TIE * size):
                 break
-        spectra, before = spectra.grown(1.5), modes
-        if 1.5 * len(weights) > _MOST_WEIGHTS or not session.affords(20 * course.work(5 * len(weights), len(weights))):
+        space, before = space.grown(1.5), modes
+        if 1.5 * len(weights) > _MOST_WEIGHTS or not session.affords(
+            20 * collocation.work(5 * len(weights), len(weights))
+        ):
             break
     if nearest is None:
         return plan

@@ -16,10 +16,10 @@ from torch import Tensor
 
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
-from pinnc.training.factors import Factor
+from pinnc.training.error_norm import ErrorNorm
+from pinnc.training.factors import TriangularFactor
 from pinnc.training.growth import amplified
 from pinnc.training.levenberg import penalised
-from pinnc.training.yardstick import Yardstick
 
 # Rows are of order one when fields are. A residual that nothing explains is rough, and moves the solution little;
 # but it may also mean that there is no solution, so it counts for at least this share of itself.
@@ -30,9 +30,9 @@ NEARLY_SOLVED = 1e-3  # a residual below which they are, whatever the error
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
+class GaussNewtonEstimate:
     errors: dict[str, float]
-    factor: Factor | None = None  # None if the rows were not finite
+    factor: TriangularFactor | None = None  # None if the rows were not finite
     projected: Tensor | None = None  # its squares say how much of the loss each weight takes away
     residual: float = math.inf  # of the equations and conditions
     units: Tensor | None = None  # what the errors are relative to
@@ -48,24 +48,24 @@ def _bulk(rows: Tensor) -> float:
     return float(rows.abs().sum()) / math.sqrt(max(len(rows), 1))
 
 
-def assess(
+def estimate_error(
     batch: Batch,
     wide: Weights,
-    yardstick: Yardstick,
+    error_norm: ErrorNorm,
     damping: float,
     ridge: float,
     exact_rows: int,
     active: Tensor | None,
-) -> Assessment:
+) -> GaussNewtonEstimate:
     """The first `exact_rows` of the batch should vanish; those after them are data, which need not."""
-    linear, values = Linearization(batch, wide, active), yardstick.values(wide)
+    linear, values = Linearization(batch, wide, active), error_norm.values(wide)
     if linear.undefined or not (linear.trace + linear.residuals.square().sum()).isfinite():
-        return Assessment(yardstick.errors(values, torch.full_like(values, math.inf)))
-    factor = Factor(linear, damping + ridge).mended()
+        return GaussNewtonEstimate(error_norm.errors(values, torch.full_like(values, math.inf)))
+    factor = TriangularFactor(linear, damping + ridge).mended()
     projected = factor.project(linear.residuals, ridge * linear.trace * linear.restricted(penalised(wide)))
     # Without the pull of the ridge, so that what that has cost counts as error too.
     step = -factor.over(factor.project(linear.residuals, torch.zeros_like(projected)) if ridge else projected)
-    changes = yardstick.sensitivity(wide, active).times(step)
+    changes = error_norm.sensitivity(wide, active).times(step)
     rows, taken = linear.residuals[:exact_rows], linear.times(step)
     # A residual at a few points, as in a corner, moves the solution far less than its root mean square suggests.
     before, left = _bulk(rows), _bulk(rows + taken[:exact_rows])
@@ -74,11 +74,11 @@ def assess(
         exact_rows == len(batch) and _bulk(taken) < 0.2 * before
     )  # a rough residual would be fitted in part, if only by chance
     floor = (0.3 if is_obstructed else max(_UNEXPLAINED, min(left, 0.3))) * left * (exact_rows == len(batch))
-    units, residual = yardstick.units(values, changes), float(rows.norm())
-    errors = {name: max(error, floor) for name, error in yardstick.errors(values, changes, units=units).items()}
-    has_shape, sizes = max(errors.values()) < _SHAPELESS, yardstick.plan.scales.sizes
-    far = yardstick.far_errors(wide, units) if has_shape else {}
-    growth = yardstick.growth(wide).foldings if has_shape or is_obstructed or residual < NEARLY_SOLVED else 0.0
-    for name, whole, unit in zip(yardstick.names, yardstick.wholes, units.tolist()):
+    units, residual = error_norm.units(values, changes), float(rows.norm())
+    errors = {name: max(error, floor) for name, error in error_norm.errors(values, changes, units=units).items()}
+    has_shape, sizes = max(errors.values()) < _SHAPELESS, error_norm.plan.scales.sizes
+    far = error_norm.far_errors(wide, units) if has_shape else {}
+    growth = error_norm.growth(wide).foldings if has_shape or is_obstructed or residual < NEARLY_SOLVED else 0.0
+    for name, whole, unit in zip(error_norm.names, error_norm.wholes, units.tolist()):
         errors[whole] = max(errors[whole], far.get(whole, 0.0), amplified(residual * sizes[name] / unit, growth))
-    return Assessment(errors, factor, projected, residual, units, is_obstructed)
+    return GaussNewtonEstimate(errors, factor, projected, residual, units, is_obstructed)

@@ -42,7 +42,7 @@ def _reflect(stacked: Tensor, rows: int) -> Tensor:
     return factors
 
 
-class Factor:
+class TriangularFactor:
     """The square of the upper triangle of `upper` is the damped matrix. Making it reads nothing from the device."""
 
     def __init__(self, linear: Linearization, damping: float) -> None:
@@ -57,7 +57,7 @@ class Factor:
             self.damping = max(damping, SQUARING) * linear.trace
             self._cholesky()
 
-    def mended(self) -> Factor:
+    def mended(self) -> TriangularFactor:
         """If round-off left the damped matrix indefinite, the Jacobian itself is factored, or the damping rises."""
         if self._is_small and self.failed:
             self._householder()

@@ -16,7 +16,7 @@ from pinnc.compiler.plan import Block
 from pinnc.runtime import host
 from pinnc.runtime.batch import Batch, Part
 from pinnc.runtime.weights import Weights
-from pinnc.training.line_search import Trial, strong_wolfe
+from pinnc.training.line_search import LinePoint, strong_wolfe
 
 LEARNING_RATE = 1e-2
 _MOMENTUM, _MEMORY = 0.9, 0.99  # of the mean gradient and of its mean square
@@ -96,7 +96,7 @@ class LBFGS:
         self.stalled = False  # the last step found nothing better, even straight downhill
         self.loss = math.inf  # on the last batch, after its step
         self._history: _History | None = None
-        self._last: tuple[Batch, Weights, Trial] | None = None
+        self._last: tuple[Batch, Weights, LinePoint] | None = None
 
     def step(self, batch: Batch, weights: Weights) -> Weights:
         """Better weights for this batch, or the same ones if none are found."""
@@ -112,11 +112,11 @@ class LBFGS:
             direction = gradient * (-2 * loss / (gradient @ gradient)).nan_to_num(0.0, 0.0, 0.0)
             direction /= direction.norm().clamp(min=1.0)
 
-        def along(length: float) -> tuple[Trial, Trial]:
+        def along(length: float) -> tuple[LinePoint, LinePoint]:
             """The start is read with each trial, as it has no transfer of its own."""
             lowered, reached = _loss_and_gradient(batch, weights.moved(length * direction))
             here, there, slope, later = host.read(loss, lowered, gradient @ direction, reached @ direction)
-            return Trial(0.0, here, slope, gradient), Trial(length, there, later, reached)
+            return LinePoint(0.0, here, slope, gradient), LinePoint(length, there, later, reached)
 
         start, first = along(1.0)
         found = strong_wolfe(lambda length: along(length)[1], start, first) if -math.inf < start.slope < 0 else start

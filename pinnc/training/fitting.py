@@ -18,14 +18,14 @@ from pinnc.compiler.plan import Block
 from pinnc.runtime.batch import Batch, Linearization, Part
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.weights import Weights
-from pinnc.training.factors import Factor
+from pinnc.training.factors import TriangularFactor
 from pinnc.training.options import Options
 from pinnc.training.sketch import sketch, without_unknowns
 
 FIRST, _RISE, _LAST = 0.01, 10.0, 1e5  # the factor on the rows of the equations
 # Near a good fit the weight starts higher: fields that only follow the data would forget which minimum it is.
 NEAR, VERY_NEAR = 1.0, 10.0
-_STRICTER = 5.0  # an assessment's weight against the fit's, so that it sees what the finite weight still leaves
+_STRICTER = 5.0  # an estimate's weight against the fit's, so that it sees what the finite weight still leaves
 _ASTRAY = 0.03  # a loss of the data at which most of their shape is not yet caught
 # Growth has helped if it lowers the loss of the equations by this factor; by the second, while the data are astray.
 _HELPED, _BARELY = 1.5, 1.05
@@ -167,7 +167,7 @@ class Fit:
             return False
         # What would stay of the residual if there were no data, with the constants as they are.
         linear = Linearization(Batch(exact, weights), weights, without_unknowns(weights))
-        factor = Factor(linear, _ROUGH_RIDGE).mended()
+        factor = TriangularFactor(linear, _ROUGH_RIDGE).mended()
         mendable = factor.project(linear.residuals, weights.vector.new_zeros(linear.size))
         return self._physics - float(mendable.square().sum()) > bearable
 
@@ -210,14 +210,14 @@ class Fit:
 
     def influence(
         self, parts: dict[Block, Part], weights: Weights, kinds: tuple[str, ...]
-    ) -> tuple[Factor, Tensor, Tensor]:
+    ) -> tuple[TriangularFactor, Tensor, Tensor]:
         """The factor R of the whole fit, and J/R and the residuals of the rows of some kinds, rotated to be few.
 
         The squares of the latter add up to the degrees of freedom that those rows settle.
         """
         weighted, active = self.stricter(self.objective.weighted(parts)), sketch(weights, np.random.default_rng(0))
         linear = Linearization(Batch(list(weighted.values()), weights), weights, active)
-        factor = Factor(linear, _RIDGE).mended()
+        factor = TriangularFactor(linear, _RIDGE).mended()
         chosen = Linearization(
             Batch([part for block, part in weighted.items() if block.kind in kinds], weights), weights, active
         )

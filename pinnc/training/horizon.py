@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from pinnc.compiler.statements import FAR
 from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.settling import rest
-from pinnc.training.trail import RANGE, Trail
-from pinnc.training.yardstick import Yardstick
+from pinnc.training.solved_windows import RANGE, SolvedWindows
 
 _DECADE = 1.5  # work that getting ten times as far may take, besides that of the part that pictures show
 _AT_REST = 0.1  # of the aim: how far a field may yet move
@@ -24,50 +24,50 @@ def _larger(errors: dict[str, float], others: dict[str, float]) -> dict[str, flo
 
 
 class Horizon:
-    """It is made once the trail covers the part that pictures show."""
+    """It is made once the solved windows cover the part that pictures show."""
 
-    def __init__(self, trail: Trail, yardstick: Yardstick, aim: float, work: float) -> None:
-        self._trail, self._aim, self._allowance = trail, aim, work + _DECADE
-        self._errors, self._reliable = trail.errors(yardstick), len(trail.windows)  # those of so many windows
-        self._milestone = trail.distance, work
+    def __init__(self, solved: SolvedWindows, error_norm: ErrorNorm, aim: float, work: float) -> None:
+        self._solved, self._aim, self._allowance = solved, aim, work + _DECADE
+        self._errors, self._reliable = solved.errors(error_norm), len(solved.windows)  # those of so many windows
+        self._milestone = solved.distance, work
 
     @property
     def so_far(self) -> Attempt:
-        trail = self._trail
-        where = f"{trail.marching.axis} = {trail.windows[self._reliable - 1].far:.6g}"
+        solved = self._solved
+        where = f"{solved.marching.axis} = {solved.windows[self._reliable - 1].far:.6g}"
         note = f"The solution is known as far as {where}, and was not seen to come to rest. It has no values beyond."
-        attempt = trail.joined(self._errors, trail.constant({}), count=self._reliable)
+        attempt = solved.joined(self._errors, solved.constant({}), count=self._reliable)
         return replace(attempt, statistics=Statistics(notes=(note,)))
 
-    def reached(self, yardstick: Yardstick, work: float, is_last_pass: bool) -> Attempt | None:
+    def reached(self, error_norm: ErrorNorm, work: float, is_last_pass: bool) -> Attempt | None:
         """The whole solution, if the march is to end with the latest window.
 
         Before the last pass a large error is reported, so that the next pass does better.
         """
-        trail, marching = self._trail, self._trail.marching
-        if self._reliable == len(trail.windows) - 1:
-            errors = _larger(self._errors, trail.latest_errors(yardstick))
+        solved, marching = self._solved, self._solved.marching
+        if self._reliable == len(solved.windows) - 1:
+            errors = _larger(self._errors, solved.latest_errors(error_norm))
             if max(errors.values()) < self._aim or not is_last_pass:
-                self._errors, self._reliable = errors, len(trail.windows)
-        is_accurate = self._reliable == len(trail.windows) and max(self._errors.values()) < self._aim
-        if is_accurate and marching.is_ordinary and (attempt := self._at_rest(yardstick)):
+                self._errors, self._reliable = errors, len(solved.windows)
+        is_accurate = self._reliable == len(solved.windows) and max(self._errors.values()) < self._aim
+        if is_accurate and marching.is_ordinary and (attempt := self._at_rest(error_norm)):
             return attempt
-        if trail.distance > 10 * self._milestone[0] and marching.is_ordinary:  # a PDE's windows are too dear to go on
-            self._milestone = trail.distance, work
-        last = trail.windows[-1]
+        if solved.distance > 10 * self._milestone[0] and marching.is_ordinary:  # a PDE's windows are too dear to go on
+            self._milestone = solved.distance, work
+        last = solved.windows[-1]
         is_enough = not is_accurate or work > self._milestone[1] + self._allowance or last.values.abs().max() > RANGE
-        is_steady = abs(last.length) > _SHRUNK * max(abs(window.length) for window in trail.windows[-10:])
-        is_at_limit = 10 * abs(trail.near) > FAR * marching.system.domain[marching.axis].reach
+        is_steady = abs(last.length) > _SHRUNK * max(abs(window.length) for window in solved.windows[-10:])
+        is_at_limit = 10 * abs(solved.near) > FAR * marching.system.domain[marching.axis].reach
         return self.so_far if (is_enough and is_steady) or is_at_limit else None
 
-    def _at_rest(self, yardstick: Yardstick) -> Attempt | None:
-        trail, units = self._trail, self._trail.units(yardstick).cpu().numpy()
-        if trail.distance <= trail.marching.quiet_from:
+    def _at_rest(self, error_norm: ErrorNorm) -> Attempt | None:
+        solved, units = self._solved, self._solved.units(error_norm).cpu().numpy()
+        if solved.distance <= solved.marching.quiet_from:
             return None
-        if not (found := rest(trail.marching, trail.windows[-1].onward, trail.near, _AT_REST * self._aim * units)):
+        if not (found := rest(solved.marching, solved.windows[-1].onward, solved.near, _AT_REST * self._aim * units)):
             return None
         state, moves = found
         errors = self._errors
-        for name, error in zip(yardstick.wholes, (moves / units).tolist()):
+        for name, error in zip(error_norm.wholes, (moves / units).tolist()):
             errors = _larger(errors, {name: error})
-        return trail.joined(errors, trail.constant(dict(zip(yardstick.names, state.tolist()))))
+        return solved.joined(errors, solved.constant(dict(zip(error_norm.names, state.tolist()))))

@@ -14,7 +14,7 @@ from torch import Tensor
 from pinnc.runtime import host
 from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.weights import Weights
-from pinnc.training.factors import Factor
+from pinnc.training.factors import TriangularFactor
 
 _CORRECTIONS = 3
 _CUTS = (0.5, 0.2, 0.05)
@@ -58,11 +58,11 @@ class LevenbergMarquardt:
         linear = Linearization(batch, weights, active)
         pull = self.ridge * linear.trace * linear.restricted(penalised(weights))
 
-        def trial(factor: Factor) -> Step:
+        def trial(factor: TriangularFactor) -> Step:
             return search(factor, factor.project(linear.residuals, pull), self.ridge, self.reach)
 
         for attempt in range(_ATTEMPTS):
-            factor = Factor(linear, self.damping + self.ridge)
+            factor = TriangularFactor(linear, self.damping + self.ridge)
             if host.surely(factor.failed) or (step := trial(factor)).is_void:
                 step = trial(factor.mended())
             self.loss, self.gained = step.before, 0.0
@@ -111,7 +111,7 @@ class _Best:
         return moved, residuals, wins
 
 
-def search(factor: Factor, projected: Tensor, ridge: float, reach: float = math.inf) -> Step:
+def search(factor: TriangularFactor, projected: Tensor, ridge: float, reach: float = math.inf) -> Step:
     """The best point near the step that a factor gives.
 
     The same factor bends the step towards what the linear model promised: a form of geodesic acceleration.

@@ -13,7 +13,7 @@ _TRIALS = 25
 
 
 @dataclass(frozen=True)
-class Trial:
+class LinePoint:
     """The loss at some length along a line, and its slope along that line."""
 
     length: float
@@ -22,7 +22,7 @@ class Trial:
     gradient: Tensor
 
 
-def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
+def _cubic_minimum(a: LinePoint, b: LinePoint, low: float, high: float) -> float:
     """Of the cubic through two trials, kept between two lengths; their middle if it has none."""
     mean = a.slope + b.slope - 3 * (a.loss - b.loss) / (a.length - b.length)
     square = mean * mean - a.slope * b.slope
@@ -33,7 +33,7 @@ def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
     return (low + high) / 2
 
 
-def strong_wolfe(evaluate: Callable[[float], Trial], start: Trial, first: Trial) -> Trial:
+def strong_wolfe(evaluate: Callable[[float], LinePoint], start: LinePoint, first: LinePoint) -> LinePoint:
     """Failing that, the best trial with enough decrease; `start` itself if there is none."""
     length = first.length
     best, beyond = start, None  # once `beyond` is known, an acceptable length lies between the two

@@ -11,11 +11,11 @@ from pinnc.runtime.batch import Batch, Linearization
 from pinnc.runtime.initial import perceptrons, widened
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
+from pinnc.training.adaptive_sampling import AdaptiveSampler
 from pinnc.training.attempt import Attempt, Statistics
-from pinnc.training.course import Course
-from pinnc.training.factors import Factor
+from pinnc.training.collocation import Collocation
+from pinnc.training.factors import TriangularFactor
 from pinnc.training.fitting import NEAR
-from pinnc.training.pool import Pool
 from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import MOST, sketch
@@ -25,7 +25,7 @@ LEAST_DAMPING = 1e-17
 _OSCILLATING = 8  # an input's frequency, from which sines serve better than tanh
 
 
-class PerceptronCourse(Course):
+class PerceptronCollocation(Collocation):
     """Keeps the best weights, as judged on points that they were not trained on: the loss goes up as well as down."""
 
     def __init__(self, plan: Plan, session: Session, stage: str, width: int, depth: int, start: Weights | None) -> None:
@@ -51,7 +51,7 @@ class PerceptronCourse(Course):
                 if self.fit:
                     self.fit.restart(NEAR)
         self.best, self.least = self.weights, math.inf
-        self.pool: Pool | None = None
+        self.pool: AdaptiveSampler | None = None
         self.ratio = 0.3  # of the error to the residual
 
     @property
@@ -62,8 +62,8 @@ class PerceptronCourse(Course):
     def may_pass(self) -> bool:
         return self.ratio * math.sqrt(self.least) < 0.7 * self.session.options.aim
 
-    def refresh(self, rows: float) -> Pool:
-        self.pool = Pool(self.objective, self.sampler, self.weights, rows, self.pool)
+    def refresh(self, rows: float) -> AdaptiveSampler:
+        self.pool = AdaptiveSampler(self.objective, self.sampler, self.weights, rows, self.pool)
         if self.pool.loss < self.least or self.fit:  # a fit's loss is mostly noise, and cannot tell
             self.best, self.least = self.weights, self.pool.loss
         return self.pool
@@ -74,7 +74,7 @@ class PerceptronCourse(Course):
         return widened(self.plan.ansatz, weights, kernel.widths[0] + max(4, kernel.widths[0] // 4), self.session.rng)
 
     @property
-    def assessment_work(self) -> float:
+    def estimate_work(self) -> float:
         size = 1.6 * len(self.best)
         return 1.5 * self.work(2.5 * min(size, MOST), size)
 
@@ -89,18 +89,18 @@ class PerceptronCourse(Course):
             self.best,
             sketch(self.best, self.session.rng),
         )
-        factor = Factor(linear, 1e-10).mended()
+        factor = TriangularFactor(linear, 1e-10).mended()
         left = float(factor.project(linear.residuals, linear.residuals.new_zeros(linear.size)).norm())
         self.report(self.least, self.best, len(linear.batch), left)
         seen = {leaf.name for block in self.objective.data for leaf in reads(block.rows[0].formula)}
-        functions, values = self.plan.ansatz.functions, self.yardstick.constants(self.best)
+        functions, values = self.plan.ansatz.functions, self.error_norm.constants(self.best)
         fitted = {name for name in values if any(leaf.name in seen for leaf in reads(functions[name][1]))}
         notes = (
             "The equations were ignored. The error estimate holds at the data alone, and there are no standard errors.",
             *(f"{name} was not fitted: only the equations depend on it." for name in values if name not in fitted),
         )
         unknowns = {name: Estimate(value if name in fitted else math.nan) for name, value in values.items()}
-        errors = {name: left for name in self.yardstick.wholes if name not in values}
+        errors = {name: left for name in self.error_norm.wholes if name not in values}
         return Attempt(self.draft, errors, 0.0, Statistics(unknowns, notes=notes))
 
     def judge(self) -> Attempt:
@@ -108,7 +108,7 @@ class PerceptronCourse(Course):
             return self._judge_on_data()
         wide = self.wider(self.best)
         # Even points alone might miss the shock that training has found.
-        pool = Pool(
+        pool = AdaptiveSampler(
             self.objective,
             self.sampler,
             self.best,
@@ -117,7 +117,7 @@ class PerceptronCourse(Course):
             2 * self.objective.order,
         )
         parts = pool.sampled()
-        attempt = self.attempt(self.best, self.assess(parts, wide, 3 * LEAST_DAMPING, 0.0), parts)
+        attempt = self.attempt(self.best, self.estimate_error(parts, wide, 3 * LEAST_DAMPING, 0.0), parts)
         self.ratio = attempt.error / math.sqrt(self.least + 1e-300)
         return attempt
 

@@ -15,16 +15,16 @@ from pinnc.compiler.trial.axes import free_axes
 from pinnc.graph.nodes import given
 from pinnc.runtime.backend import Torch
 from pinnc.training.attempt import Attempt
-from pinnc.training.readout import Readout
+from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.session import Session
-from pinnc.training.slices import Slice
+from pinnc.training.slices import KnownPiece
 
 _SHARPER = 1.6  # by this much than the stretching allows for, a front is worth starting again
 
 
 def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
     """None if the solution has no front that the plan lacks. A singular term is not one."""
-    problem, solution = plan.problem, Slice(attempt.solution.pieces[0], backend)
+    problem, solution = plan.problem, KnownPiece(attempt.solution.pieces[0], backend)
     if not problem.equations or not attempt.error < 0.5 or any(term.stretch is None for term in plan.local):
         return None
     noise = min(0.05, 10 * attempt.error)
@@ -67,7 +67,7 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
 
 
 class Refining:
-    """A Readout that starts again on stretched coordinates whenever that promises more than growing.
+    """A CollocationSolver that starts again on stretched coordinates whenever that promises more than growing.
 
     If `is_eager`, the first such start does not wait for progress to slow: in a window a front is to be expected.
     """
@@ -75,19 +75,19 @@ class Refining:
     draft = None
 
     def __init__(
-        self, plan: Plan, session: Session, readout: Readout, restarts: int = 4, is_eager: bool = False
+        self, plan: Plan, session: Session, solver: CollocationSolver, restarts: int = 4, is_eager: bool = False
     ) -> None:
-        self.plan, self.session, self.readout = plan, session, readout
+        self.plan, self.session, self.solver = plan, session, solver
         self.has_restarted = False
         self._restarts, self._is_eager = restarts, is_eager
 
     @property
     def is_spent(self) -> bool:
-        return self.readout.is_spent
+        return self.solver.is_spent
 
     @property
     def next_work(self) -> float:
-        return self.readout.next_work
+        return self.solver.next_work
 
     @property
     def least_work(self) -> float:
@@ -95,32 +95,30 @@ class Refining:
 
     @property
     def is_promising(self) -> bool:
-        return self.readout.is_promising
+        return self.solver.is_promising
 
     def refine(self, attempt: Attempt) -> bool:
-        readout = self.readout
-        slow = (
-            len(readout.errors) > 1 and readout.errors[-1] > readout.errors[-2] / 5 and attempt.error > 10 * readout.aim
-        )
-        early = self._is_eager and not self.has_restarted and 30 * readout.aim < attempt.error < 1e-2
+        solver = self.solver
+        slow = len(solver.errors) > 1 and solver.errors[-1] > solver.errors[-2] / 5 and attempt.error > 10 * solver.aim
+        early = self._is_eager and not self.has_restarted and 30 * solver.aim < attempt.error < 1e-2
         if (
             not (slow or early)
-            or readout.course.fit
+            or solver.collocation.fit
             or not self._restarts
             or not (plan := refined(self.plan, attempt, self.session.backend))
         ):
             return False
         self.plan, self._restarts, self.has_restarted = plan, self._restarts - 1, True
-        self.readout = Readout(
-            plan, self.session, readout.aim, readout.course.stage, outline=readout.outline.scaled(0.6)
+        self.solver = CollocationSolver(
+            plan, self.session, solver.aim, solver.collocation.stage, outline=solver.outline.scaled(0.6)
         )
         return True
 
     def advance(self) -> Attempt | None:
-        self.readout.solve()
-        if self.readout.errors and not self.session.affords(self.readout.next_work):
+        self.solver.solve()
+        if self.solver.errors and not self.session.affords(self.solver.next_work):
             self.session.stop("time")  # the last attempt stands
             return None
-        attempt = self.readout.advance()
+        attempt = self.solver.advance()
         self.refine(attempt)
         return attempt

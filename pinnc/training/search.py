@@ -16,8 +16,8 @@ from pinnc.graph.nodes import Node
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Strategy, Trouble
+from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.misfit import Misses, Residuals
-from pinnc.training.readout import Readout
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 from pinnc.training.starts import as_guesses
@@ -166,17 +166,17 @@ class Search:
             plan = plan_problem(with_guesses(self._first.problem, guesses))
         except (PinncError, ArithmeticError):  # the equations make no sense at these values
             return None
-        readout = Readout(plan, session, _EXACT, f"search, start {self._starts + 1}")
+        solver = CollocationSolver(plan, session, _EXACT, f"search, start {self._starts + 1}")
         for _ in range(_STAGES):
-            is_gaining = len(readout.residuals) > 1 and readout.residuals[-1] < readout.residuals[-2] / 1.5
+            is_gaining = len(solver.residuals) > 1 and solver.residuals[-1] < solver.residuals[-2] / 1.5
             allowed = dearest * (_LEAST_STARTS / 2 if is_gaining else 1)
-            if session.stopped or readout.is_spent or session.work + readout.next_work > began + allowed:
+            if session.stopped or solver.is_spent or session.work + solver.next_work > began + allowed:
                 break
-            found = self._judged(plan, readout.advance(), session)
+            found = self._judged(plan, solver.advance(), session)
             if found.is_found:
                 return found
             # Growing does not help if it is the data that hold the equations off zero.
-            is_stalled = len(readout.residuals) > 1 and not readout.residuals[-1] < 0.9 * readout.residuals[-2]
+            is_stalled = len(solver.residuals) > 1 and not solver.residuals[-1] < 0.9 * solver.residuals[-2]
             if found.attempt.trouble or (is_stalled and not found.misses.squares < self._margin * least < math.inf):
                 break
         return None

@@ -76,7 +76,7 @@ class Session:
     def record(
         self, stage: str, loss: float, size: int, work: float, unknowns: dict[str, float], estimate: float | None = None
     ) -> None:
-        """Note a step or, with an estimate, an assessment."""
+        """Note a step, or an estimate of the error."""
         self.steps += estimate is None
         self.work += work
         progress = Progress(self.steps, self.seconds, loss, size, stage, estimate, unknowns)
@@ -89,7 +89,7 @@ class Session:
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """Ctrl-C ends the block and the training, but not the program: what was found is still assessed and kept."""
+        """Ctrl-C ends the block and the training, but not the program: what was found is still checked and kept."""
         try:
             yield
         except KeyboardInterrupt:

@@ -10,13 +10,15 @@ from pinnc.compiler.probe import probe
 from pinnc.graph.nodes import Read
 from pinnc.training.far_field import ROUND_OFF, symbol
 from pinnc.training.growth import FOLLOWED
-from pinnc.training.slices import Slice
+from pinnc.training.slices import KnownPiece
 
 _AHEAD = np.geomspace(1e-3, 1e40, 430)  # in units of the way that has been come
 
 
 @np.errstate(all="ignore")
-def rest(marching: Marching, last: Slice, near: float, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def rest(
+    marching: Marching, last: KnownPiece, near: float, allowed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The values at which the fields stay and how far they move from `near` on, if none moves more than is `allowed`.
 
     One implicit Euler step to each later time says how far they would move.

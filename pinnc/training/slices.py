@@ -49,7 +49,7 @@ class Expressions:
         return found[self._rows]
 
 
-class Slice:
+class KnownPiece:
     """A piece as the next window reads it."""
 
     def __init__(self, piece: Piece, backend: Torch) -> None:
@@ -77,7 +77,7 @@ class _Joined:
 
     def __init__(self, problem: Lowered, solution: Pieces, backend: Torch) -> None:
         self._problem, self._solution = problem, solution
-        self._slices = [Slice(piece, backend) for piece in solution.pieces]
+        self._slices = [KnownPiece(piece, backend) for piece in solution.pieces]
 
     def values(self, name: str, orders: tuple[int, ...], *point: np.ndarray) -> np.ndarray:
         along = dict(zip(self._problem.quantities[name].arguments, point)).get(self._solution.axis or "", 0.0)

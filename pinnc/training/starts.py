@@ -11,13 +11,13 @@ from pinnc.compiler.statements import Quantity
 from pinnc.graph.nodes import Node, given
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.weights import Weights
-from pinnc.training.course import Course
+from pinnc.training.collocation import Collocation
 from pinnc.training.levenberg import LevenbergMarquardt
 from pinnc.training.result import Piece
 from pinnc.training.session import Session
+from pinnc.training.sine_space import LARGEST, SineSpace
 from pinnc.training.sketch import sketch
-from pinnc.training.slices import Slice
-from pinnc.training.spectra import LARGEST, Spectra
+from pinnc.training.slices import KnownPiece
 
 _NEAR = 1e-3  # a miss, against the size of the field, that no longer matters to which solution is found
 _ASTRAY = 0.2  # a miss at which the shape of the guess is not yet caught, however little the last units helped
@@ -29,37 +29,37 @@ _STEPS = 40
 
 def as_guesses(fields: Iterable[Quantity], piece: Piece, backend: Torch) -> dict[str, Node]:
     """Trained fields as known functions."""
-    solution = Slice(piece, backend)
+    solution = KnownPiece(piece, backend)
     return {field.name: given(solution, field.read()) for field in fields}
 
 
-def _fitted(course: Course, weights: Weights, optimizer: LevenbergMarquardt) -> Weights:
-    batch, session = course.batch(course.sample(weights, _SURPLUS), weights), course.session
+def _fitted(collocation: Collocation, weights: Weights, optimizer: LevenbergMarquardt) -> Weights:
+    batch, session = collocation.batch(collocation.sample(weights, _SURPLUS), weights), collocation.session
     for _ in range(_STEPS):
         weights = optimizer.step(batch, weights, sketch(weights, session.rng))
-        session.work += course.work(len(batch), len(weights))
+        session.work += collocation.work(len(batch), len(weights))
         if optimizer.loss < _NEAR**2 or optimizer.gained < 0.01 or session.stopped:
             break
     return weights
 
 
 def perceptrons_at_guesses(plan: Plan, weights: Weights, session: Session) -> Weights:
-    course = Course(towards_guesses(plan), session, "guess")
-    return _fitted(course, weights, LevenbergMarquardt(1e-4, 1e-8))
+    collocation = Collocation(towards_guesses(plan), session, "guess")
+    return _fitted(collocation, weights, LevenbergMarquardt(1e-4, 1e-8))
 
 
-def sines_at_guesses(plan: Plan, spectra: Spectra, weights: Weights, session: Session) -> tuple[Spectra, Weights]:
+def sines_at_guesses(plan: Plan, space: SineSpace, weights: Weights, session: Session) -> tuple[SineSpace, Weights]:
     """The networks grow while that brings them nearer: one that is too small would lose the guess in its first step."""
-    course, last = Course(towards_guesses(plan), session, "guess", 0.9), math.inf
-    kept = spectra, weights
+    collocation, last = Collocation(towards_guesses(plan), session, "guess", 0.9), math.inf
+    kept = space, weights
     while True:
         optimizer = LevenbergMarquardt(0.0, 0.0, 100.0, _RIDGE)
-        weights = _fitted(course, weights, optimizer)
+        weights = _fitted(collocation, weights, optimizer)
         miss = math.sqrt(optimizer.loss)
         if _ASTRAY > miss > last / 2:
             return kept
-        kept, last = (spectra, weights), miss
+        kept, last = (space, weights), miss
         if miss < _NEAR or 1.6 * len(weights) > _MOST_WEIGHTS or session.stopped:
             return kept
-        spectra = spectra.grown(1.6)
-        weights = spectra.holding(weights, session.backend)
+        space = space.grown(1.6)
+        weights = space.holding(weights, session.backend)

@@ -13,10 +13,10 @@ from pinnc.runtime.batch import Part
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.bounds import Bound, bounds_of
+from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.fitting import Fit
 from pinnc.training.misfit import is_unlikely
 from pinnc.training.result import Estimate, Misfit, Pieces
-from pinnc.training.yardstick import Yardstick
 
 _MOST_DIRECTIONS = 200
 _ROUND_OFF = 1e-14
@@ -24,17 +24,17 @@ _SHORT = 1e-3  # of a standard error: a gap to a bound that the data cannot tell
 
 
 def with_statistics(
-    attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights
+    attempt: Attempt, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
 ) -> Attempt:
     """A constant that ends on a bound has no standard error, and those of the others are for it held there."""
-    free = _propagated(attempt, fit, yardstick, parts, weights)
+    free = _propagated(attempt, fit, error_norm, parts, weights)
     plan = fit.objective.plan
     binding = [b for b in bounds_of(plan) if _binds(b, free.statistics.unknowns[b.name], plan.scales.sizes[b.name])]
     if not binding:
         return free
     for bound in binding:
         weights = bound.at(weights)
-    held = _propagated(attempt, fit, yardstick, parts, weights)
+    held = _propagated(attempt, fit, error_norm, parts, weights)
     notes = (
         f"{bound.name} ends on its {'lower' if bound.value == plan.problem.quantities[bound.name].low else 'upper'} "
         f"bound, {bound.value:.9g}: the data ask for a value beyond it. It has no standard error, and all others are "
@@ -52,7 +52,7 @@ def _binds(bound: Bound, estimate: Estimate, size: float) -> bool:
 
 
 def _propagated(
-    attempt: Attempt, fit: Fit, yardstick: Yardstick, parts: dict[Block, Part], weights: Weights
+    attempt: Attempt, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
 ) -> Attempt:
     """The covariance is R^-1 (J/R)^T (J/R) R^-T, with J the rows that are uncertain. The equations are not."""
     factor, influence, _ = fit.influence(parts, weights, ("data", "smoothness"))
@@ -78,7 +78,7 @@ def _propagated(
     kept = (singular >= 1e-4 * singular[0]).nonzero()[:_MOST_DIRECTIONS, 0]
     spread = factor.over((directions[kept] * singular[kept, None]).T.contiguous()).T * (scale / fit.unit)
     spread = torch.stack([factor.linear.expanded(row) for row in spread])
-    slopes = yardstick.constant_slopes(weights) @ spread.T
+    slopes = error_norm.constant_slopes(weights) @ spread.T
     errors = slopes.norm(dim=1)
     unknowns = {
         name: Estimate(estimate.value, error if math.isfinite(error) else None)

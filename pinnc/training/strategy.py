@@ -17,14 +17,14 @@ from pinnc.graph.calculus import is_affine
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
 from pinnc.system import System
-from pinnc.training import deep
+from pinnc.training import gauss_newton_trainer
+from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.continuation import Continuation
-from pinnc.training.deep import Deep
 from pinnc.training.eigenvalues import towards_nearest_mode
+from pinnc.training.first_order_trainer import FirstOrderTrainer
+from pinnc.training.gauss_newton_trainer import GaussNewtonTrainer
 from pinnc.training.options import Options
 from pinnc.training.race import Entrant
-from pinnc.training.readout import Readout
-from pinnc.training.recipe import Recipe
 from pinnc.training.refinement import Refining
 from pinnc.training.search import Search, Searching
 from pinnc.training.session import Session
@@ -39,8 +39,8 @@ def fixes_network(options: Options) -> bool:
 
 
 def _optimizer(options: Options) -> str:
-    hidden = (options.width or 0) ** 2 * ((options.depth or deep.DEPTH) - 1)
-    return "adam+lbfgs" if options.optimizer == "lm" and hidden > deep.LARGEST else options.optimizer
+    hidden = (options.width or 0) ** 2 * ((options.depth or gauss_newton_trainer.DEPTH) - 1)
+    return "adam+lbfgs" if options.optimizer == "lm" and hidden > gauss_newton_trainer.LARGEST else options.optimizer
 
 
 def entrants(system: System, plan: Plan, options: Options, start: Weights | None = None) -> Iterator[Entrant]:
@@ -68,22 +68,22 @@ def _entrants(
 
     def sines(session: Session) -> Refining:
         plan, start = outset(session)
-        readout = Readout(plan, session, options.aim, start=start)
-        return Refining(plan, session, readout, restarts=0 if march else 4)  # windows follow a front better
+        solver = CollocationSolver(plan, session, options.aim, start=start)
+        return Refining(plan, session, solver, restarts=0 if march else 4)  # windows follow a front better
 
-    def sines_with(extra: Literal["corners", "waves"], session: Session) -> Readout | None:
+    def sines_with(extra: Literal["corners", "waves"], session: Session) -> CollocationSolver | None:
         plan, start = outset(session)
         fuller = plan_problem(plan.problem, extra)
         is_new = len(fuller.local) > len(plan.local)
-        return Readout(fuller, session, options.aim, f"sines, with {extra}", start) if is_new else None
+        return CollocationSolver(fuller, session, options.aim, f"sines, with {extra}", start) if is_new else None
 
-    def perceptron(session: Session) -> Deep:
+    def perceptron(session: Session) -> GaussNewtonTrainer:
         plan, start = outset(session)
-        return Deep(plan, session, start)
+        return GaussNewtonTrainer(plan, session, start)
 
-    def recipe(session: Session) -> Recipe:
+    def recipe(session: Session) -> FirstOrderTrainer:
         plan, start = outset(session)
-        return Recipe(plan, session, optimizer, start)
+        return FirstOrderTrainer(plan, session, optimizer, start)
 
     if optimizer != "lm":
         yield Entrant(f"A perceptron, by {optimizer}.", recipe)
@@ -97,9 +97,9 @@ def _entrants(
         if not all(march.orders.values()):  # a constraint may rule out exact restarts
             yield Entrant("If that fails: one layer of sines for the whole interval.", sines, 10.0, rescues=True)
         return
-    was_deep = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
+    was_perceptron = start is not None and any(isinstance(kernel, Perceptron) for kernel in start.kernels.values())
     # The others may have lost to a perceptron before; and a lattice of frequencies is too sparse in many dimensions.
-    wait = 30.0 if was_deep else 3.0 if dimension > _LATTICE_DIMENSIONS else 0.0
+    wait = 30.0 if was_perceptron else 3.0 if dimension > _LATTICE_DIMENSIONS else 0.0
     if wait:
         yield Entrant(f"First: {_PERCEPTRON}", perceptron)
     if carrier_waves(problem):
@@ -122,7 +122,7 @@ def _entrants(
     if not march and not (problem.observations or problem.guesses or is_linear or normalisation(problem)):
         description = "If that stalls: continuation from the linear part of the equations."
         yield Entrant(description, partial(Continuation, plan), wait + 0.5, rescues=True)
-    if not was_deep and dimension <= _LATTICE_DIMENSIONS:
+    if not was_perceptron and dimension <= _LATTICE_DIMENSIONS:
         yield Entrant(f"If that is slow: {_PERCEPTRON}", perceptron, wait + 0.7)
 
 

@@ -18,11 +18,11 @@ from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import ZERO, Node, Read, variable
 from pinnc.runtime.batch import Linearization
 from pinnc.training.attempt import Attempt, Trouble
-from pinnc.training.estimate import Assessment
-from pinnc.training.factors import Factor
+from pinnc.training.estimate import GaussNewtonEstimate
+from pinnc.training.factors import TriangularFactor
 
 if TYPE_CHECKING:
-    from pinnc.training.course import Course
+    from pinnc.training.collocation import Collocation
 
 # How much the rows move when the quantities do by their own size. Both are of order one.
 _WEAK = 3e-6  # most problems are far above this; below it, data determine nothing
@@ -45,30 +45,30 @@ class _Direction:
     slack: float  # the error along it that the residual implies
 
 
-def _fixes_level(course: Course, name: str) -> bool:
+def _fixes_level(collocation: Collocation, name: str) -> bool:
     """Whether adding a constant to a field changes any line. The graph shows that where numbers are too small to."""
 
     def shifted(leaf: Read) -> Node:
         return leaf + variable("shift:") if leaf.name == name and not any(leaf.orders) else leaf
 
-    residuals = replace_reads([statement.placed for statement in course.plan.problem.statements], shifted)
+    residuals = replace_reads([statement.placed for statement in collocation.plan.problem.statements], shifted)
     return any(derivative(residual, "shift:") is not ZERO for residual in residuals)
 
 
-def _weakest(course: Course, assessment: Assessment, factor: Factor) -> _Direction | None:
+def _weakest(collocation: Collocation, estimate: GaussNewtonEstimate, factor: TriangularFactor) -> _Direction | None:
     """By inverse iteration, confirmed on fresh points. None if the rows hold every direction well."""
-    yardstick, quantities, linear = course.yardstick, course.plan.problem.quantities, factor.linear
-    assert assessment.units is not None
+    error_norm, quantities, linear = collocation.error_norm, collocation.plan.problem.quantities, factor.linear
+    assert estimate.units is not None
     # Where the smoothest solution is asked for, functions are settled by that.
-    smoothed = any(block.kind == "smoothness" for block in course.plan.blocks)
-    watched = [not (smoothed and quantities[name].arguments) for name in yardstick.names]
+    smoothed = any(block.kind == "smoothness" for block in collocation.plan.blocks)
+    watched = [not (smoothed and quantities[name].arguments) for name in error_norm.names]
     if not any(watched):
         return None
     weights = linear.weights
-    slopes = yardstick.sensitivity(weights, linear.active)
-    sizes = weights.vector.new_tensor([course.plan.scales.sizes[name] for name in yardstick.names])
-    scale = (weights.vector.new_tensor(watched) / torch.maximum(assessment.units, 1e-3 * sizes))[:, None]
-    change = course.session.backend.array(course.session.rng.standard_normal(yardstick.part.scale.shape) + 1)
+    slopes = error_norm.sensitivity(weights, linear.active)
+    sizes = weights.vector.new_tensor([collocation.plan.scales.sizes[name] for name in error_norm.names])
+    scale = (weights.vector.new_tensor(watched) / torch.maximum(estimate.units, 1e-3 * sizes))[:, None]
+    change = collocation.session.backend.array(collocation.session.rng.standard_normal(error_norm.part.scale.shape) + 1)
     for _ in range(_ITERATIONS):
         direction = factor.over(factor.under(slopes.transposed_times(change * scale)))
         change = scale * slopes.times(direction)
@@ -78,58 +78,58 @@ def _weakest(course: Course, assessment: Assessment, factor: Factor) -> _Directi
     rows = linear.times(direction)
     if (moved := float(rows.norm())) > _WEAK:
         return None
-    fresh = Linearization(course.batch(course.sample(weights, 2), weights), weights, linear.active)
+    fresh = Linearization(collocation.batch(collocation.sample(weights, 2), weights), weights, linear.active)
     if float(fresh.times(direction).norm()) > 10 * _WEAK:
         return None
-    changed = {name: row for name, row in zip(yardstick.names, change) if row.square().mean() > 1e-3}
+    changed = {name: row for name, row in zip(error_norm.names, change) if row.square().mean() > 1e-3}
     (first, row), *others = changed.items()
     is_shift = not others and quantities[first].is_field and bool(row.std() < _UNIFORM * row.mean().abs())
     return _Direction(
         moved,
         list(dict.fromkeys(map(whole_of, changed))),
-        is_shift and not course.fit and _fixes_level(course, first),
+        is_shift and not collocation.fit and _fixes_level(collocation, first),
         moved < 10 * math.sqrt(factor.damping) * float(direction.norm()),
         abs(float(rows @ linear.residuals)) / max(moved, _NULL) ** 2,
     )
 
 
 class Uniqueness:
-    """Judges the attempts of one course in turn, since some evidence is how a figure changes as the network grows."""
+    """Judges the candidates of one solver in turn: some evidence is how a figure changes as the network grows."""
 
-    def __init__(self, course: Course) -> None:
-        self._course = course
+    def __init__(self, collocation: Collocation) -> None:
+        self._collocation = collocation
         self._moved = self._obstruction = math.nan  # at the last attempt
 
     def _is_converged(self, attempt: Attempt) -> bool:
-        course = self._course
-        if not course.fit:
+        collocation = self._collocation
+        if not collocation.fit:
             return attempt.residual < _CONVERGED and not attempt.is_obstructed
-        fields = (attempt.errors[whole_of(field.name)] for field in course.plan.problem.fields)
-        return not course.session.stopped and max(fields, default=0.0) < _ROUGH_FIT
+        fields = (attempt.errors[whole_of(field.name)] for field in collocation.plan.problem.fields)
+        return not collocation.session.stopped and max(fields, default=0.0) < _ROUGH_FIT
 
-    def _direction(self, assessment: Assessment) -> _Direction | None:
-        course, factor = self._course, assessment.factor
+    def _direction(self, estimate: GaussNewtonEstimate) -> _Direction | None:
+        collocation, factor = self._collocation, estimate.factor
         assert factor is not None
-        found = _weakest(course, assessment, factor)
-        if found and found.is_damped and found.moved > _NULL and not course.fit:
-            bare = _weakest(course, assessment, Factor(factor.linear, _LEAST_DAMPING).mended())
+        found = _weakest(collocation, estimate, factor)
+        if found and found.is_damped and found.moved > _NULL and not collocation.fit:
+            bare = _weakest(collocation, estimate, TriangularFactor(factor.linear, _LEAST_DAMPING).mended())
             return replace(bare, is_damped=True) if bare else found
         return found
 
-    def judged(self, attempt: Attempt, assessment: Assessment) -> Attempt:
-        course, moved, obstruction = self._course, self._moved, self._obstruction
-        is_stuck = attempt.is_obstructed and course.objective.is_linear and attempt.residual > _SOLVED
-        is_close = attempt.error < 10 * course.session.options.passing or attempt.residual < _SOLVED
-        found = self._direction(assessment) if is_close or is_stuck or course.fit else None
+    def judged(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
+        collocation, moved, obstruction = self._collocation, self._moved, self._obstruction
+        is_stuck = attempt.is_obstructed and collocation.objective.is_linear and attempt.residual > _SOLVED
+        is_close = attempt.error < 10 * collocation.session.options.passing or attempt.residual < _SOLVED
+        found = self._direction(estimate) if is_close or is_stuck or collocation.fit else None
         self._moved, self._obstruction = found.moved if found else math.nan, attempt.residual if is_stuck else math.nan
         if found is None:
             return attempt
-        if course.fit:
+        if collocation.fit:
             is_null = found.is_damped or found.moved < max(_NULL, moved / 3)
         else:
             is_null = not found.is_weak_level and (found.moved < _NULL or found.moved < min(moved / 3, _FADING))
         if is_null and self._is_converged(attempt):
-            return replace(attempt, trouble=_named(course, found.names))
+            return replace(attempt, trouble=_named(collocation, found.names))
         if is_null and is_stuck and math.isclose(attempt.residual, obstruction, rel_tol=0.1):
             return replace(attempt, trouble=_unbalanced(found.names))
         if found.moved > _NULL and moved / 1.5 < found.moved and not is_null:  # a larger network has changed nothing
@@ -153,10 +153,10 @@ def _weakly_held(names: list[str]) -> Trouble:
     )
 
 
-def _named(course: Course, names: list[str]) -> Trouble:
-    yardstick, quantities = course.yardstick, course.plan.problem.quantities
-    met = "the equations and the data" if course.fit else "the equations"
-    if constants := [name for name in names if name in yardstick.constant_names]:
+def _named(collocation: Collocation, names: list[str]) -> Trouble:
+    error_norm, quantities = collocation.error_norm, collocation.plan.problem.quantities
+    met = "the equations and the data" if collocation.fit else "the equations"
+    if constants := [name for name in names if name in error_norm.constant_names]:
         return Trouble(
             f"{_listed(constants)} not determined: other values meet {met} as well",
             "Give one a value with `let`, fit their combination as one unknown, or add data that depend on it."
@@ -168,7 +168,7 @@ def _named(course: Course, names: list[str]) -> Trouble:
             f"{_listed(functions)} not determined: there are no data to find it from",
             "Add a `data` line, or give it with `let`.",
         )
-    if yardstick.constant_names and not course.fit:
+    if error_norm.constant_names and not collocation.fit:
         return Trouble(
             f"the solution is not unique: {_listed(names)} not determined, as when an eigenvalue is repeated",
             "Add a condition that picks one mode, such as a symmetry, or a normalisation if there is none.",

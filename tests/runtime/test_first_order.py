@@ -15,7 +15,7 @@ from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 from pinnc.training.first_order import LBFGS, Adam, balance
-from pinnc.training.line_search import CURVATURE, DECREASE, Trial, strong_wolfe
+from pinnc.training.line_search import CURVATURE, DECREASE, LinePoint, strong_wolfe
 
 
 @dataclass
@@ -72,7 +72,7 @@ def test_a_step_to_where_the_rows_are_undefined_is_taken_back(optimizer):
 @pytest.mark.parametrize("first", [1e-6, 1, 1e4])
 def test_the_line_search_meets_the_strong_wolfe_conditions(first):
     def along(s):
-        return Trial(s, -s / (s * s + 2), (s * s - 2) / (s * s + 2) ** 2, None)
+        return LinePoint(s, -s / (s * s + 2), (s * s - 2) / (s * s + 2) ** 2, None)
 
     origin = along(0)
     found = strong_wolfe(along, origin, along(first))

@@ -16,7 +16,7 @@ from pinnc.runtime import team
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch
 from pinnc.training import levenberg
-from pinnc.training.factors import Factor
+from pinnc.training.factors import TriangularFactor
 from pinnc.training.first_order import LBFGS, Adam
 
 CUDA = torch.device("cuda", 0)
@@ -178,5 +178,5 @@ def test_a_factor_that_is_not_a_number_has_failed_whatever_the_device_reports(mo
         for entry, fails in ((0.5, False), (np.nan, True), (np.inf, True)):
             gram = backend.array([[1.0, 0.0], [entry, 1.0]])
             batch = MagicMock(backend=backend, __len__=lambda _: 2)
-            factor = Factor(SimpleNamespace(batch=batch, size=2, gram=gram, trace=gram.trace()), 1e-3)
+            factor = TriangularFactor(SimpleNamespace(batch=batch, size=2, gram=gram, trace=gram.trace()), 1e-3)
             assert bool(factor.failed) == fails

@@ -9,7 +9,7 @@ import pinnc
 from pinnc.compiler.driver import plan_system
 from pinnc.runtime.backend import Torch
 from pinnc.training import rounds
-from pinnc.training.yardstick import Yardstick
+from pinnc.training.error_norm import ErrorNorm
 
 SEEDED = """domain x in [0, 1], t in [0, 0.5]
     u_t = u_xx + 40*u; u(x, 0) = sin(2*pi*x) + 1e-7*sin(pi*x); u = 0 on boundary
@@ -37,8 +37,8 @@ def failure(text, **options):
     ],
 )
 def test_growth_follows_from_the_linearised_equations(text, foldings):
-    yardstick = Yardstick(plan_system(pinnc.parse(text).system), Torch())
-    assert yardstick.growth(None).foldings == pytest.approx(foldings, abs=1)
+    error_norm = ErrorNorm(plan_system(pinnc.parse(text).system), Torch())
+    assert error_norm.growth(None).foldings == pytest.approx(foldings, abs=1)
 
 
 def test_a_field_comes_back_from_far_below_round_off():
@@ -85,5 +85,5 @@ def test_growth_is_not_taken_for_a_family_of_solutions():
 
 def test_the_wave_that_grows_most_is_named():
     text = "domain x in [0, 2*pi], t in [0, 9]; periodic x; u_t = -u_xx/200 - u_xxxx/160000; u(x, 0) = cos(x)"
-    yardstick = Yardstick(plan_system(pinnc.parse(text).system), Torch())
-    assert yardstick.growth(None).wavenumbers["x"] == pytest.approx(20, rel=0.25)
+    error_norm = ErrorNorm(plan_system(pinnc.parse(text).system), Torch())
+    assert error_norm.growth(None).wavenumbers["x"] == pytest.approx(20, rel=0.25)

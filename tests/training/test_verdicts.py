@@ -14,7 +14,7 @@ from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.trial.choice import stand_ins
 from pinnc.graph.calculus import inline
 from pinnc.training import strategy
-from pinnc.training.readout import Readout
+from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.uniqueness import Uniqueness
 
 FALSE_VERDICTS = "not unique|no solution|not determined"
@@ -82,7 +82,9 @@ def test_a_small_estimate_is_not_believed_if_a_line_fails(monkeypatch):
     """The sines are made to solve another problem, so the run must go on to the perceptron."""
     text = "domain x in [0, 1]\nu'' = {}\nu = 0 on boundary"
     other = plan_system(pinnc.parse(text.format(1)).system)
-    monkeypatch.setattr(strategy, "Readout", lambda plan, *rest, **named: Readout(other, *rest, **named))
+    monkeypatch.setattr(
+        strategy, "CollocationSolver", lambda plan, *rest, **named: CollocationSolver(other, *rest, **named)
+    )
     with pytest.raises(pinnc.NotConverged, match=r"line 2 \(u'' = 2\) is missed by"):
         pinnc.solve(text.format(2), tol=1e-3, steps=2)
     assert pinnc.solve(text.format(2), tol=1e-3)["u"](x=0.5) == pytest.approx(-0.25, rel=1e-3)
@@ -105,8 +107,8 @@ def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch):
 def test_an_estimate_that_is_low_by_luck_gets_a_second_opinion(monkeypatch):
     judged, seen = Uniqueness.judged, []
 
-    def lucky_at_first(self, attempt, assessment):
-        seen.append(attempt := judged(self, attempt, assessment))
+    def lucky_at_first(self, attempt, estimate):
+        seen.append(attempt := judged(self, attempt, estimate))
         return replace(attempt, errors={"u": 2e-6 if len(seen) == 1 else 1e-2})
 
     monkeypatch.setattr(Uniqueness, "judged", lucky_at_first)

@@ -22,7 +22,7 @@ from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance, stays_outside
 from pinnc.compiler.trial.features import spanning
-from pinnc.compiler.trial.terms import Chart, Focus, Local
+from pinnc.compiler.trial.terms import Chart, Grading, Local
 from pinnc.geometry.patches import Corner, Surface
 from pinnc.graph.calculus import inline, partials, replace_reads, substitute
 from pinnc.graph.nodes import ZERO, Node, call, product, variable
@@ -260,13 +260,13 @@ def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: b
     chosen = [wedges for wedges in found if thorough or wedges in singular or (singular and wedges[0].is_harmonic)]
     for wedges in chosen:
         first, position = wedges[0], tuple(wedges[0].position.items())
-        focus = Focus(
+        grading = Grading(
             position,
             1e-3,
             distance=first.polar.radius if first.polar.opening > math.pi / 2 + 1e-9 or first.disagrees else None,
         )
         if first.is_harmonic and (shapes := list(first.harmonics())):
-            yield first.term(shapes, Chart(share=_AMPLITUDES, focus=focus), with_jump=True)
+            yield first.term(shapes, Chart(share=_AMPLITUDES, grading=grading), with_jump=True)
         if not first.is_harmonic or (thorough and first.polar.opening >= math.pi):
             inputs = (
                 Input(2 * first.polar.radius ** min(0.5, math.pi / first.polar.opening / 2) - 1),
@@ -276,7 +276,7 @@ def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: b
                 domain.space,
                 inputs,
                 min(0.6, 1 / math.sqrt(len(chosen))),
-                Focus(position, 1e-3, distance=first.polar.radius),
+                Grading(position, 1e-3, distance=first.polar.radius),
             )
             discontinuous = first.is_junction or any(wedge.jump is not ZERO for wedge in wedges)
             yield from (wedge.term(wedge.general(discontinuous), chart, not first.is_harmonic) for wedge in wedges)

@@ -13,7 +13,7 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.stretching import logarithmic
 from pinnc.compiler.probe import Columns, probe
 from pinnc.compiler.statements import Lowered, Peak, Quantity, Statement
-from pinnc.compiler.trial.terms import TINY, Chart, Focus
+from pinnc.compiler.trial.terms import TINY, Chart, Grading
 from pinnc.graph.calculus import Function, derivative, inline, partials, replace_reads, substitute
 from pinnc.graph.nodes import ONE, ZERO, Node, call, positive, select, total, variable, walk
 
@@ -129,7 +129,7 @@ class Front:
             gap = min([size, *(abs(mark - plane[1]) for mark in marks if mark != plane[1])])
         self.stretch = logarithmic(domain[start.time], start.direction, gap**2 / self.usual / 30)
         position = (*([plane] if plane else []), (start.time, start.moment))
-        self._focus = Focus(
+        self._grading = Grading(
             position, 0.02 * math.sqrt(crossed / self.span), start.time, math.sqrt(self.span / crossing_time)
         )
 
@@ -138,8 +138,10 @@ class Front:
 
     def chart(self, depth: Node, two_sided: bool) -> Chart:
         xi = depth / self.width if self.slowness.trained else self.xi(depth)
-        focus = replace(self._focus, distance=self.root * (1 + xi**2) ** 0.5)
+        grading = replace(self._grading, distance=self.root * (1 + xi**2) ** 0.5)
         if self.is_plain:
-            return Chart(share=_AMPLITUDES, focus=focus)
+            return Chart(share=_AMPLITUDES, grading=grading)
         across = 2 / math.pi * call("atan", xi / 2) if two_sided else 1 - 2 / (1 + xi / 2)
-        return Chart(tuple(name for name, _ in focus.position), (Input(across), Input(2 * self.root - 1)), 0.6, focus)
+        return Chart(
+            tuple(name for name, _ in grading.position), (Input(across), Input(2 * self.root - 1)), 0.6, grading
+        )

@@ -172,9 +172,9 @@ def _at_interface(start: Start, field: Quantity, kink: Kink) -> Iterator[Local]:
     shapes = (
         (erfc, root * bell, root**2 * erfc, *sloped) if front.is_plain else (call("sech", xi), depth * call("sech", xi))
     )
-    sight = seen_through(lambda statement: None if statement and statement.role == "initial" else {})
+    restriction = seen_through(lambda statement: None if statement and statement.role == "initial" else {})
     description = f"diffusion from the interface {kink.patch.describe()} at the start"
-    yield Local(field.name, description, ZERO, shapes, sight, front.chart(level, True), stretch=front.stretch)
+    yield Local(field.name, description, ZERO, shapes, restriction, front.chart(level, True), stretch=front.stretch)
 
 
 def _inside(start: Start, field: Quantity) -> Iterator[Local]:

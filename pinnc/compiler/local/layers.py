@@ -16,7 +16,7 @@ from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance, stays_outside
 from pinnc.compiler.trial.features import outer_chart
-from pinnc.compiler.trial.terms import Chart, Focus, Local, seen_through
+from pinnc.compiler.trial.terms import Chart, Grading, Local, seen_through
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Surface, patches
 from pinnc.graph.nodes import ZERO, Node, call, positive, product, select, variable
@@ -30,8 +30,8 @@ def layers(problem: Lowered, scales: Scales) -> Iterator[Local]:
         if name not in free_axes(problem.domain):
             continue
         depth = layer.rate * (layer.position - variable(name))
-        focus = Focus(((name, layer.position),), 0.1 / abs(layer.rate) / problem.domain[name].axis.size)
-        chart = Chart((name,), (Input(1 - 2 / (1 + depth / _DECAYS)),), focus=focus)
+        grading = Grading(((name, layer.position),), 0.1 / abs(layer.rate) / problem.domain[name].axis.size)
+        chart = Chart((name,), (Input(1 - 2 / (1 + depth / _DECAYS)),), grading=grading)
         # With constant coefficients the exponential is exact. The slower one leaves room for a rate that is not.
         shapes = (layer.decay, call("exp", -0.5 * depth))
         for field in (field for field in problem.fields if name in field.arguments):
@@ -89,13 +89,13 @@ def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node
             else:
                 orders[surface] = max(order + 1, orders.get(surface, 0))
     factor = product(distance(problem.domain, surface) ** order for surface, order in orders.items())
-    sight = seen_through(lambda statement: None if statement and is_on_shape(problem, statement) else {})
+    restriction = seen_through(lambda statement: None if statement and is_on_shape(problem, statement) else {})
     return Local(
         field,
         description,
         ZERO,
         (shape * factor,),
-        sight,
+        restriction,
         chart,
         softens=tuple(crossed),
     )

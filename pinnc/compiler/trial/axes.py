@@ -62,7 +62,7 @@ def axis_of(problem: Lowered, statement: Statement) -> str | None:
     return axis if on_planes and usable and residual.variables <= set(problem.domain.names) - {axis} else None
 
 
-class Axis:
+class AxisConditions:
     """The conditions across one coordinate, in echelon form."""
 
     def __init__(self, problem: Lowered, scales: Scales, name: str, statements: Sequence[Statement]) -> None:

@@ -10,7 +10,7 @@ from itertools import chain
 from pinnc.ansatz import Ansatz, Network
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.statements import Lowered, Quantity, Statement
-from pinnc.compiler.trial.axes import Axis, axis_of, free_axes
+from pinnc.compiler.trial.axes import AxisConditions, axis_of, free_axes
 from pinnc.compiler.trial.curved import Curved, is_on_shape
 from pinnc.compiler.trial.distances import hole_bodies
 from pinnc.compiler.trial.features import inputs_for, outer_chart, stretches
@@ -148,7 +148,7 @@ def _smooth_parts(
         statement: None if is_on_shape(problem, statement) else axis_of(problem, statement) for statement in conditions
     }
     axes = [
-        Axis(problem, scales, name, mine)
+        AxisConditions(problem, scales, name, mine)
         for name in free_axes(problem.domain)
         if (mine := [statement for statement in conditions if across[statement] == name])
     ]

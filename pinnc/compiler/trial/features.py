@@ -11,7 +11,7 @@ from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.stretching import Stretch, around, logarithmic
 from pinnc.compiler.trial.distances import closure
-from pinnc.compiler.trial.terms import Chart, Focus, Local
+from pinnc.compiler.trial.terms import Chart, Grading, Local
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.geometry.patches import Surface
 from pinnc.graph.nodes import Node, call, total, variable
@@ -88,4 +88,4 @@ def outer_chart(domain: Domain, body: Surface, share: float) -> Chart:
     else:
         inputs = [Input(offset / squared) for offset in offsets]
     depth = min(1.0, min(body.radii) / max(domain[name].axis.size for name in body.names))
-    return Chart(body.names, tuple(inputs), share, Focus(tuple(zip(body.names, body.centre)), depth))
+    return Chart(body.names, tuple(inputs), share, Grading(tuple(zip(body.names, body.centre)), depth))

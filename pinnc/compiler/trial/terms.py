@@ -14,16 +14,16 @@ from pinnc.graph.nodes import ZERO, Node
 
 TINY = 1e-40  # keeps a singular function finite at the singular point itself, and changes it nowhere else
 
-Sight = Callable[[Node, Statement | None], Node]
+Restriction = Callable[[Node, Statement | None], Node]
 
 
-def seen_through(view: Callable[[Statement | None], Mapping[str, Node | float] | None]) -> Sight:
+def seen_through(view: Callable[[Statement | None], Mapping[str, Node | float] | None]) -> Restriction:
     """`view` fills in a term's own variables for a condition, or returns None if the term vanishes there."""
     return lambda node, statement: ZERO if (values := view(statement)) is None else substitute(node, values)
 
 
 @dataclass(frozen=True)
-class Focus:
+class Grading:
     """A point, line or plane near which training needs points at every scale, down to `depth` of the domain."""
 
     position: tuple[tuple[str, float], ...]
@@ -40,7 +40,7 @@ class Chart:
     replaces: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()
     share: float = 1.0  # its size, against the main network's
-    focus: Focus | None = None
+    grading: Grading | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Local:
     known: Node
     shapes: tuple[Node, ...]
     # Any of the above as a condition sees it: equal on that condition's patch, and smooth there.
-    seen_from: Sight
+    seen_from: Restriction
     chart: Chart
     absorbs: Statement | None = None  # a condition whose data are smooth once `known` is taken away
     softens: tuple[Statement, ...] = ()  # conditions that cannot be hard beside this term

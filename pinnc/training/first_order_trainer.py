@@ -8,9 +8,9 @@ from pinnc.compiler.plan import Plan
 from pinnc.runtime.batch import Batch
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
-from pinnc.training.course import Parts
+from pinnc.training.collocation import Parts
 from pinnc.training.first_order import LBFGS, LEARNING_RATE, Adam, balance
-from pinnc.training.perceptrons import PerceptronCourse
+from pinnc.training.perceptrons import PerceptronCollocation
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 
@@ -21,75 +21,87 @@ _ADAM_ROUND, _LBFGS_ROUND = 50, 200  # steps on one pool of points
 _PATIENCE = 15  # rounds of L-BFGS without a better loss
 
 
-class Recipe:
+class FirstOrderTrainer:
     is_promising = True
 
     def __init__(self, plan: Plan, session: Session, optimizer: str, start: Weights | None) -> None:
-        self.course, self.session = PerceptronCourse(plan, session, "Adam", _WIDTH, _DEPTH, start), session
+        self.collocation, self.session = PerceptronCollocation(plan, session, "Adam", _WIDTH, _DEPTH, start), session
         steps, most = _ADAM_STEPS[optimizer], session.options.steps
         if most and steps:
             steps = most if optimizer == "adam" else min(steps, most // 2)
         # Adam's large steps would undo a warm start, and a wide network needs smaller ones.
-        units = max(kernel.units for kernel in self.course.weights.kernels.values())
-        rate = session.options.lr or LEARNING_RATE * min(1.0, 100 / units) * (0.01 if self.course.is_warm else 1)
+        units = max(kernel.units for kernel in self.collocation.weights.kernels.values())
+        rate = session.options.lr or LEARNING_RATE * min(1.0, 100 / units) * (0.01 if self.collocation.is_warm else 1)
         self.adam, self.lbfgs = Adam(rate, steps), LBFGS(memory=200) if "lbfgs" in optimizer else None
         self.is_spent, self._spent, self._adam_steps = False, 0.0, 0
         self._losses: list[float] = []
 
     @property
     def next_work(self) -> float:
-        return max(3 * self.course.assessment_work, self._spent / 2)
+        return max(3 * self.collocation.estimate_work, self._spent / 2)
 
     @property
     def least_work(self) -> float:
-        return 2 * self.course.assessment_work
+        return 2 * self.collocation.estimate_work
 
     @property
     def draft(self) -> Pieces:
-        return self.course.draft
+        return self.collocation.draft
 
     def _rows(self, share: float) -> float:
-        return self.course.rows_for(self.course.weights, 0) if self.session.options.points else share * _ROWS
+        return self.collocation.rows_for(self.collocation.weights, 0) if self.session.options.points else share * _ROWS
 
     def _batch(self, parts: Parts) -> Batch:
-        return Batch(list(self.course.objective.weighted(parts).values()), self.course.weights, jacobian=False)
+        return Batch(
+            list(self.collocation.objective.weighted(parts).values()), self.collocation.weights, jacobian=False
+        )
 
     def _report(self, loss: float, batch: Batch) -> None:
-        course, size = self.course, len(self.course.weights)
-        course.report(
-            loss, course.weights, len(batch), effort=(1e-3 + 1.5e-9 * len(batch) * size) / course.work(len(batch), size)
+        collocation, size = self.collocation, len(self.collocation.weights)
+        collocation.report(
+            loss,
+            collocation.weights,
+            len(batch),
+            effort=(1e-3 + 1.5e-9 * len(batch) * size) / collocation.work(len(batch), size),
         )
 
     def _adam_round(self) -> None:
-        course, pool = self.course, self.course.refresh(self._rows(1))
-        if not course.fit:
-            factors = course.objective.factors
-            factors |= {b: factors[b] ** 0.7 * new**0.3 for b, new in balance(pool.sampled(), course.weights).items()}
+        collocation, pool = self.collocation, self.collocation.refresh(self._rows(1))
+        if not collocation.fit:
+            factors = collocation.objective.factors
+            factors |= {
+                b: factors[b] ** 0.7 * new**0.3 for b, new in balance(pool.sampled(), collocation.weights).items()
+            }
         for _ in range(min(_ADAM_ROUND, self.adam.steps - self._adam_steps)):
             if not self.session.stopped:
-                course.weights = self.adam.step(batch := self._batch(pool.sampled()), course.weights)
+                collocation.weights = self.adam.step(batch := self._batch(pool.sampled()), collocation.weights)
                 self._adam_steps += 1
                 self._report(self.adam.loss, batch)
         if (
-            course.fit
-            and course.fit.weight < 1
+            collocation.fit
+            and collocation.fit.weight < 1
             and self._adam_steps % (self.adam.steps // 4 + _ADAM_ROUND) < _ADAM_ROUND
         ):
-            course.fit.adjust(pool.sampled(), course.weights)
+            collocation.fit.adjust(pool.sampled(), collocation.weights)
 
     def _lbfgs_round(self, lbfgs: LBFGS) -> None:
-        course, pool = self.course, self.course.refresh(self._rows(2))
-        course.stage, parts = "L-BFGS", pool.sampled()
+        collocation, pool = self.collocation, self.collocation.refresh(self._rows(2))
+        collocation.stage, parts = "L-BFGS", pool.sampled()
         batch = self._batch(parts)
         for _ in range(_LBFGS_ROUND):
             if not self.session.stopped:
-                course.weights = lbfgs.step(batch, course.weights)
+                collocation.weights = lbfgs.step(batch, collocation.weights)
                 self._report(lbfgs.loss, batch)
             if lbfgs.stalled:
                 break
         self._losses.append(pool.loss)
         slow = len(self._losses) > 2 and self._losses[-1] > 0.8 * self._losses[-3]
-        if course.fit and not course.fit.is_settled and slow and course.fit.adjust(parts, course.weights):
+        if (
+            collocation.fit
+            and not collocation.fit.is_settled
+            and slow
+            and collocation.fit.adjust(parts, collocation.weights)
+        ):
             lbfgs.reset()
             self._losses = []
         self.is_spent = len(self._losses) > _PATIENCE and not min(self._losses[-_PATIENCE:]) < min(
@@ -97,13 +109,13 @@ class Recipe:
         )
 
     def advance(self) -> Attempt:
-        session, course = self.session, self.course
+        session, collocation = self.session, self.collocation
         began, until = session.work, session.work + self.next_work
         with session.interruptible():
             while session.work < until and not (
-                session.stopped or self.is_spent or (course.may_pass and session.work > began)
+                session.stopped or self.is_spent or (collocation.may_pass and session.work > began)
             ):
-                if not session.affords(1.5 * course.assessment_work):
+                if not session.affords(1.5 * collocation.estimate_work):
                     session.stop("time")
                 elif self._adam_steps < self.adam.steps:
                     self._adam_round()
@@ -111,7 +123,7 @@ class Recipe:
                     self._lbfgs_round(self.lbfgs)
                 else:
                     self.is_spent = True
-            course.refresh(self._rows(2))
+            collocation.refresh(self._rows(2))
         self._spent += session.work - began
-        self.is_spent |= not math.isfinite(course.least)
-        return course.judge()
+        self.is_spent |= not math.isfinite(collocation.least)
+        return collocation.judge()

@@ -27,14 +27,14 @@ class _Candidates:
     squares: np.ndarray  # the loss that each point would give if all were like it
 
 
-class Pool:
+class AdaptiveSampler:
     def __init__(
         self,
         objective: Objective,
         sampler: Sampler,
         weights: Weights,
         rows: float,
-        last: Pool | None = None,
+        last: AdaptiveSampler | None = None,
         order: int | None = None,
     ) -> None:
         self.objective, self.sampler, self.weights = objective, sampler, weights

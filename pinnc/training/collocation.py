@@ -15,24 +15,24 @@ from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.audit import hidden_jump, overlooked
-from pinnc.training.estimate import Assessment, assess
+from pinnc.training.error_norm import ErrorNorm
+from pinnc.training.estimate import GaussNewtonEstimate, estimate_error
 from pinnc.training.fitting import Fit
 from pinnc.training.result import Estimate, Piece, Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import MOST, sketch
 from pinnc.training.statistics import with_statistics
 from pinnc.training.uniqueness import Uniqueness
-from pinnc.training.yardstick import Yardstick
 
 Parts = dict[Block, Part]
 
 
-class Course:
+class Collocation:
     def __init__(self, plan: Plan, session: Session, stage: str, edges: float = 0.0) -> None:
         self.plan, self.session, self.stage = plan, session, stage
         self.objective = Objective(plan, session.backend)
         self.sampler = Sampler(plan, session.options.sampling, session.rng, edges)
-        self.yardstick = Yardstick(plan, session.backend)
+        self.error_norm = ErrorNorm(plan, session.backend)
         self._uniqueness = Uniqueness(self)
         self.fit = Fit(self.objective, session.options) if plan.problem.observations else None
 
@@ -55,7 +55,7 @@ class Course:
 
     def sample(self, weights: Weights, surplus: float, order: int | None = None) -> Parts:
         counts, top = self.objective.counts(self.rows_for(weights, surplus)), len(self.plan.problem.domain.names)
-        # A lattice may be far longer one way than another, and a side then needs far more than its usual share.
+        # An index set may be far longer one way than another, and a side then needs far more than its usual share.
         for block in (block for block in counts if 0 < block.dimension < top):
             kernels = (weights.kernels[site.network.name] for site in self.objective.formulas[block].sites)
             needed = max(
@@ -75,44 +75,44 @@ class Course:
     ) -> None:
         work = effort * self.work(rows, len(weights))
         self.session.latest = Pieces((Piece(self.plan.ansatz, weights),))
-        self.session.record(self.stage, loss, len(weights), work, self.yardstick.constants(weights), estimate)
+        self.session.record(self.stage, loss, len(weights), work, self.error_norm.constants(weights), estimate)
 
-    def assess(self, parts: Parts, wide: Weights, damping: float, ridge: float) -> Assessment:
+    def estimate_error(self, parts: Parts, wide: Weights, damping: float, ridge: float) -> GaussNewtonEstimate:
         weighted = self.objective.weighted(parts)
         if self.fit:
             weighted = self.fit.stricter(weighted)
         exact = sum(part.scale.numel() for block, part in weighted.items() if block.kind in ("equation", "condition"))
         batch = Batch(list(weighted.values()), wide)
-        assessment = assess(batch, wide, self.yardstick, damping, ridge, exact, sketch(wide, self.session.rng))
-        self.report(assessment.residual**2, wide, len(batch), assessment.error, effort=2)
-        return assessment
+        estimate = estimate_error(batch, wide, self.error_norm, damping, ridge, exact, sketch(wide, self.session.rng))
+        self.report(estimate.residual**2, wide, len(batch), estimate.error, effort=2)
+        return estimate
 
-    def _constant_fields(self, assessment: Assessment) -> frozenset[str]:
-        units = [] if assessment.units is None else assessment.units.tolist()
+    def _constant_fields(self, estimate: GaussNewtonEstimate) -> frozenset[str]:
+        units = [] if estimate.units is None else estimate.units.tolist()
         fields, sizes = {field.name for field in self.plan.problem.fields}, self.plan.scales.sizes
-        rows = zip(self.yardstick.names, self.yardstick.wholes, units)
+        rows = zip(self.error_norm.names, self.error_norm.wholes, units)
         return frozenset(whole for name, whole, unit in rows if name in fields and unit == sizes[name])
 
-    def attempt(self, weights: Weights, assessment: Assessment, parts: Parts) -> Attempt:
+    def attempt(self, weights: Weights, estimate: GaussNewtonEstimate, parts: Parts) -> Attempt:
         """A solution that would pass is also checked for being the only one."""
-        values = self.yardstick.constants(weights)
+        values = self.error_norm.constants(weights)
         attempt = Attempt(
             Pieces((Piece(self.plan.ansatz, weights),)),
-            assessment.errors,
-            assessment.residual / (self.fit.strictness if self.fit else 1),
+            estimate.errors,
+            estimate.residual / (self.fit.strictness if self.fit else 1),
             Statistics({name: Estimate(value) for name, value in values.items()}),
             order=2 * self.objective.order,
             plan=self.plan,
-            is_obstructed=assessment.is_obstructed,
+            is_obstructed=estimate.is_obstructed,
         )
-        if not math.isfinite(assessment.error):
+        if not math.isfinite(estimate.error):
             return attempt
-        attempt = replace(attempt, constant_fields=self._constant_fields(assessment))
+        attempt = replace(attempt, constant_fields=self._constant_fields(estimate))
         if self.fit:
             attempt = replace(
                 attempt,
                 statistician=partial(
-                    with_statistics, fit=copy(self.fit), yardstick=self.yardstick, parts=parts, weights=weights
+                    with_statistics, fit=copy(self.fit), error_norm=self.error_norm, parts=parts, weights=weights
                 ),
             )
         if attempt.error < self.session.options.passing:
@@ -120,4 +120,4 @@ class Course:
                 return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
             floor = overlooked(self.objective, self.sampler, weights)
             attempt = replace(attempt, errors={name: max(error, floor) for name, error in attempt.errors.items()})
-        return self._uniqueness.judged(attempt, assessment)
+        return self._uniqueness.judged(attempt, estimate)

@@ -1,7 +1,8 @@
 """The windows that have been solved so far, and their error.
 
-Beside the solution runs a shadow: the wider network that each assessment steps to, started from the last shadow.
-The gap between the two is the error, with whatever the equations have made of the errors of earlier windows.
+Beside the solution runs an embedded one, as in a Runge-Kutta pair: the wider network that each error estimate steps to,
+started from the last embedded solution. The gap between the two is the error, with whatever the equations have made of
+the errors of earlier windows.
 """
 
 from __future__ import annotations
@@ -21,12 +22,12 @@ from pinnc.graph.program import evaluate
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
-from pinnc.training.course import Course
+from pinnc.training.collocation import Collocation
+from pinnc.training.collocation_solver import CollocationSolver
+from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.growth import FOLLOWED
-from pinnc.training.readout import Readout
 from pinnc.training.result import Piece, Pieces
-from pinnc.training.slices import Slice
-from pinnc.training.yardstick import Yardstick
+from pinnc.training.slices import KnownPiece
 
 RANGE = 1e120  # of values, each way from 1, whose errors can be squared
 _LEFT = 0.3  # of what a wider network corrected: its own error
@@ -64,14 +65,14 @@ class Window:
     growth: float  # of errors within it, in e-foldings
     attempt: Attempt
     piece: Piece
-    onward: Slice  # what the next window starts from
-    shadow: Slice
+    onward: KnownPiece  # what the next window starts from
+    embedded: KnownPiece
     values: Tensor
     changes: Tensor
     shares: Tensor  # they add up to 1
 
 
-class Trail:
+class SolvedWindows:
     def __init__(self, marching: Marching) -> None:
         self.marching = marching
         self.windows: list[Window] = []
@@ -91,33 +92,35 @@ class Trail:
         sizes = [float(window.values.abs().max()) for window in (*self.windows[:1], *self.windows[-1:])]
         return sizes[1] / sizes[0] if sizes and sizes[0] else 1.0
 
-    def add(self, far: float, readout: Readout, attempt: Attempt, growth: float) -> None:
-        course, backend = readout.course, readout.session.backend
-        [piece], shadow = attempt.solution.pieces, readout.weights
+    def add(self, far: float, solver: CollocationSolver, attempt: Attempt, growth: float) -> None:
+        collocation, backend = solver.collocation, solver.session.backend
+        [piece], embedded = attempt.solution.pieces, solver.weights
         if self.windows:
-            course, shadow = self._shadow(readout)
-        values = readout.course.yardstick.values(piece.weights)
-        changes = course.yardstick.values(shadow) - values
+            collocation, embedded = self._embedded(solver)
+        values = solver.collocation.error_norm.values(piece.weights)
+        changes = collocation.error_norm.values(embedded) - values
         onward = piece
         if not self.marching.is_ordinary:
             # The next window would have to follow every ripple of this one's error. So it starts from the wider
             # network, whose own error is taken to be a share of what it corrected.
-            onward, narrow = replace(piece, weights=readout.weights), readout.spectra.holding(piece.weights, backend)
-            shadow = shadow.moved(_LEFT * (narrow.vector - readout.weights.vector))
+            onward, narrow = replace(piece, weights=solver.weights), solver.space.holding(piece.weights, backend)
+            embedded = embedded.moved(_LEFT * (narrow.vector - solver.weights.vector))
             if growth > _STABLE:  # both networks leave out a seed that is too faint to be worth its weights
-                shadow = shadow.moved(_FAINT * readout.aim * math.exp(min(growth, FOLLOWED)) * _white_noise(shadow))
-        slices = [Slice(standalone(each), backend) for each in (onward, Piece(course.plan.ansatz, shadow))]
+                embedded = embedded.moved(
+                    _FAINT * solver.aim * math.exp(min(growth, FOLLOWED)) * _white_noise(embedded)
+                )
+        slices = [KnownPiece(standalone(each), backend) for each in (onward, Piece(collocation.plan.ansatz, embedded))]
         self._largest = torch.maximum(self._largest, values.abs().max())
         if math.isnan(self.lost_at) and not changes.abs().max() < _LOST * self._largest:
             self.lost_at = self.near
-        shares = course.yardstick.shares[:_KEPT]
+        shares = collocation.error_norm.shares[:_KEPT]
         measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum()
         self.windows.append(
             Window(far, far - self.near, growth, attempt, standalone(piece), slices[0], slices[1], *measured)
         )
 
-    def _shadow(self, readout: Readout) -> tuple[Course, Weights]:
-        """The step of the last assessment once more, from other initial values.
+    def _embedded(self, solver: CollocationSolver) -> tuple[Collocation, Weights]:
+        """The step of the last error estimate once more, from other initial values.
 
         Those are also rounded another way, or both solutions would leave an unstable state by the same wrong path.
         """
@@ -125,24 +128,28 @@ class Trail:
         # The first window starts from the same rounded values in both.
         rounding = _ROUNDING * (math.exp(min(last.growth, FOLLOWED)) if len(self.windows) == 1 else 1.0)
 
-        def from_shadow(node: Node) -> Node:
+        def from_embedded(node: Node) -> Node:
             if not isinstance(node, Given):
                 return node
-            value = given(last.shadow, node)
+            value = given(last.embedded, node)
             return value * factors.setdefault((node.name, node.orders), 1 + rounding * rng.standard_normal())
 
         factors: dict[tuple[object, ...], float] = {}
-        factor = readout.assessment.factor if readout.assessment else None
+        factor = solver.estimate.factor if solver.estimate else None
         assert factor is not None
-        course = Course(readout.course.plan.mapped(lambda roots: rewrite(roots, from_shadow)), readout.session, "")
-        order, weights = readout.course.objective.order, readout.weights
+        collocation = Collocation(
+            solver.collocation.plan.mapped(lambda roots: rewrite(roots, from_embedded)), solver.session, ""
+        )
+        order, weights = solver.collocation.objective.order, solver.weights
         parts = {
-            b: course.objective.part(b, dict(p.points or {}), order)
-            for b, p in zip(course.plan.blocks, readout.parts.values())
+            b: collocation.objective.part(b, dict(p.points or {}), order)
+            for b, p in zip(collocation.plan.blocks, solver.parts.values())
         }
         own = factor.linear.batch.residuals(weights)
-        change = factor.project(course.batch(parts, weights).residuals(weights) - own, torch.zeros_like(weights.vector))
-        return course, weights.moved(-factor.over(change))
+        change = factor.project(
+            collocation.batch(parts, weights).residuals(weights) - own, torch.zeros_like(weights.vector)
+        )
+        return collocation, weights.moved(-factor.over(change))
 
     def _measured(self, windows: Sequence[Window], shares: Sequence[float]) -> tuple[Tensor, Tensor, Tensor]:
         return (
@@ -151,16 +158,16 @@ class Trail:
             torch.cat([window.shares * share / sum(shares) for window, share in zip(windows, shares)]),
         )
 
-    def errors(self, yardstick: Yardstick) -> dict[str, float]:
-        return yardstick.errors(*self._measured(self.windows, [window.length for window in self.windows]))
+    def errors(self, error_norm: ErrorNorm) -> dict[str, float]:
+        return error_norm.errors(*self._measured(self.windows, [window.length for window in self.windows]))
 
-    def units(self, yardstick: Yardstick) -> Tensor:
+    def units(self, error_norm: ErrorNorm) -> Tensor:
         """Each window counts the same, since on an infinite interval the last one may be longer than all others."""
-        return yardstick.units(*self._measured(self.windows, [1.0] * len(self.windows)))
+        return error_norm.units(*self._measured(self.windows, [1.0] * len(self.windows)))
 
-    def latest_errors(self, yardstick: Yardstick) -> dict[str, float]:
+    def latest_errors(self, error_norm: ErrorNorm) -> dict[str, float]:
         last = self.windows[-1]
-        return yardstick.errors(last.values, last.changes, last.shares, self.units(yardstick))
+        return error_norm.errors(last.values, last.changes, last.shares, self.units(error_norm))
 
     def constant(self, values: Mapping[str, float]) -> Piece:
         """A piece for what lies beyond the windows. Where no value is given, it has none."""

@@ -29,7 +29,7 @@ from pinnc.training.sensitivity import AffineSensitivity, Sensitivity
 _ROUND_OFF = 1e-16
 
 
-class Yardstick:
+class ErrorNorm:
     def __init__(self, plan: Plan, backend: Torch) -> None:
         self.plan, self._backend, problem = plan, backend, plan.problem
         self.names = list(problem.quantities)

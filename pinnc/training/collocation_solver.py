@@ -12,14 +12,14 @@ from pinnc.compiler.plan import Plan
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt
 from pinnc.training.bounds import bounds_of, placed, scalar_of
-from pinnc.training.course import Course, Parts
-from pinnc.training.estimate import Assessment
+from pinnc.training.collocation import Collocation, Parts
+from pinnc.training.estimate import GaussNewtonEstimate
 from pinnc.training.factors import SQUARING
 from pinnc.training.fitting import FIRST, NEAR, VERY_NEAR, Fit
 from pinnc.training.levenberg import LevenbergMarquardt, penalised, search
 from pinnc.training.session import Session
+from pinnc.training.sine_space import LARGEST, IndexSetShape, SineSpace
 from pinnc.training.sketch import only_unknowns, without, without_unknowns
-from pinnc.training.spectra import LARGEST, Outline, Spectra
 from pinnc.training.starts import sines_at_guesses
 
 _SURPLUS = 2.2  # rows for each weight
@@ -31,7 +31,7 @@ _REACH = 1.5  # of one step in the scalar of an unknown: a factor of a few in a 
 _GOOD_GUESS = 0.2  # a loss at which the guesses already explain most of the variation of the data
 
 
-class Readout:
+class CollocationSolver:
     """Each stage solves on the present units, and takes one step on more of them: that is both the estimate of the
     error and the start of the next stage.
 
@@ -47,39 +47,39 @@ class Readout:
         aim: float,
         stage: str = "sines",
         start: Weights | None = None,
-        outline: Outline | None = None,
+        outline: IndexSetShape | None = None,
     ) -> None:
-        self.course, self.session, self.aim = Course(for_modes(plan), session, stage, _EDGES), session, aim
-        ansatz, is_eigenproblem = self.course.plan.ansatz, self.course.is_eigenproblem
-        self.optimizer = LevenbergMarquardt(0.0 if self.course.objective.is_linear else 1e-7, 0.0, 100.0)
+        self.collocation, self.session, self.aim = Collocation(for_modes(plan), session, stage, _EDGES), session, aim
+        ansatz, is_eigenproblem = self.collocation.plan.ansatz, self.collocation.is_eigenproblem
+        self.optimizer = LevenbergMarquardt(0.0 if self.collocation.objective.is_linear else 1e-7, 0.0, 100.0)
         is_guessed = bool(plan.problem.guesses)
-        kept = Spectra.of(ansatz, start) if start else None
-        self.spectra: Spectra = kept or Spectra.first(ansatz, outline)
-        self._assessed = self.spectra.lattices[0]
+        kept = SineSpace.of(ansatz, start) if start else None
+        self.space: SineSpace = kept or SineSpace.first(ansatz, outline)
+        self._estimated = self.space.index_sets[0]
         if start and kept:
             self.weights = kept.holding(start, session.backend)
         else:  # not quite zero, where many equations have no slope; an eigenfunction needs every mode in it
-            self.weights = self.spectra.drawn(
+            self.weights = self.space.drawn(
                 1.0 if is_eigenproblem and not is_guessed else 1e-4, session.rng, session.backend
             )
             if is_guessed:
-                self.spectra, self.weights = sines_at_guesses(self.course.plan, self.spectra, self.weights, session)
+                self.space, self.weights = sines_at_guesses(self.collocation.plan, self.space, self.weights, session)
         self.parts = self._sample(self.weights)
-        self.assessment: Assessment | None = None
+        self.estimate: GaussNewtonEstimate | None = None
         self.errors: list[float] = []
         self.residuals: list[float] = []
         self.work, self.is_spent = 0.0, False
         self.network = plan.ansatz.networks[0]
         self._ridge, self._is_solved = (1e-3 * aim) ** 2, False
         self._is_new = not kept
-        if (fit := self.course.fit) and not self.course.objective.is_linear:
+        if (fit := self.collocation.fit) and not self.collocation.objective.is_linear:
             self.optimizer.reach = _REACH
             fit.restart(NEAR if kept else FIRST)
 
     @property
     def ridge(self) -> float:
         """Too small to cost accuracy. In a fit that is judged by the data, which weigh less than the equations."""
-        strictness = max(1.0, self.course.fit.strictness) if self.course.fit else 1.0
+        strictness = max(1.0, self.collocation.fit.strictness) if self.collocation.fit else 1.0
         return max(min(self._ridge / strictness**2, 1.2 * SQUARING), _LEAST_RIDGE)
 
     @property
@@ -90,13 +90,13 @@ class Readout:
         return min(wanted, LARGEST / len(self.weights))
 
     def _step_work(self, size: float) -> float:
-        return _EFFORT * self.course.work(_SURPLUS * size + self.course.objective.measurements, size)
+        return _EFFORT * self.collocation.work(_SURPLUS * size + self.collocation.objective.measurements, size)
 
     @property
     def next_work(self) -> float:
-        course, size = self.course, len(self.weights)
-        steps = 0 if self._is_solved else 4 if course.fit or not course.objective.is_linear else 1
-        return (steps + 2 * bool(course.fit)) * self._step_work(size) + self._step_work(size * self._growth)
+        collocation, size = self.collocation, len(self.weights)
+        steps = 0 if self._is_solved else 4 if collocation.fit or not collocation.objective.is_linear else 1
+        return (steps + 2 * bool(collocation.fit)) * self._step_work(size) + self._step_work(size * self._growth)
 
     least_work = next_work
 
@@ -113,22 +113,22 @@ class Readout:
         return growth * len(self.weights) < LARGEST and growth**3 * self.next_work < 10 + 10 * self.work
 
     @property
-    def outline(self) -> Outline:
-        """Of the network that was last assessed; a little smaller, if that was more than enough."""
+    def outline(self) -> IndexSetShape:
+        """Of the network whose error was last estimated; a little smaller, if that was more than enough."""
         is_ample = self.errors and self.errors[-1] < self.aim / 30
-        return Outline(self._assessed.extents, len(self._assessed)).scaled(0.8 if is_ample else 1.0)
+        return IndexSetShape(self._estimated.extents, len(self._estimated)).scaled(0.8 if is_ample else 1.0)
 
     def input_along(self, coordinate: str) -> int:
         """Of the main network."""
         return max(i for i, feature in enumerate(self.network.features) if coordinate in feature.variables)
 
-    def rungs(self, coordinate: str) -> int:
+    def highest_index(self, coordinate: str) -> int:
         """How many frequencies the main network has along a coordinate."""
-        return int(np.abs(self.spectra.lattices[0].rungs[:, self.input_along(coordinate)]).max())
+        return int(np.abs(self.space.index_sets[0].indices[:, self.input_along(coordinate)]).max())
 
     def _sample(self, weights: Weights, order: int | None = None) -> Parts:
-        line = max(block.dimension for block in self.course.objective.sampled) <= 1  # there points cost little
-        return self.course.sample(weights, 2 * _SURPLUS if line else _SURPLUS, order)
+        line = max(block.dimension for block in self.collocation.objective.sampled) <= 1  # there points cost little
+        return self.collocation.sample(weights, 2 * _SURPLUS if line else _SURPLUS, order)
 
     @property
     def _is_settled(self) -> bool:
@@ -138,26 +138,26 @@ class Readout:
         return is_free and (optimizer.promised < 1e-7 or optimizer.promised * optimizer.loss < (0.3 * accuracy) ** 2)
 
     def _descend(self, active: Tensor | None = None, roughly: bool = False) -> None:
-        course, optimizer, session = self.course, self.optimizer, self.session
-        batch, losses, optimizer.ridge = course.batch(self.parts, self.weights), [], self.ridge
+        collocation, optimizer, session = self.collocation, self.optimizer, self.session
+        batch, losses, optimizer.ridge = collocation.batch(self.parts, self.weights), [], self.ridge
         for _ in range(_NEWTON_STEPS):
             if session.stopped or (self.errors and not session.affords(2 * self._step_work(len(self.weights)))):
                 break
             self.weights = optimizer.step(batch, self.weights, active)
-            course.report(optimizer.loss, self.weights, len(batch), effort=_EFFORT)
+            collocation.report(optimizer.loss, self.weights, len(batch), effort=_EFFORT)
             losses.append(optimizer.loss)
             is_free = optimizer.damping <= self.ridge  # else the damping may be what holds the step back
-            if course.fit or active is not None:
+            if collocation.fit or active is not None:
                 settled = self._is_settled or (roughly and optimizer.promised < 1e-2)
             else:
                 settled = (is_free and optimizer.promised < 0.5) or optimizer.loss < (1e-3 * self.aim) ** 2
             stuck = not optimizer.gained or (len(losses) > 8 and losses[-1] > 0.9 * losses[-9])
-            if settled or stuck or (course.objective.is_linear and is_free):
+            if settled or stuck or (collocation.objective.is_linear and is_free):
                 break
 
     def _approach(self, fit: Fit) -> None:
         """The fields take shape while the guessed constants stay: a step from blank fields could lead anywhere."""
-        plan = self.course.plan
+        plan = self.collocation.plan
         guessed = [scalar_of(plan, u.name) for u in plan.problem.unknowns if u.guess is not None and not u.arguments]
         if not guessed:
             return
@@ -170,8 +170,8 @@ class Readout:
                 break
 
     def _settle_bounds(self) -> None:
-        for bound in bounds_of(self.course.plan):
-            batch, kept, loss = self.course.batch(self.parts, self.weights), self.weights, self.optimizer.loss
+        for bound in bounds_of(self.collocation.plan):
+            batch, kept, loss = self.collocation.batch(self.parts, self.weights), self.weights, self.optimizer.loss
             if not self.session.stopped and (moved := placed(bound, batch, kept, self.ridge)):
                 self.weights, self.optimizer.damping = moved, 0.0
                 self._descend()
@@ -182,15 +182,15 @@ class Readout:
         """On the present units."""
         if self._is_solved:
             return
-        began, fit, self.assessment = self.session.work, self.course.fit, None  # its factor is large
+        began, fit, self.estimate = self.session.work, self.collocation.fit, None  # its factor is large
         with self.session.interruptible():
-            if self._is_new and self.course.is_eigenproblem:
+            if self._is_new and self.collocation.is_eigenproblem:
                 # The fields take shape first, unless it is they that have a guess and an unknown that lacks one.
-                problem = self.course.plan.problem
+                problem = self.collocation.plan.problem
                 fields_lead = problem.guesses and any(unknown.guess is None for unknown in problem.unknowns)
                 self._descend((only_unknowns if fields_lead else without_unknowns)(self.weights))
             if fit:
-                if self._is_new and not self.course.objective.is_linear:
+                if self._is_new and not self.collocation.objective.is_linear:
                     self._approach(fit)
                 fit.reopen()
                 for _ in range(20):
@@ -206,19 +206,19 @@ class Readout:
 
     def advance(self) -> Attempt:
         self.solve()
-        began, self.assessment = self.session.work, None
-        course, weights, narrow = self.course, self.weights, self.parts
-        self._assessed, self.spectra = self.spectra.lattices[0], self.spectra.grown(self._growth)
-        self.weights = wide = self.spectra.holding(weights, self.session.backend)
-        order = course.objective.order + course.objective.order // 2
+        began, self.estimate = self.session.work, None
+        collocation, weights, narrow = self.collocation, self.weights, self.parts
+        self._estimated, self.space = self.space.index_sets[0], self.space.grown(self._growth)
+        self.weights = wide = self.space.holding(weights, self.session.backend)
+        order = collocation.objective.order + collocation.objective.order // 2
         self.parts = self._sample(wide, order)
-        assessment = self.assessment = course.assess(self.parts, wide, 0.0, self.ridge)
-        attempt = course.attempt(weights, assessment, narrow)
+        estimate = self.estimate = collocation.estimate_error(self.parts, wide, 0.0, self.ridge)
+        attempt = collocation.attempt(weights, estimate, narrow)
         self.errors.append(attempt.error)
         self.residuals.append(attempt.residual)
-        self.is_spent = len(wide) > LARGEST / 1.15 or assessment.factor is None or self._is_at_round_off
-        self._move_on(weights, assessment)
-        course.objective.order = min(order, 96)
+        self.is_spent = len(wide) > LARGEST / 1.15 or estimate.factor is None or self._is_at_round_off
+        self._move_on(weights, estimate)
+        collocation.objective.order = min(order, 96)
         self.work += self.session.work - began
         return attempt
 
@@ -227,15 +227,15 @@ class Readout:
         errors = self.errors
         return len(errors) > 3 and min(errors[-3:]) > min(errors[:-3]) / 2 and min(self.residuals) < 1e-10
 
-    def _move_on(self, narrow: Weights, assessment: Assessment) -> None:
-        """Take the step that the assessment found."""
-        factor, projected, fit = assessment.factor, assessment.projected, self.course.fit
+    def _move_on(self, narrow: Weights, estimate: GaussNewtonEstimate) -> None:
+        """Take the step that the error estimate found."""
+        factor, projected, fit = estimate.factor, estimate.projected, self.collocation.fit
         if factor is None or projected is None:
             return
         wide, ridge = self.weights, self.ridge * float(factor.linear.trace)
-        self.spectra = self.spectra.steered(narrow, wide, factor.linear.expanded(projected.square()))
+        self.space = self.space.steered(narrow, wide, factor.linear.expanded(projected.square()))
         step = search(factor, projected, self.ridge, self.optimizer.reach)
-        is_exact = self.course.objective.is_linear or (step.loss < 1.5 * step.predicted and assessment.error < 0.05)
+        is_exact = self.collocation.objective.is_linear or (step.loss < 1.5 * step.predicted and estimate.error < 0.05)
         self.weights, self._is_solved = step.weights, is_exact and not fit
         # The ridge must not be what holds the residual up.
         if (penalty := ridge * float(penalised(self.weights).square().sum())) > 0.3 * step.loss and not fit:

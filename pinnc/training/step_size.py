@@ -13,7 +13,7 @@ import numpy as np
 
 from pinnc.graph.program import evaluate
 from pinnc.runtime.channels import channels_for
-from pinnc.training.readout import Readout
+from pinnc.training.collocation_solver import CollocationSolver
 
 _LINES, _NODES = 96, 41
 _GAIN = 1.4  # e-foldings of the error for each degree, at which the work for a given span is about least
@@ -24,32 +24,32 @@ def best_degree(aim: float) -> float:
     return max(_LEAST_DEGREE, -math.log(aim) / _GAIN)
 
 
-def _series(readout: Readout, index: int) -> np.ndarray:
+def _series(solver: CollocationSolver, index: int) -> np.ndarray:
     """For each degree along one input of the main network, the size of the terms from there on."""
-    network, yardstick, weights = readout.network, readout.course.yardstick, readout.weights
-    points = {name: column[:_LINES] for name, column in yardstick.points.items()}
+    network, error_norm, weights = solver.network, solver.collocation.error_norm, solver.weights
+    points = {name: column[:_LINES] for name, column in error_norm.points.items()}
     lines = np.stack([evaluate(feature, points) for feature in network.features], -1)[:, None].repeat(_NODES, 1)
     lines[..., index] = nodes = np.polynomial.chebyshev.chebpts1(_NODES)
-    inputs = readout.session.backend.array(lines.reshape(-1, len(network.inputs)))
+    inputs = solver.session.backend.array(lines.reshape(-1, len(network.inputs)))
     channels = channels_for(frozenset([(0,) * len(network.inputs)]))
     [values], _ = weights.kernels[network.name].forward(weights.groups[network.name], channels, [inputs], [0], False)
     assert values is not None
     basis = np.polynomial.chebyshev.chebvander(nodes, _NODES - 1)
     terms = basis.T @ values.cpu().numpy().reshape(_LINES, _NODES, -1) * (2 / _NODES)
-    squares = np.average(terms**2, 0, yardstick.shares[:_LINES].cpu().numpy()).max(1)
+    squares = np.average(terms**2, 0, error_norm.shares[:_LINES].cpu().numpy()).max(1)
     return np.sqrt(np.cumsum(squares[::-1])[::-1])
 
 
 @dataclass(frozen=True)
-class Stride:
+class StepSize:
     degree: float  # that the window needs for its aim
     factor: float  # on its length, to need the best degree
 
 
-def stride(readout: Readout, axis: str, aim: float, error: float) -> Stride:
+def step_size(solver: CollocationSolver, axis: str, aim: float, error: float) -> StepSize:
     """Terms below the present error mean nothing, so from there the series is taken to fall as it has so far."""
-    sizes = np.log(_series(readout, readout.input_along(axis)) + 1e-300)
+    sizes = np.log(_series(solver, solver.input_along(axis)) + 1e-300)
     goal, known = math.log(aim), math.log(max(aim, error))
-    top, best = max(sizes[0], known + 1), best_degree(readout.aim)
+    top, best = max(sizes[0], known + 1), best_degree(solver.aim)
     rate = (top - known) / max(1.0, float(np.interp(-known, -sizes, np.arange(_NODES))))
-    return Stride((top - goal) / rate, math.exp(min(rate - (top - goal) / best, 10.0)))
+    return StepSize((top - goal) / rate, math.exp(min(rate - (top - goal) / best, 10.0)))

@@ -6,10 +6,10 @@ import math
 
 from pinnc.compiler.plan import Plan
 from pinnc.runtime.weights import Weights
+from pinnc.training.adaptive_sampling import AdaptiveSampler
 from pinnc.training.attempt import Attempt
 from pinnc.training.levenberg import LevenbergMarquardt
-from pinnc.training.perceptrons import LEAST_DAMPING, PerceptronCourse
-from pinnc.training.pool import Pool
+from pinnc.training.perceptrons import LEAST_DAMPING, PerceptronCollocation
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 from pinnc.training.sketch import sketch, without_unknowns
@@ -22,25 +22,25 @@ _REFRESH = 3  # steps between pools
 _PATIENCE = 20  # pools in which the loss must fall fourfold, or the network grows
 
 
-class Deep:
+class GaussNewtonTrainer:
     is_promising = False
 
     def __init__(self, plan: Plan, session: Session, start: Weights | None = None) -> None:
-        self.course = PerceptronCourse(plan, session, "perceptron", _WIDTH, DEPTH, start)
+        self.collocation = PerceptronCollocation(plan, session, "perceptron", _WIDTH, DEPTH, start)
         self.session = session
-        self.optimizer = LevenbergMarquardt(1e-8 if self.course.is_warm else 1e-4, LEAST_DAMPING)
-        self.losses: list[float] = []  # since the last change of course
+        self.optimizer = LevenbergMarquardt(1e-8 if self.collocation.is_warm else 1e-4, LEAST_DAMPING)
+        self.losses: list[float] = []  # since the points, the weights of rows or the network last changed
         self.is_spent = False
-        self._is_frozen = self.course.is_eigenproblem and not (self.course.is_warm or plan.problem.guesses)
+        self._is_frozen = self.collocation.is_eigenproblem and not (self.collocation.is_warm or plan.problem.guesses)
         self._spent = 0.0
 
     @property
     def _rows(self) -> float:
-        return self.course.rows_for(self.course.weights, _SURPLUS)
+        return self.collocation.rows_for(self.collocation.weights, _SURPLUS)
 
     @property
     def _step_work(self) -> float:
-        return _EFFORT * self.course.work(self._rows, len(self.course.weights))
+        return _EFFORT * self.collocation.work(self._rows, len(self.collocation.weights))
 
     @property
     def next_work(self) -> float:
@@ -48,52 +48,52 @@ class Deep:
 
     @property
     def least_work(self) -> float:
-        return 3 * _REFRESH * self._step_work + self.course.assessment_work
+        return 3 * _REFRESH * self._step_work + self.collocation.estimate_work
 
     @property
     def draft(self) -> Pieces:
-        return self.course.draft
+        return self.collocation.draft
 
     def _is_stalled(self, patience: int, fall: float) -> bool:
         return len(self.losses) > patience and min(self.losses[-patience:]) > min(self.losses[:-patience]) / fall
 
-    def _change_course(self, pool: Pool) -> None:
+    def _change_problem(self, pool: AdaptiveSampler) -> None:
         """When progress has stalled: free the unknowns, tighten the fit, or else grow."""
-        course, fit = self.course, self.course.fit
+        collocation, fit = self.collocation, self.collocation.fit
         if self._is_frozen and self._is_stalled(2, 1.1):
             self._is_frozen, self.losses = False, []
         elif fit and not fit.is_settled and self._is_stalled(3, 1.5):
-            fit.adjust(pool.sampled(), course.weights)
+            fit.adjust(pool.sampled(), collocation.weights)
             self.losses = []
         elif self._is_stalled(_PATIENCE, 4):
             if (
-                not (self.session.options.width or course.ignores_equations)
-                and len(wider := course.wider(course.weights)) <= LARGEST
+                not (self.session.options.width or collocation.ignores_equations)
+                and len(wider := collocation.wider(collocation.weights)) <= LARGEST
             ):
-                course.weights, self.losses = wider, []
+                collocation.weights, self.losses = wider, []
                 if fit:
                     fit.reopen()
             self.is_spent = self._is_stalled(5 * _PATIENCE, 1.1)
 
     def advance(self) -> Attempt:
-        session, course = self.session, self.course
+        session, collocation = self.session, self.collocation
         began, until = session.work, session.work + self.next_work
         with session.interruptible():
             while session.work < until and not session.stopped and not self.is_spent:
-                pool = course.refresh(self._rows)
+                pool = collocation.refresh(self._rows)
                 self.losses.append(pool.loss)
-                if course.may_pass and session.work > began:
+                if collocation.may_pass and session.work > began:
                     break
-                if not session.affords(_REFRESH * self._step_work + course.assessment_work):
+                if not session.affords(_REFRESH * self._step_work + collocation.estimate_work):
                     session.stop("time")
                 for _ in range(_REFRESH):
                     if not session.stopped:
-                        weights, batch = course.weights, pool.batch(course.weights)
+                        weights, batch = collocation.weights, pool.batch(collocation.weights)
                         active = without_unknowns(weights) if self._is_frozen else sketch(weights, session.rng)
-                        course.weights = self.optimizer.step(batch, weights, active)
-                        course.report(pool.loss, course.weights, len(batch), effort=_EFFORT)
-                self._change_course(pool)
-            course.refresh(self._rows)
+                        collocation.weights = self.optimizer.step(batch, weights, active)
+                        collocation.report(pool.loss, collocation.weights, len(batch), effort=_EFFORT)
+                self._change_problem(pool)
+            collocation.refresh(self._rows)
         self._spent += session.work - began
-        self.is_spent |= not math.isfinite(course.least)
-        return course.judge()
+        self.is_spent |= not math.isfinite(collocation.least)
+        return collocation.judge()
