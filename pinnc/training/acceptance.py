@@ -10,10 +10,9 @@ from pinnc.compiler.numeric.residuals import Miss, ResidualCheck
 from pinnc.compiler.probe import rms
 from pinnc.compiler.statements import Lowered
 from pinnc.graph.lowering import whole_of
-from pinnc.training.attempt import Attempt, Strategy, Trouble
+from pinnc.training.attempt import Attempt, Strategy, StrategyWrapper, Trouble
 from pinnc.training.fields import TrainedFields
 from pinnc.training.race import Entrant
-from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 
 _WRONG = 10.0  # the factor by which an estimate that was too low counts as wrong
@@ -119,32 +118,20 @@ class Acceptance:
         return replace(entrant, build=build)
 
 
-class _Judged:
+class _Judged(StrategyWrapper):
     """A strategy whose attempts are judged as they come."""
 
     def __init__(self, strategy: Strategy, acceptance: Acceptance) -> None:
         self._strategy, self._acceptance, self._is_refuted = strategy, acceptance, False
 
     @property
-    def is_spent(self) -> bool:
-        return self._strategy.is_spent
-
-    @property
-    def next_work(self) -> float:
-        return self._strategy.next_work
-
-    @property
-    def least_work(self) -> float:
-        return self._strategy.least_work
+    def inner(self) -> Strategy:
+        return self._strategy
 
     @property
     def is_promising(self) -> bool:
         """Its own progress says nothing while its estimate is wrong."""
         return not self._is_refuted and self._strategy.is_promising
-
-    @property
-    def draft(self) -> Pieces | None:
-        return self._strategy.draft
 
     def advance(self) -> Attempt | None:
         if (attempt := self._strategy.advance()) is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -71,3 +72,31 @@ class Strategy(Protocol):
 
     def advance(self) -> Attempt | None:
         """Run a stage. When the session has stopped, this delivers what there is."""
+
+
+class StrategyWrapper(ABC):
+    """A strategy that reviews what another one delivers, and leaves all else to it."""
+
+    @property
+    @abstractmethod
+    def inner(self) -> Strategy: ...
+
+    @property
+    def is_spent(self) -> bool:
+        return self.inner.is_spent
+
+    @property
+    def next_work(self) -> float:
+        return self.inner.next_work
+
+    @property
+    def least_work(self) -> float:
+        return self.inner.least_work
+
+    @property
+    def is_promising(self) -> bool:
+        return self.inner.is_promising
+
+    @property
+    def draft(self) -> Pieces | None:
+        return self.inner.draft

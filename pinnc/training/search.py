@@ -15,7 +15,7 @@ from pinnc.errors import PinncError
 from pinnc.graph.nodes import Node
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt, Strategy, Trouble
+from pinnc.training.attempt import Attempt, Strategy, StrategyWrapper, Trouble
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.misfit import Misses, Residuals
 from pinnc.training.result import Pieces
@@ -195,7 +195,7 @@ class Search:
         return replace(attempt, statistics=replace(attempt.statistics, notes=(*attempt.statistics.notes, note)))
 
 
-class Searching:
+class Searching(StrategyWrapper):
     """A strategy whose attempts a search reviews. It is built again when the search has found a better start."""
 
     def __init__(
@@ -210,31 +210,15 @@ class Searching:
         return cls(search, build, first, session) if first else None
 
     @property
-    def _current(self) -> Strategy:
+    def inner(self) -> Strategy:
         if self._plan is not self.search.plan:
             self._plan, self._strategy = self.search.plan, self._build(self.session) or self._strategy
         return self._strategy
-
-    @property
-    def is_spent(self) -> bool:
-        return self._current.is_spent
-
-    @property
-    def next_work(self) -> float:
-        return self._current.next_work
-
-    @property
-    def least_work(self) -> float:
-        return self._current.least_work
-
-    @property
-    def is_promising(self) -> bool:
-        return self._current.is_promising
 
     @property
     def draft(self) -> Pieces | None:
         return self._strategy.draft
 
     def advance(self) -> Attempt | None:
-        attempt = self._current.advance()
+        attempt = self.inner.advance()
         return attempt and self.search.review(attempt, self.session)
