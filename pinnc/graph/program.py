@@ -27,11 +27,12 @@ from pinnc.graph.nodes import (
     walk,
 )
 
+_MULTIPLIED = 16  # the highest whole power that is taken by squaring
 _UNCHECKED = 32  # operations between two looks at the deadline
 
 
 def _power(exponent: float, base: Any) -> Any:
-    if exponent.is_integer() and 2 < abs(exponent) <= 16:  # the general power is ten times slower
+    if exponent.is_integer() and 2 < abs(exponent) <= _MULTIPLIED:  # the general power is ten times slower
         half = _power(exponent // 2, base)
         return half * half * base if exponent % 2 else half * half
     return base**exponent

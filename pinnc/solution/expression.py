@@ -19,6 +19,7 @@ from pinnc.solution.points import Columns, PointError, checked, normals, spell
 from pinnc.training.options import PASS
 
 _FINE, _COARSE = 1e-12, 1e-6  # between these, an integral is made as accurate as the solution
+_HOPELESS = 0.1  # an uncertainty at which an integral is refused, however rough the solution
 
 
 class Expression:
@@ -63,7 +64,7 @@ class Expression:
             parts.append(self._fields.summary(variants))
             uncertainty = uncertainties.max(initial=uncertainty)
         cause = "its integrand has a jump, a peak or a singularity that no rule follows, or a tail that does not vanish"
-        if uncertainty > min(max(self._accuracy, PASS), 1 / 10):
+        if uncertainty > min(max(self._accuracy, PASS), _HOPELESS):
             raise Unsupported(
                 f"an integral could not be found to within {PASS:g} of its size: {cause}",
                 "Check that it exists. Round off a jump, as with tanh, or integrate over a smaller range.",

@@ -1,4 +1,4 @@
-"""No attempt counts on its estimate alone: the lines of the problem must be seen to hold as well."""
+"""No candidate counts on its estimate alone: the lines of the problem must be seen to hold as well."""
 
 from __future__ import annotations
 
@@ -43,12 +43,12 @@ class Acceptance:
             problem = replace(problem, statements=exact)
         self._check, self._domain = ResidualCheck(problem, sizes, is_cut_at_jumps), problem.domain
         self._last: TrainedFields | None = None
-        self._least = math.inf  # error of an attempt that was accepted
+        self._least = math.inf  # error of a candidate that was accepted
         self._closest: dict[int, Attempt] = {}  # of least residual, by plan: others are scaled otherwise
-        self._doubt: Trouble | None = None  # of the last attempt that was checked
+        self._doubt: Trouble | None = None  # of the last candidate that was checked
 
     def _fields(self, attempt: Attempt) -> TrainedFields:
-        # An attempt's order is twice that with which it was trained, and what that rule stepped over is the question.
+        # A candidate's order is twice that with which it was trained, and what that rule stepped over is the question.
         fields = TrainedFields(attempt.solution, self._domain, attempt.order // 2, self._session.backend)
         if self._last:
             fields.reuse(self._last)
@@ -82,7 +82,7 @@ class Acceptance:
         return attempt
 
     def _compared(self, best: Attempt) -> Attempt:
-        """The least of many estimates may be so by luck. An attempt with less residual is a second opinion.
+        """The least of many estimates may be so by luck. A candidate with less residual is a second opinion.
 
         The two errors cannot differ by more than the two solutions do.
         """
@@ -103,7 +103,7 @@ class Acceptance:
         return replace(best, errors=errors)
 
     def final(self, best: Attempt) -> Attempt:
-        """An attempt that does not pass is not to be believed more than a finer one that has missed a line."""
+        """A candidate that does not pass is not to be believed more than a finer one that has missed a line."""
         if best.error < self._session.options.passing:
             return self._compared(best)
         if self._doubt is None:
@@ -119,7 +119,7 @@ class Acceptance:
 
 
 class _Judged(StrategyWrapper):
-    """A strategy whose attempts are judged as they come."""
+    """A strategy whose candidates are judged as they come."""
 
     def __init__(self, strategy: Strategy, acceptance: Acceptance) -> None:
         self._strategy, self._acceptance, self._is_refuted = strategy, acceptance, False

@@ -40,7 +40,7 @@ class Attempt:
     constant_fields: frozenset[str] = frozenset()  # their errors are relative to their expected size
     order: int = 32  # of the quadratures with which its error was estimated
     plan: Plan | None = None  # of its last piece
-    statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last attempt needs
+    statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last candidate needs
 
     @property
     def error(self) -> float:
@@ -68,7 +68,7 @@ class Strategy(Protocol):
 
     @property
     def draft(self) -> Pieces | None:
-        """For a checkpoint: what it has now, if that is likely to be better than its last attempt."""
+        """For a checkpoint: what it has now, if that is likely to be better than its last candidate."""
 
     def advance(self) -> Attempt | None:
         """Run a stage. When the session has stopped, this delivers what there is."""

@@ -8,7 +8,9 @@ from pinnc.training.attempt import Attempt
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.session import Session
 
+# The first share of the nonlinearity, its growth at a step, and the growth at which to give up.
 _FIRST, _RATIO, _LEAST_RATIO = 0.02, 3.0, 1.01
+_LEAST_SHARE = 1e-6  # of the nonlinearity: if even that cannot be solved, continuation is given up
 _ROUGHLY = 0.03  # the error at which a solution is good enough to start the next from
 
 
@@ -55,6 +57,6 @@ class Continuation:
         elif solver.is_spent or (len(errors) > 1 and not solver.residuals[-1] < solver.residuals[-2] / 1.3):
             # More units do not help, so the step was too long.
             self.share, self.ratio = (self.share, self.ratio**0.5) if self.weights else (self.share / 10, self.ratio)
-            self.is_spent = self.ratio < _LEAST_RATIO or self.share < 1e-6
+            self.is_spent = self.ratio < _LEAST_RATIO or self.share < _LEAST_SHARE
             self._solver = self._open()
         return attempt if is_final else None

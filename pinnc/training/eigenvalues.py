@@ -34,7 +34,7 @@ from pinnc.training.sketch import without_unknowns
 from pinnc.training.starts import as_guesses
 
 _SHIFT = 0.00731  # from the guess, in its size: least squares does not see a mode that lies exactly at the shift
-_VECTORS, _ITERATIONS = 12, 15
+_VECTORS, _ITERATIONS = 12, 15  # of the subspace iteration
 _CONVERGED = 0.02  # the residual of a Ritz pair, against its value
 _SURPLUS = 3.0  # rows for each weight
 _RIDGE = 1e-16

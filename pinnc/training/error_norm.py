@@ -26,7 +26,7 @@ from pinnc.training.far_field import FarField
 from pinnc.training.growth import Growth, Stability
 from pinnc.training.sensitivity import AffineSensitivity, Sensitivity
 
-_ROUND_OFF = 1e-16
+_ROUND_OFF = 1e-16  # of a value in double precision: no error can be smaller
 
 
 class ErrorNorm:

@@ -24,7 +24,7 @@ from pinnc.training.levenberg import penalised
 # Rows are of order one when fields are. A residual that nothing explains is rough, and moves the solution little;
 # but it may also mean that there is no solution, so it counts for at least this share of itself.
 _UNEXPLAINED = 1e-3
-_MOST_HIDDEN = 4.0
+_MOST_HIDDEN = 4.0  # the largest factor on an estimate for the residual that the wider network leaves unexplained
 _SHAPELESS = 0.3  # an error above which the equations are not worth linearising about the solution
 NEARLY_SOLVED = 1e-3  # a residual below which they are, whatever the error
 

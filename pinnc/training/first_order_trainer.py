@@ -14,7 +14,7 @@ from pinnc.training.perceptrons import PerceptronCollocation
 from pinnc.training.result import Pieces
 from pinnc.training.session import Session
 
-_WIDTH, _DEPTH = 24, 3
+_WIDTH, _DEPTH = 24, 3  # of the perceptron, unless the user sets them
 _ROWS = 768
 _ADAM_STEPS = {"adam": 20_000, "adam+lbfgs": 1000, "lbfgs": 0}
 _ADAM_ROUND, _LBFGS_ROUND = 50, 200  # steps on one pool of points

@@ -15,8 +15,8 @@ from pinnc.training.session import Session
 from pinnc.training.sketch import sketch, without_unknowns
 
 LARGEST = 25_000  # weights; a subspace of a larger network is too small a part of it
-_WIDTH, DEPTH = 14, 3
-_SURPLUS = 2.6
+_WIDTH, DEPTH = 14, 3  # of the first perceptron, unless the user sets them
+_SURPLUS = 2.6  # rows for each weight
 _EFFORT = 1.5  # of a step with its corrections and its share of a pool
 _REFRESH = 3  # steps between pools
 _PATIENCE = 20  # pools in which the loss must fall fourfold, or the network grows
@@ -29,7 +29,7 @@ class GaussNewtonTrainer:
         self.collocation = PerceptronCollocation(plan, session, "perceptron", _WIDTH, DEPTH, start)
         self.session = session
         self.optimizer = LevenbergMarquardt(1e-8 if self.collocation.is_warm else 1e-4, LEAST_DAMPING)
-        self.losses: list[float] = []  # since the points, the weights of rows or the network last changed
+        self.losses: list[float] = []  # since the last change of the problem or the network
         self.is_spent = False
         self._is_frozen = self.collocation.is_eigenproblem and not (self.collocation.is_warm or plan.problem.guesses)
         self._spent = 0.0

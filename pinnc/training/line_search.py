@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-DECREASE, CURVATURE = 1e-4, 0.9
+DECREASE, CURVATURE = 1e-4, 0.9  # the usual constants of the Wolfe conditions for a quasi-Newton method
 _TRIALS = 25
 
 

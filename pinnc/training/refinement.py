@@ -20,6 +20,7 @@ from pinnc.training.session import Session
 from pinnc.training.slices import KnownPiece
 
 _SHARPER = 1.6  # by this much than the stretching allows for, a front is worth starting again
+_BRISK = 5  # the factor by which a stage cuts the error while growing the network is still progress enough
 
 
 def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
@@ -99,7 +100,11 @@ class Refining:
 
     def refine(self, attempt: Attempt) -> bool:
         solver = self.solver
-        slow = len(solver.errors) > 1 and solver.errors[-1] > solver.errors[-2] / 5 and attempt.error > 10 * solver.aim
+        slow = (
+            len(solver.errors) > 1
+            and solver.errors[-1] > solver.errors[-2] / _BRISK
+            and attempt.error > 10 * solver.aim
+        )
         early = self._is_eager and not self.has_restarted and 30 * solver.aim < attempt.error < 1e-2
         if (
             not (slow or early)
@@ -117,7 +122,7 @@ class Refining:
     def advance(self) -> Attempt | None:
         self.solver.solve()
         if self.solver.errors and not self.session.affords(self.solver.next_work):
-            self.session.stop("time")  # the last attempt stands
+            self.session.stop("time")  # the last candidate stands
             return None
         attempt = self.solver.advance()
         self.refine(attempt)

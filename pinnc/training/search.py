@@ -29,7 +29,7 @@ _BETTER, _PLAINLY = 0.98, 0.8
 _PINNED = 1e-60  # a value that is on a bound at zero
 _LEAST_STARTS, _MOST_STARTS = 8, 64
 _STAGES = 6  # of growth, for each start
-_PATIENCE = 3  # attempts in which a fit that is not yet rough must gain a factor of 3
+_PATIENCE = 3  # candidates in which a fit that is not yet rough must gain a factor of 3
 # A search may take this much work, and this many times that of the fit so far. Less if the fit is lost, since it may
 # only need a larger network.
 _POOR_BUDGET, _LOST_BUDGET = (12.0, 8.0), (6.0, 1.0)
@@ -70,7 +70,7 @@ class Search:
         self._candidates = candidates(plan.problem, plan.scales)
         self._margin = _PLAINLY if any(unknown.guess is not None for unknown in plan.problem.unknowns) else _BETTER
         self._residuals: Residuals | None = None
-        self._errors: list[float] = []  # of the attempts so far
+        self._errors: list[float] = []  # of the candidates so far
         self._left: list[float] = []  # their residuals
         self._starts, self._has_moved, self._is_poor = 0, False, False
         self._was_lost = self._is_over = self._was_cut_short = False
@@ -82,7 +82,7 @@ class Search:
         return _Minimum(plan, attempt, self._residuals(attempt.solution.pieces[0].weights))
 
     def review(self, attempt: Attempt, session: Session) -> Attempt:
-        """The attempt, or a better one from elsewhere."""
+        """The candidate, or a better one from elsewhere."""
         if self._is_over or attempt.plan is None:
             return self._with_remarks(attempt, session)
         here, errors, residuals = self._judged(self.plan, attempt, session), self._errors, self._left
@@ -196,7 +196,7 @@ class Search:
 
 
 class Searching(StrategyWrapper):
-    """A strategy whose attempts a search reviews. It is built again when the search has found a better start."""
+    """A strategy whose candidates a search reviews. It is built again when the search has found a better start."""
 
     def __init__(
         self, search: Search, build: Callable[[Session], Strategy | None], first: Strategy, session: Session

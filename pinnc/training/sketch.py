@@ -9,7 +9,7 @@ from torch import Tensor
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
 
-MOST = 4700
+MOST = 4700  # weights in one step, whose cost grows as the cube of their number
 
 
 def sketch(weights: Weights, rng: np.random.Generator) -> Tensor | None:

@@ -34,7 +34,7 @@ _LEFT = 0.3  # of what a wider network corrected: its own error
 _KEPT = 512  # points of each window, on which the error is measured
 _FAINT = 3e-4  # of the aim: the amplitude of a mode that the ridge suppresses
 _STABLE = 0.1  # e-foldings
-_ROUNDING = 2e-16
+_ROUNDING = 2e-16  # about a unit in the last place of a double
 _LOST = 0.1  # a gap, against the largest value so far, at which nothing of the solution is known any more
 
 

@@ -25,6 +25,8 @@ _MOST_WEIGHTS = LARGEST // 4
 _SURPLUS = 3.0  # rows for each weight
 _RIDGE = 1e-14  # keeps the weights small where a guess is rough, or disagrees with a hard condition
 _STEPS = 40
+_GROWTH = 1.6  # of the number of units, from one fit to the next
+_STALLED = 0.01  # the gain of a step below which a fit has gone as far as it will
 
 
 def as_guesses(fields: Iterable[Quantity], piece: Piece, backend: Torch) -> dict[str, Node]:
@@ -38,7 +40,7 @@ def _fitted(collocation: Collocation, weights: Weights, optimizer: LevenbergMarq
     for _ in range(_STEPS):
         weights = optimizer.step(batch, weights, sketch(weights, session.rng))
         session.work += collocation.work(len(batch), len(weights))
-        if optimizer.loss < _NEAR**2 or optimizer.gained < 0.01 or session.stopped:
+        if optimizer.loss < _NEAR**2 or optimizer.gained < _STALLED or session.stopped:
             break
     return weights
 
@@ -59,7 +61,7 @@ def sines_at_guesses(plan: Plan, space: SineSpace, weights: Weights, session: Se
         if _ASTRAY > miss > last / 2:
             return kept
         kept, last = (space, weights), miss
-        if miss < _NEAR or 1.6 * len(weights) > _MOST_WEIGHTS or session.stopped:
+        if miss < _NEAR or _GROWTH * len(weights) > _MOST_WEIGHTS or session.stopped:
             return kept
-        space = space.grown(1.6)
+        space = space.grown(_GROWTH)
         weights = space.holding(weights, session.backend)

@@ -15,7 +15,7 @@ from pinnc.graph.program import evaluate
 from pinnc.runtime.channels import channels_for
 from pinnc.training.collocation_solver import CollocationSolver
 
-_LINES, _NODES = 96, 41
+_LINES, _NODES = 96, 41  # lines along the axis on which the series is taken, and Chebyshev nodes on each
 _GAIN = 1.4  # e-foldings of the error for each degree, at which the work for a given span is about least
 _LEAST_DEGREE = 6.0
 

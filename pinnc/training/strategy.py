@@ -30,7 +30,7 @@ from pinnc.training.search import Search, Searching
 from pinnc.training.session import Session
 from pinnc.training.windows import Windows
 
-_LATTICE_DIMENSIONS = 4
+_LATTICE_DIMENSIONS = 4  # in more, a lattice of frequencies is too sparse
 _PERCEPTRON = "a growing perceptron, all of whose weights are trained by Levenberg-Marquardt."
 
 

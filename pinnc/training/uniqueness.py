@@ -98,7 +98,7 @@ class Uniqueness:
 
     def __init__(self, collocation: Collocation) -> None:
         self._collocation = collocation
-        self._moved = self._obstruction = math.nan  # at the last attempt
+        self._moved = self._obstruction = math.nan  # at the last candidate
 
     def _is_converged(self, attempt: Attempt) -> bool:
         collocation = self._collocation

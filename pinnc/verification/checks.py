@@ -25,7 +25,7 @@ from pinnc.verification.solutions import broken_periods
 
 ROUND_OFF = 1e-10
 TYPED = 1e-6  # an `exact` line may hold rounded constants
-PERTURBATION = 0.01
+PERTURBATION = 0.01  # a change in a field or an unknown that the residuals must show
 
 
 def _quoted(source: Source | None) -> str:

@@ -19,7 +19,7 @@ from pinnc.graph.program import evaluate
 _SAME = 1e-11  # of the interval: switches that lie closer are one
 _STEEP = 1 / 3  # of the interval: a line is laid through whatever varies over less
 _SLIVER, _SPECK = 1 / 60, 1 / 2000  # of an interval, and of a volume
-_BROAD = 1 / 5
+_BROAD = 1 / 5  # of an interval: anything wider does not count as a peak
 _MOST = 5  # along one coordinate; more than that is a texture
 _LINES = 5
 

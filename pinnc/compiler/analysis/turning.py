@@ -13,7 +13,7 @@ from pinnc.graph.calculus import inline, is_affine, known_part
 from pinnc.graph.nodes import ZERO, variable
 from pinnc.system import System
 
-_RATIO, _MOST_STEPS = 1.5, 16
+_RATIO, _MOST_STEPS = 1.5, 16  # by which a reach that is too short grows at each step, and how often
 
 
 def normalisation(problem: Lowered) -> Statement | None:

@@ -10,7 +10,7 @@ from pinnc.geometry.domain import Coordinate
 from pinnc.graph.nodes import Node
 from pinnc.graph.program import Program
 
-_GRID, _ZOOM, _ROUNDS = 4001, 33, 6
+_GRID, _ZOOM, _ROUNDS = 4001, 33, 6  # points of the first scan, of each closer look at a dip, and such looks
 
 
 def zeros_along(level: Node, coordinate: Coordinate, through: Mapping[str, np.ndarray]) -> np.ndarray:

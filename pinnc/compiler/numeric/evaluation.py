@@ -29,7 +29,7 @@ from pinnc.graph.nodes import (
 from pinnc.graph.program import Program, lay_out, rule_axes, rules_in
 
 MAX_NODES = 4_000_000  # of the quadratures nested in one expression
-VALUES_AT_ONCE = 131_072
+VALUES_AT_ONCE = 131_072  # in one array, which bounds memory
 _STRAY = variable("stray:")
 
 Derivative = tuple[str, tuple[int, ...]]  # a name, and an order for each of its arguments

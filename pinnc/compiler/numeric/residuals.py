@@ -41,7 +41,7 @@ _POINTS_WITH_INTEGRALS = 16
 _POINTS_A_BOX, _MOST_BOXES = 8, 512
 _SLABS = 8  # along each coordinate
 _NEAR = 1 / 29.3  # of the range: residuals this close may cancel. No round position lies on an edge of these cells
-_SAMPLING_ERRORS = 2.0
+_SAMPLING_ERRORS = 2.0  # standard errors of a sampled sum that are put down to chance
 
 # A line that a solution ignores scores about 1. Derivatives magnify an error, so a right one may score far above it.
 _UNMET = 0.3
