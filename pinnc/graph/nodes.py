@@ -23,7 +23,7 @@ class Rule:
     """A quadrature. Its nodes and weights are the variables whose names start with `name` and a colon."""
 
     name: str
-    place: Hashable = None  # a `Place`, or None for the unit interval
+    place: Any = None  # a `Place`, which lies in a higher layer, or None for the unit interval
 
     def column(self, name: str) -> str:
         return f"{self.name}:{name}"
