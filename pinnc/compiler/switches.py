@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import sympy as sp
 
-from pinnc.errors import LimitError
+from pinnc.errors import LimitError, blamed_on
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import derivative, rewrite, substitute
@@ -45,7 +45,8 @@ def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
         for level in smooth_pieces(rough)
         if is_known(level, system.domain)
     )
-    return list(dict.fromkeys(map(oriented, found)))
+    with blamed_on(equation.source):
+        return list(dict.fromkeys(map(oriented, found)))
 
 
 def smooth_pieces(level: sp.Expr) -> list[sp.Expr]:

@@ -5,6 +5,7 @@ All draw the same points and take the same steps. Each evaluates only its own ch
 
 from __future__ import annotations
 
+import atexit
 import os
 import zlib
 from collections.abc import Iterator
@@ -27,6 +28,12 @@ def own_device(device: torch.device) -> torch.device:
     return torch.device("cuda", int(os.environ["LOCAL_RANK"])) if is_open else device
 
 
+def _disband() -> None:
+    """The threads of a group that outlives the interpreter may abort the process."""
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 @contextmanager
 def sharing(device: torch.device) -> Iterator[None]:
     """Uses the program's own process group, or else starts the one that the launcher describes."""
@@ -36,6 +43,7 @@ def sharing(device: torch.device) -> Iterator[None]:
         except ValueError as error:
             cause = f"there are no processes to share the run with: {error}"
             raise OptionError(cause, "Start them with torchrun, or do not ask to share.") from None
+        atexit.register(_disband)
     token = _device.set(device)
     try:
         yield

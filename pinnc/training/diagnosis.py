@@ -109,8 +109,7 @@ def why_not(race: Race, session: Session) -> Trouble | None:
             "Look there for a singularity, a jump or a large contrast. Check also that the conditions and the sources "
             "fit together, and that no parameter is past a fold.",
         )
-    is_exact = sum(mark.residual < ROUND_OFF for mark in race.marks) > 2  # as beside a large offset
-    if (best.error < ROUND_OFF and not session.stopped) or (is_exact and math.isfinite(best.error)):
+    if (best.error < ROUND_OFF and not session.stopped) or (race.is_exact and math.isfinite(best.error)):
         return Trouble(f"did not converge: round-off has been reached, and {short}", "Ask for less with --tol.")
     if stop := _STOPS.get(session.stopped):
         return Trouble(f"did not converge: {stop[0]}, and {short}", stop[1])

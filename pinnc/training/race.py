@@ -15,6 +15,7 @@ from pinnc.training.session import Session
 _ROUGH = 0.03  # an error
 ROUND_OFF = 1e-13  # an error below which the precision of a float begins to tell
 _BELIEVED = 1e-5  # an error
+_FINE = 1e-9  # an error below which cells may stall for round-off, where one network need not
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
@@ -72,6 +73,11 @@ class Race:
         drafts = [entrant.strategy.draft for entrant in self.entrants if entrant.strategy]
         return next((Attempt(draft, {}) for draft in (*drafts, self.session.latest) if draft), None)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the rows vanish to round-off. Beside a large offset the error may be far larger all the same."""
+        return sum(mark.residual < ROUND_OFF for mark in self.marks) > 2
+
     def _cost(self, entrant: Entrant) -> float:
         running = [other for other in self.entrants if other.strategy and not other.strategy.is_spent]
         favoured = [other for other in running if other.strategy and other.strategy.is_promising]
@@ -120,12 +126,19 @@ class Race:
         self._running = None
 
     def _run(self) -> None:
-        for entrants, budget in self._rounds:
-            if entrants:  # what the last round left unexplained says nothing about this one
-                self.entrants, self.marks = list(entrants), []
-                if self._finishes(budget) or (self.best and self.session.stopped):
-                    return
-                self._is_provisional = budget is not None
+        marks: dict[Entrant, list[Mark]] = {}  # what one solver left unexplained says nothing about another
+        for entrants, budget in (each for each in self._rounds if each.entrants):
+            earlier = next((marks[entrant] for entrant in entrants if entrant in marks), [])
+            self.entrants, self.marks = list(entrants), earlier
+            marks |= dict.fromkeys(entrants, earlier)
+            if self._finishes(budget) or (self.best and self.session.stopped):
+                return
+            error = self.best.error if self.best else math.inf
+            if error < ROUND_OFF or (self.is_exact and math.isfinite(error)):
+                return
+            self._is_provisional = budget is not None and error > _BELIEVED
+            if budget is None and _FINE < error < _ROUGH:  # it stalled at a singular point, and so would the rest
+                return
 
     def _finishes(self, budget: float | None) -> bool:
         """Runs one round."""

@@ -112,7 +112,7 @@ PROBLEMS = {
     "sliver of a source": """
         domain x in [0, 1]
         u'' = (1e4 if 0.3 < x < 0.3001 else 0); u(0) = 0; u(1) = 0
-        exact u = -0.69995*x if x < 0.3 else -0.30005*(1 - x)""",
+        exact u = -0.69995*x + 5e3*max(x - 0.3, 0)^2 if x < 0.3001 else -0.30005*(1 - x)""",
     "charged sphere": """
         domain r in [0.01, inf]
         (r^2*V')' = 0; V(0.01) = 100; V(inf) = 0

@@ -13,7 +13,7 @@ from pinnc.compiler.driver import plan_system
 from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.trial.choice import stand_ins
 from pinnc.graph.calculus import inline
-from pinnc.training import strategy
+from pinnc.training import rounds, strategy
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.uniqueness import Uniqueness
 
@@ -48,6 +48,25 @@ def stop_after(estimates):
     return callback
 
 
+@pytest.fixture
+def networks_only(monkeypatch):
+    """As for a problem that cells do not take, such as one with time."""
+    monkeypatch.setattr(rounds, "suits_cells", lambda system, options: False)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        *((name, TROUBLES[name][1]) for name in ("resonance", "unbalanced flux", "free level", "any multiple")),
+        ("round-off", "round-off"),
+    ],
+)
+def test_the_cause_is_named_when_cells_have_a_turn(name, cause):
+    with pytest.raises(pinnc.NotConverged, match=cause):
+        pinnc.solve(TROUBLES[name][0], tol=1e-6)
+
+
+@pytest.mark.usefixtures("networks_only")
 @pytest.mark.parametrize("name", TROUBLES)
 def test_the_cause_is_named(name):
     text, cause = TROUBLES[name]
@@ -72,13 +91,13 @@ def test_a_weak_condition_still_picks_one_solution(conditions, level):
         "domain x in [0, 1]; u'' = 1e-9*exp(70*u) - exp(-70*u); u(0) = 0; u(1) = 1",
     ],
 )
-def test_a_solver_that_fails_does_not_blame_the_problem(text):
+def test_a_solver_that_fails_does_not_blame_the_problem(text, networks_only):
     with pytest.raises(pinnc.NotConverged, match="did not converge") as failure:
         pinnc.solve(text, callback=stop_after(4))
     assert not re.search(FALSE_VERDICTS, str(failure.value))
 
 
-def test_a_small_estimate_is_not_believed_if_a_line_fails(monkeypatch):
+def test_a_small_estimate_is_not_believed_if_a_line_fails(monkeypatch, networks_only):
     """The sines are made to solve another problem, so the run must go on to the perceptron."""
     text = "domain x in [0, 1]\nu'' = {}\nu = 0 on boundary"
     other = plan_system(pinnc.parse(text.format(1)).system)
@@ -90,7 +109,7 @@ def test_a_small_estimate_is_not_believed_if_a_line_fails(monkeypatch):
     assert pinnc.solve(text.format(2), tol=1e-3)["u"](x=0.5) == pytest.approx(-0.25, rel=1e-3)
 
 
-def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch):
+def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch, networks_only):
     """With sizes that are far too large, the estimate takes every field for a constant."""
     text = """domain x in [0, 10], y in [0, 1]; field u, v
         let sxx = 3*u_x + v_y, syy = u_x + 3*v_y, sxy = u_y + v_x
@@ -104,7 +123,7 @@ def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch):
     assert failure.value.solution.error_estimate > 0.01
 
 
-def test_an_estimate_that_is_low_by_luck_gets_a_second_opinion(monkeypatch):
+def test_an_estimate_that_is_low_by_luck_gets_a_second_opinion(monkeypatch, networks_only):
     judged, seen = Uniqueness.judged, []
 
     def lucky_at_first(self, attempt, estimate):
