@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import sympy as sp
 
@@ -92,29 +91,35 @@ class Deltas:
         """The factor of the product of some deltas."""
         return self.regular(Derivatives().mixed(node, names, [1] * len(names)))
 
+    def _products(self, node: Node, chosen: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node]]:
+        """Each product of deltas in a node, with its factor."""
+        if (strength := self.regular(node)) is not ZERO:
+            yield chosen, strength
+        names = list(self.names.values())
+        for name in names[names.index(chosen[-1]) + 1 if chosen else 0 :]:
+            if (slope := derivative(node, name)) is not ZERO:
+                yield from self._products(slope, (*chosen, name))
+
+    def points(self, node: Node) -> Iterator[tuple[dict[str, float], Node]]:
+        """The position and the strength of each point source. Other products are refused."""
+        levels, space = {name: level for level, name in self.names.items()}, self.system.domain.space
+        if any(derivative(node, name, 2) is not ZERO for name in levels):
+            raise Unsupported("a function of a delta, or its square, has no meaning")
+        for names, strength in (each for each in self._products(node) if len(each[0]) > 1):
+            planes = [plane for name in names if (plane := crossing(lower(levels[name])))]
+            if len(planes) != len(names) or sorted(axis for axis, _, _ in planes) != sorted(space):
+                raise Unsupported(
+                    "a product of deltas must be a point in space, with one delta for each coordinate of space",
+                    "Write it as `delta(x - a)*delta(y - b)`, or use a narrow Gaussian.",
+                )
+            position = {axis: zero for axis, zero, _ in planes}
+            yield position, substitute(strength, position) / math.prod(abs(slope) for _, _, slope in planes)
+
     def point_sources(self, equation: Equation) -> Iterator[tuple[int, PointSource]]:
-        """With the part of the equation, real or imaginary, that each acts in. Other products are refused."""
-        domain = self.system.domain
-        mine = {
-            name: level
-            for level, name in self.names.items()
-            if any(oriented(d.args[0]) == level for d in equation.residual.atoms(sp.DiracDelta))
-        }
+        """With the part of the equation, real or imaginary, that each acts in."""
         for index, part in enumerate(self.marked(equation.residual)):
-            if any(derivative(part, name, 2) is not ZERO for name in mine):
-                raise Unsupported("a function of a delta, or its square, has no meaning")
-            for names in (names for count in range(2, len(domain.names) + 1) for names in combinations(mine, count)):
-                if (strength := self.strength(part, names)) is ZERO:
-                    continue
-                planes = [plane for name in names if (plane := crossing(lower(mine[name])))]
-                position = {axis: zero for axis, zero, _ in planes}
-                if len(planes) != len(names) or sorted(axis for axis, _, _ in planes) != sorted(domain.space):
-                    raise Unsupported(
-                        "a product of deltas must be a point in space, with one delta for each coordinate of space",
-                        "Write it as `delta(x - a)*delta(y - b)`, or use a narrow Gaussian.",
-                    )
-                scale = math.prod(abs(slope) for _, _, slope in planes)
-                yield index, PointSource(position, substitute(strength, position) / scale, self.regular(part), equation)
+            for position, strength in self.points(part):
+                yield index, PointSource(position, strength, self.regular(part), equation)
 
 
 def side_steps(node: Node, domain: Domain) -> dict[str, Node]:

@@ -17,8 +17,11 @@ from pinnc.compiler.form.scalars import Functional
 from pinnc.galerkin.panels import CellPanels, Compiled, Values, lies_on
 from pinnc.galerkin.space import Samples, Space
 from pinnc.geometry.levels import Array
+from pinnc.partition import legendre
 from pinnc.partition.cells import Faces
 from pinnc.partition.quadrature import Panels
+
+_SPREAD = 2  # the degree of the polynomials by which the force of a constraint acts
 
 
 class ScalarEquations:
@@ -98,9 +101,20 @@ class ScalarEquations:
 
     @cached_property
     def forces(self) -> Array:
-        """Of a unit of each multiplier, shaped as weights. A constraint is linear, so any state shows them."""
+        """Of a unit of each multiplier, shaped as weights.
+
+        A force at a point would make the fields singular there. So each is spread over the domain as the polynomial
+        that does the same work as its constraint's row on any low polynomial, such as a level or a rigid motion.
+        """
         if not self._form.constraints:
             return np.zeros((0, *self._shape))
         zero = Values(self._space, np.zeros(self._shape), self._form.units)
         slopes = self._relations(zero.scalars)[len(self._form.relations) :, 1 + self._constants :]
-        return np.tensordot(slopes, np.nan_to_num(self._slopes(zero)[0], posinf=0, neginf=0), 1)
+        rows = np.tensordot(slopes, np.nan_to_num(self._slopes(zero)[0], posinf=0, neginf=0), 1)  # it is linear
+        space, low, high = self._space, self._space.partition.low, self._space.partition.high
+        smooth = space.projected(
+            lambda at: legendre.values((2 * at.panels.points - low - high) / (high - low), _SPREAD)
+        )
+        loads = smooth * space.volumes[:, None, None]
+        works, gram = np.einsum("kcfn,cjn->kfj", rows, smooth), np.einsum("cin,cjn->ij", loads, smooth)
+        return np.einsum("kfj,cjn->kcfn", works @ np.linalg.pinv(gram, hermitian=True), loads)

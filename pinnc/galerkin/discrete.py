@@ -14,7 +14,7 @@ import numpy as np
 from pinnc.galerkin.border import ScalarEquations
 from pinnc.galerkin.integrals import Integral, State
 from pinnc.galerkin.matrix import BlockMatrix, Border, Pattern
-from pinnc.galerkin.panels import BoundaryPanels, CellPanels, Compiled, FacePanels, Values, conditions_at
+from pinnc.galerkin.panels import BoundaryPanels, CellPanels, Compiled, FacePanels, PointPanels, Values, conditions_at
 from pinnc.galerkin.space import SPARE_NODES, Samples, Space, segment_sum
 from pinnc.geometry.levels import Array
 from pinnc.graph.calculus import substitute
@@ -47,11 +47,11 @@ class DiscreteProblem:
         for order, every in partition.faces(space.cell_degrees + spare).items():
             for ends in (1, 2):
                 if len((faces := every.take((every.cells[:, 1] == OUTSIDE) == (ends == 1))).cells):
-                    groups.append(
-                        (faces, [space.samples(faces.panels, c, order - spare) for c in faces.cells.T[:ends]])
-                    )
-        anchors = [faces.panels.anchors for faces, sides in groups if len(sides) == 1]
-        applies = iter(np.split(conditions_at(self.form, np.vstack(anchors)), np.cumsum([*map(len, anchors)])))
+                    own = ((partition.beside(faces.panels, cells), cells) for cells in faces.cells.T[:ends])
+                    groups.append((faces, [space.samples(*each, order - spare) for each in own]))
+        anchors = [sides[0].panels.anchors for _, sides in groups if len(sides) == 1]
+        every_anchor = np.vstack([np.empty((0, space.dimension)), *anchors])
+        applies = iter(np.split(conditions_at(self.form, every_anchor), np.cumsum([*map(len, anchors)], dtype=int)))
         self.interior: list[FacePanels] = []
         self.boundary: list[BoundaryPanels] = []
         for (faces, sides), traces in zip(groups, space.trace_constants(groups)):
@@ -59,7 +59,8 @@ class DiscreteProblem:
                 self.boundary.append(BoundaryPanels(compiled, sides, holds, faces.normals, traces, next(applies)))
             else:
                 self.interior.append(FacePanels(compiled, sides, holds, faces.normals, traces))
-        self._panels = [*self.cells, *self.interior, *self.boundary]
+        points = [PointPanels(compiled, index, space, holds) for index in range(len(compiled.points))]
+        self._panels = [*self.cells, *self.interior, *self.boundary, *points]
         self.border = ScalarEquations(compiled, space, self.cells, groups, holds)
 
     def holding(self, constants: Array) -> DiscreteProblem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,6 +73,15 @@ def _prolonged(old: Iterate, space: Space) -> Array:
     )
 
 
+@np.errstate(all="ignore")
+def _check_conditions(problem: DiscreteProblem) -> None:
+    form, areas = problem.form, [panels.sides[0].panels.weights.sum(1) for panels in problem.boundary]
+    fields = problem.fields(problem.completed(_first_guess(form, problem.space), form.units[: len(form.starts)]))
+    unsettled = sum(own[~panels.are_settled(fields)].sum() for own, panels in zip(areas, problem.boundary))
+    if unsettled > _SLIVERS * sum(map(np.sum, areas)):
+        raise NoWeakForm("the conditions do not fix each value or its flux, once, all along the boundary")
+
+
 class Adaptivity:
     """`solve` and `refine` take turns until it `is_over`. Raises `NoWeakForm` if the conditions do not suit cells."""
 
@@ -80,17 +89,11 @@ class Adaptivity:
         self.form, self.aim, self.compiled = form, aim, Compiled(form)
         self.last: Iterate | None = None
         self.is_over, self._errors = False, list[float]()
-        partition, self._least_degree = (
-            first_partition(form),
-            _FIRST_DEGREE[len(form.names)] + 2 * (max(form.half_orders) - 1),
-        )
+        self._least_degree = _FIRST_DEGREE[len(form.names)] + 2 * (max(form.half_orders) - 1)
+        periodic = tuple(axis for axis, c in enumerate(form.problem.domain.coordinates) if c.periodic)
+        partition = replace(first_partition(form), periodic=periodic)
         problem = self._on(partition, np.full(len(partition), self._least_degree))
-        fields = problem.fields(problem.completed(_first_guess(form, problem.space), form.units[: len(form.starts)]))
-        areas = np.concatenate([panels.sides[0].panels.weights.sum(1) for panels in problem.boundary])
-        with np.errstate(all="ignore"):
-            is_settled = np.concatenate([panels.are_settled(fields) for panels in problem.boundary])
-        if areas[~is_settled].sum() > _SLIVERS * areas.sum():
-            raise NoWeakForm("the conditions do not fix each value or its flux, once, all along the boundary")
+        _check_conditions(problem)
         self.problem: DiscreteProblem | None = problem  # the next to solve
 
     def _on(self, partition: Partition, degrees: Array) -> DiscreteProblem:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
 from pinnc.compiler.form.form import Form
-from pinnc.compiler.form.integrands import Integrand, supplied
+from pinnc.compiler.form.integrands import Integrand, Slot, supplied
 from pinnc.galerkin.integrals import Fields, Integral, State
 from pinnc.galerkin.space import Orders, Samples, Space
 from pinnc.geometry.levels import Array
@@ -17,8 +18,10 @@ from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.integrals import normal
 from pinnc.graph.nodes import ZERO, Node, variable
 from pinnc.graph.program import Program
+from pinnc.partition.quadrature import Panels
 
 _WITHIN = 1e-14  # of the size of the domain: how far inside its cell the coefficients of a face are read
+_ASIDE = 1e-10  # of the size of the domain: less than any cell, and more than a plane may have been moved
 _PENALTY = 2.0  # times the sides of a simplex and the trace constant: twice what stability needs
 
 
@@ -61,6 +64,8 @@ class Compiled:
         self.stiffness = [Program(list(symbol.values())) for symbol in form.stiffness]
         self.conjugates, self.tests, self.loads = map(Program, (form.conjugates, form.tests, form.loads))
         self.slopes = Program([slope for condition in form.conditions for slope in condition.slopes])
+        value = (0,) * len(form.names)
+        self.points = [Terms({Slot(0, load.field, value): load.strength}, form) for load in form.point_loads]
         self.functionals = [Expression(functional.integrand, form) for functional in form.functionals]
         relations, names = (*form.relations, *form.constraints), form.scalar_names
         self.relations = Program(
@@ -75,7 +80,8 @@ def lies_on(patches: Sequence[Patch], points: Array) -> Array:
 def conditions_at(form: Form, points: Array) -> Array:
     """Which conditions hold at some points of the boundary: (points, conditions)."""
     contains = cache(lambda patch: lies_on([patch], points))
-    return np.transpose([np.any([contains(s.patch) for s in each.statements], axis=0) for each in form.conditions])
+    found = [np.any([contains(s.patch) for s in each.statements], axis=0) for each in form.conditions]
+    return np.array(found, bool).reshape(len(found), len(points)).T
 
 
 class CellPanels:
@@ -90,13 +96,25 @@ class CellPanels:
         if normals is not None:
             self.columns |= {normal(name): normals[..., axis] for axis, name in enumerate(self.form.names)}
         steps = 0 if normals is None else _WITHIN * np.maximum(np.abs(partition.low), np.abs(partition.high)) * normals
-        for s, (side, within) in enumerate(zip(sides, (points - steps, points + steps))):
+        for s, side in enumerate(sides):
+            within = side.panels.points + (2 * s - 1) * steps
             self.columns |= {supplied("within", s, axis): within[..., axis] for axis in range(len(self.form.names))}
             self.columns |= {supplied("holds", s, k): values[side.cells, None] for k, values in enumerate(holds)}
 
     def state(self, fields: Fields) -> State:
         scalars = zip(map(variable, self.form.scalar_names), fields.scalars) if isinstance(fields, Values) else ()
         return State(self.sides, self.columns | dict(scalars), fields)
+
+
+class PointPanels(CellPanels):
+    """A point load lies at a vertex, and the cells that meet there share it evenly."""
+
+    def __init__(self, compiled: Compiled, index: int, space: Space, holds: Sequence[Array]) -> None:
+        point, partition = np.array(compiled.form.point_loads[index].point), space.partition
+        steps = _ASIDE * (partition.high - partition.low) * np.array([*product((-1, 1), repeat=len(point))])
+        panels = Panels(np.tile(point, (len(steps), 1, 1)), np.full((len(steps), 1), 1 / len(steps)))
+        super().__init__(compiled, [space.samples(panels, partition.locate(point + steps), space.degree)], holds)
+        self.integral = compiled.points[index]
 
 
 class FacePanels(CellPanels):
@@ -138,7 +156,7 @@ def _inverse(rows: Array) -> Array:
 
 
 class BoundaryPanels(FacePanels):
-    """`applies` says which conditions hold on each panel."""
+    """`applies` says which conditions hold on each panel, and `imposes` which of those act."""
 
     def __init__(
         self,
@@ -151,14 +169,20 @@ class BoundaryPanels(FacePanels):
     ) -> None:
         super().__init__(compiled, sides, holds, normals, traces)
         self.integral, self.applies = compiled.boundary, applies
-        self.columns |= {supplied("applies", c): 1.0 * on[:, None] for c, on in enumerate(applies.T)}
+        self._is_on_axis = np.zeros(len(applies), bool)
+        for axis, end in ((self.form.names.index(name), end) for name, end in self.form.axes):
+            self._is_on_axis |= (sides[0].panels.points[..., axis] == end).all(1)
+        self.imposes = applies & ~self._is_on_axis[:, None]
+        self.columns |= {supplied("applies", c): 1.0 * on[:, None] for c, on in enumerate(self.imposes.T)}
 
     def _solved(self, state: State) -> tuple[Array, Array, Array]:
         """At each node: the essential conditions solved for the traces, the projector on the traces that they leave
         free, and the other conditions solved for the derivatives in the fluxes that work on those.
         """
-        slopes = state.stacked(self.compiled.slopes).reshape(*state.shape, len(self.form.conditions), -1)
-        slopes = np.nan_to_num(np.where(self.applies[:, None, :, None], slopes, 0), posinf=0, neginf=0)
+        slopes = state.stacked(self.compiled.slopes).reshape(
+            *state.shape, len(self.form.conditions), len(self.form.traces)
+        )
+        slopes = np.nan_to_num(np.where(self.imposes[:, None, :, None], slopes, 0), posinf=0, neginf=0)
         is_essential = np.array([condition.is_essential for condition in self.form.conditions], bool)[:, None]
         essential = _inverse(slopes * is_essential)
         free = np.eye(slopes.shape[3]) - essential @ (slopes * is_essential)
@@ -174,13 +198,12 @@ class BoundaryPanels(FacePanels):
     def are_settled(self, fields: Fields) -> Array:
         """Whether the conditions on each panel fix each trace or its flux, and are no more than that takes."""
         _, free, natural = self._solved(self.state(fields))
-        count, traces = self.applies.sum(1), len(self.form.traces)
+        count, traces = self.imposes.sum(1), len(self.form.traces)
         # In the plane, a free edge of a plate has forces at its corners, which the integrands lack.
         is_plate = [
             len(self.form.names) > 1 and trace.order + 1 < self.form.half_orders[trace.field]
             for trace in self.form.traces
         ]
         is_held = ~free[..., is_plate, :].any((1, 2, 3))
-        return (
-            is_held & (count == traces) & (np.linalg.matrix_rank(natural) == np.rint(np.einsum("...ii", free))).all(1)
-        )
+        is_complete = (count == traces) & (np.linalg.matrix_rank(natural) == np.rint(np.einsum("...ii", free))).all(1)
+        return self._is_on_axis | (is_held & is_complete)

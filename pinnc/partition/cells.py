@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pinnc.geometry.levels import Array, unit
+from pinnc.graph.calculus import substitute
+from pinnc.graph.nodes import variable
 from pinnc.partition.locator import Locator
 from pinnc.partition.predicates import Predicate, Side, holds, junction
 from pinnc.partition.quadrature import Panels, joined, on_boxes, on_cut_box, on_surface, signs_of
-from pinnc.partition.surfaces import Implicit, Plane
+from pinnc.partition.surfaces import Curved, Implicit, Plane
 from pinnc.partition.tree import Box, Splitter, Step, Tree
 
 OUTSIDE, MISSING = -1, -2  # in place of a cell; a part is missing if it is too thin to hold a node
@@ -36,11 +38,19 @@ class Faces(NamedTuple):
         return Faces(self.panels.take(index), self.cells[index], self.normals[index], self.sides[index])
 
 
+def _moved(surface: Curved, step: Array) -> Curved:
+    if isinstance(surface, Implicit):
+        back = {name: variable(name) - length for name, length in zip(surface.names, step.tolist())}
+        return replace(surface, level=substitute(surface.level, back))
+    return replace(surface, centre=surface.centre + step)
+
+
 @dataclass(frozen=True, eq=False)
 class Partition:
     tree: Tree
     low: Array
     high: Array
+    periodic: tuple[int, ...] = ()  # axes along which a face at the high end leads to the cell at the low end
     # Rules on cut boxes are dear, so refinements of a partition share them.
     _rules: dict[object, Panels] = field(default_factory=dict, repr=False)
     _sharp: dict[Box, Array] = field(default_factory=dict, repr=False)
@@ -160,6 +170,16 @@ class Partition:
             found[order] = faces.take((cells[:, 0] >= 0) & (cells[:, 1] != MISSING))
         return found
 
+    def beside(self, panels: Panels, cells: Array) -> Panels:
+        """Faces as these cells see them: a period away, if they wrap round."""
+        for axis in self.periodic:
+            wraps = (panels.points[..., axis] == self.high[axis]).all(1) & (
+                self.bounds[1][cells, axis] < self.high[axis]
+            )
+            panels = panels._replace(points=panels.points.copy())
+            panels.points[wraps, :, axis] = self.low[axis]
+        return panels
+
     def _on_cuts(self, orders: Mapping[Box, int]) -> Iterator[tuple[int, Faces]]:
         for box, order in orders.items():
             for i, surface in enumerate(box.cuts if order else ()):
@@ -189,11 +209,14 @@ class Partition:
                 cells = whole[pairs[plain]].tolist()
                 for pair, start, end in zip(pairs[cut].tolist(), low[cut], high[cut]):
                     both = [boxes[index] for index in pair]
-                    cuts = tuple(dict.fromkeys(both[0].cuts + both[1].cuts))
-                    if (key := (cuts, *start, *end, order)) not in self._rules:
-                        self._rules[key] = on_cut_box(cuts, start, end, order)
+                    first, second = (box.cuts for box in both)
+                    key = (first, second, *start, *end, order)
+                    if start[axis] == self.high[axis]:
+                        second = tuple(_moved(cut, (self.high - self.low) * np.eye(dimension)[axis]) for cut in second)
+                    if key not in self._rules:
+                        self._rules[key] = on_cut_box(tuple(dict.fromkeys(first + second)), start, end, order)
                     panels.append(self._rules[key])
-                    signs = [signs_of(box.cuts, panels[-1].anchors).tolist() for box in both]
+                    signs = [signs_of(cuts, panels[-1].anchors).tolist() for cuts in (first, second)]
                     cells += zip(*([parts[box].get(sign, MISSING) for sign in own] for box, own in zip(both, signs)))
                 every, sides = joined(panels), np.tile([2 * axis + 1, 2 * axis], (len(cells), 1))
                 normals = np.broadcast_to(np.eye(dimension)[axis], every.points.shape)
@@ -216,7 +239,9 @@ class Partition:
         """The pairs of boxes that meet across an axis, and the ends of the face that each pair shares."""
         (low, high, axes), children = self._extents, self.nodes[1]
         beyond, others = len(children), np.arange(len(self.low)) != axis
-        pairs = np.vstack([children[axes[:-1] == axis], [[beyond, 0], [0, beyond]]])
+        pairs = np.vstack(
+            [children[axes[:-1] == axis], [[0, 0]] if axis in self.periodic else [[beyond, 0], [0, beyond]]]
+        )
         done = []
         while len(pairs):  # replace one node of each pair by those of its children that still touch the other
             is_done = (axes[pairs] < 0).all(1)

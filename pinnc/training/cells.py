@@ -12,9 +12,11 @@ from pinnc.ansatz import Ansatz, Input, Network
 from pinnc.compiler.form.form import Form
 from pinnc.galerkin.lifting import Lifted, lifted
 from pinnc.galerkin.loop import Adaptivity, Iterate
+from pinnc.galerkin.misses import misses
 from pinnc.galerkin.modes import ModeAdaptivity
+from pinnc.geometry.domain import Coordinate
 from pinnc.graph.lowering import whole_of
-from pinnc.graph.nodes import read, variable
+from pinnc.graph.nodes import Node, positive, read, select, variable
 from pinnc.partition import legendre
 from pinnc.runtime.polynomials import Polynomials
 from pinnc.runtime.weights import Weights
@@ -27,14 +29,22 @@ NETWORK = "cells"
 _OPERATIONS, _ENTRIES = 4e10, 2e7  # of a factorisation, in one unit of work
 _WORTH_THREADS = 2e10  # operations: below this, NumPy's threads only spin and take the cores of other programs
 _BYTES = 30  # for each entry of a factor: that of the lower degree and the matrix itself are held too
+_EXACT = 1e-10  # a hard condition is missed by less than this share of its terms
 _CERTAIN = 100.0  # an imbalance this many times the error is none of the discretisation's doing
+
+
+def _wrapped(c: Coordinate) -> Node:
+    """Both ends of a period are read in the same cell, and so agree exactly."""
+    x = variable(c.name)
+    return select(positive(c.high - x), x, x - c.high + c.low) if c.periodic else x
 
 
 def _pieces(form: Form, iterate: Iterate, polynomials: Lifted, session: Session) -> Pieces:
     space, point = iterate.problem.space, tuple(map(variable, form.names))
     inputs = tuple(map(Input, (*point, *(surface.level for surface in space.partition.implicit))))
+    place = [*map(_wrapped, form.problem.domain.coordinates)]
     outputs = {name: f"{NETWORK}:{name}" for name in form.fields}
-    functions = {name: (form.names, read(output, space.value, point)) for name, output in outputs.items()}
+    functions = {name: (form.names, read(output, space.value, place)) for name, output in outputs.items()}
     scalars = {unknown.name: f"{NETWORK}:{unknown.name}" for unknown in form.problem.unknowns}
     functions |= {name: ((), read(scalar)) for name, scalar in scalars.items()}
     network = Network(NETWORK, form.names, inputs, tuple(outputs.values()))
@@ -120,14 +130,15 @@ class Cells:
         is_wanted = iterate.load == 1 and iterate.is_wanted and is_allowed
         loop.is_over |= not is_allowed and found.error < session.options.passing
         errors = np.maximum(found.errors, found.imbalance) if is_wanted else found.errors + math.inf
-        session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, constants, float(errors.max()))
+        polynomials = solved = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
         if errors.max() < session.options.passing:
-            polynomials = lifted(
-                iterate.problem.with_numbers(iterate.unknowns), iterate.weights, found.units, found.error
+            known = iterate.problem.with_numbers(iterate.unknowns)
+            polynomials = lifted(known, iterate.weights, found.units, found.error)
+            missed = misses(known, solved, polynomials, found.units)
+            errors = np.maximum(
+                np.hypot(errors, polynomials.change), missed.unimposed if missed.hard < _EXACT else math.inf
             )
-            errors = np.hypot(errors, polynomials.change)
-        else:
-            polynomials = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
+        session.record(NETWORK, min(found.error, 1.0) ** 2, size, work, constants, float(errors.max()))
         names = [*map(whole_of, self.form.fields)]
         return Attempt(
             _pieces(self.form, iterate, polynomials, session),

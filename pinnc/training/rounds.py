@@ -84,7 +84,8 @@ class Rounds:
     def __iter__(self) -> Iterator[Round]:
         kernels = self._start.kernels.values() if self._start else ()
         if suits_cells(self._system, self._session.options) and not any(isinstance(k, Perceptron) for k in kernels):
-            if not is_rough(self._system) and not self._networks[0].local:
+            # The networks have the exact field of a point source, which cells can only be graded towards.
+            if not is_rough(self._system) and (lower_lines(self._system).sources or not self._networks[0].local):
                 fast = [each for each in self._on_whole_domain() if each.is_fast_path]
                 yield Round(fast, _FAST_PATH[len(self._system.domain.names)])
             yield Round(self._on_cells())

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 import pinnc
@@ -73,7 +74,105 @@ def test_a_wavenumber_with_a_value_for_normalisation():
     assert check(L_SHAPE + text).unknowns["k"].value == pytest.approx(math.pi * math.sqrt(2), rel=1e-6)
 
 
+GREEN = CORNER + "let s = (x + 0.4)^2 + (y - 0.3)^2\n"
+SOURCES = {
+    "a line": SLABS + "-div(k*grad(u)) = 3*delta(2*x - 1.4)\nu = 0 on x = 0\ndn(u) = 0 on boundary except x = 0\n"
+    "exact u = 1.5*min(ramp, 0.43)",
+    "a ring": GREEN + "-lap(u) = delta(s - 0.04)\nu = w - log(s)/4 on boundary\nexact u = w - log(max(s, 0.04))/4",
+    "a point": GREEN + "-lap(u) = 4*pi*delta(x + 0.4)*delta(y - 0.3)\nu = w - log(s) on boundary\nexact u = w - log(s)",
+    "a point on a plate": GREEN + "let g = s*log(s)/(16*pi)\nlap(lap(u)) = delta(x + 0.4)*delta(y - 0.3)\n"
+    "u = g on boundary\ndn(u) = dn(g) on boundary\nexact u = g",
+    "a barrier in a well": "domain x in [-1, 1]\nunknown E ~ 3\n-u'' + 2*delta(x)*u = E*u\nu(-1) = 0\nu(1) = 0\n"
+    "integral(u^2) = 1\nexact E = 2.028757838110434^2",
+    "equations in parts": CORNER + "let g = w + min(x + 0.5, 0)^2\nlap(u) = 0 where x > -0.5\n"
+    "3*lap(u) = 6 where x <= -0.5\nu = g on boundary\nexact u = g",
+    "parts with materials": SLABS + INSULATED + "div(k*grad(u)) = 0 where x < 0.7\ndiv(k*grad(u)) = 20 where x > 0.7\n"
+    "u_x = 0.7 on x = 1\nexact u = ramp + max(x - 0.7, 0)^2",
+}
+
+
+@pytest.mark.parametrize("text", SOURCES.values(), ids=SOURCES)
+def test_deltas_and_equations_that_hold_in_a_part(text):
+    check(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "domain x in [-1, 1], y in [-1, 1]\nlap(u) = delta(x)*delta(x - y)*delta(y)\nu = 0 on boundary",
+        "domain x in [-1, 1]\nu'' = delta(x)*delta(x - 0.5)\nu = 0 on boundary",
+    ],
+)
+def test_more_deltas_in_a_product_than_there_are_coordinates_are_refused(text):
+    with pytest.raises(pinnc.Unsupported, match="product of deltas"):
+        pinnc.solve(text)
+
+
+ROD = "domain r in [0, 1], z in [0, 1]\nlet k = 1 if z < 0.5 else 4, along = sinh(2*z - 1)/k + cosh(2*z - 1)\n"
+WARM_ROD = (
+    ROD + "let g = besselj(0, 2*r)*along\nk*(T_rr + T_r/r) + diff(k*T_z, z) = 0\nT = g on boundary except r = 0\n"
+)
+ENDS = {
+    "a laminate": SLABS + "periodic x, y\ndiv(k*(grad(u) + [1, 0])) = 0\nu(0, 0) = 0\nexact u = ramp/0.46 - x",
+    "a line source in a period": SLABS + "periodic x\nlap(u) = delta(x - 0.5) - 1 + 0*k\ndn(u) = 0 on boundary\n"
+    "u(0, 0) = 0\nexact u = -min(x, 1 - x)^2/2",
+    "a flow rate": SLABS + "periodic x\nfield u, v, p\nunknown G\nlet mu = 1 if y < 0.5 else 3\n"
+    "p_x - G = div(mu*grad(u))\np_y = div(mu*grad(v))\nu_x + v_y = 0\n[u, v] = [0, 0] on boundary\n"
+    "integral(u on x = 0) = 1\nexact G = 288/13",
+    "an axis": WARM_ROD + "exact T = g",
+    "an axis with a slope": WARM_ROD + "T_r = 0 on r = 0\nexact T = g",
+    "an axis with a value": ROD + "let g = besselj(1, 2*r)*along\nk*(T_rr + T_r/r - T/r^2) + diff(k*T_z, z) = 0\n"
+    "T = g on boundary\nexact T = g",
+    "polar coordinates": "domain r in [0, 1], theta in [0, 2*pi]\nperiodic theta\nlet k = 3 if r < 0.5 else 1\n"
+    "let g = (r if r < 0.5 else 2*r - 0.25/r)*cos(theta)\ndiff(k*r*u_r, r)/r + k*diff(u, theta, 2)/r^2 = 0\n"
+    "u = g on r = 1\nexact u = g",
+    "a sphere": "domain r in [0, 1]\nlet k = 3 if r < 0.5 else 1\n(k*r^2*u')'/r^2 = -6\nu(1) = 0\n"
+    "exact u = 0.75 + (0.25 - r^2)/3 if r < 0.5 else 1 - r^2",
+    "a pipe": "domain r in [0, 1], z in [0, 2]\nfield u, w, p\nlet a = -r*z^2, b = 2*z^3/3 + 1 - r^2\n"
+    "p_r = u_rr + u_r/r - u/r^2 + u_zz\np_z + (0 if z < 1 else 1) = w_rr + w_r/r + w_zz\nu_r + u/r + w_z = 0\n"
+    "[u, w] = [a, b] on boundary except r = 0\nexact u = a\nexact w = b",
+}
+
+
+@pytest.mark.parametrize("text", ENDS.values(), ids=ENDS)
+def test_periods_and_axes(text):
+    check(text)
+
+
+def test_an_inclusion_may_lie_across_the_end_of_a_period():
+    def conductivity(centre):
+        solution = on_cells(
+            f"domain x in [0, 1], y in [0, 1]\nperiodic x, y\nshape fibre = disk([{centre}, 0.5], 0.3)\n"
+            f"shape next = disk([{centre + 1}, 0.5], 0.3)\nlet k = 10 if inside(fibre) or inside(next) else 1\n"
+            "div(k*(grad(u) + [1, 0])) = 0\nintegral(u) = 0"
+        )
+        assert solution["u"](x=0, y=0.3) == solution["u"](x=1, y=0.3)
+        return solution["u"](x=centre + 0.2, y=0.6) - solution["u"](x=centre + 0.4, y=0.9)
+
+    assert conductivity(0.1) == pytest.approx(conductivity(0.5), abs=1e-4)
+
+
+def test_a_value_that_the_axis_does_not_admit_is_not_passed_over():
+    def on_cells_still(entry):
+        return entry.stage != "cells" or entry.step > 3
+
+    with pytest.raises(pinnc.NotConverged) as caught:
+        pinnc.solve(WARM_ROD + "T = g + 0.01*z*(1 - z) on r = 0", tol=TOL, callback=on_cells_still)
+    assert caught.value.solution.error_estimate > 3 * TOL
+
+
+def test_a_hard_value_holds_to_round_off_beside_a_corner():
+    solution, along = on_cells(L_SHAPE + "lap(u) = 0\nhard u = x*y^2 + sin(x + y) on boundary"), np.linspace(0, 1, 50)
+    assert np.abs(solution["u"](x=along, y=0) - np.sin(along)).max() < 1e-11
+
+
 DECLINED = {
+    "a derivative of a delta": SLABS + "div(k*grad(u)) = diff(delta(x - 0.7), x)\nu = 0 on boundary",
+    "a spring at a point of a membrane": GREEN + "lap(u) = 1 + u*delta(x + 0.4)*delta(y - 0.3)\nu = 0 on boundary",
+    "parts with unlike fluxes": L_SHAPE
+    + "lap(u) = 1 where x < 0\nu_xx + u_xy + u_yy = 0 where x > 0\nu = 0 on boundary",
+    "a flux that is not periodic": SLABS + "periodic x\ndiv((k + x)*grad(u)) = 1\nu = 0 on boundary",
+    "a side that is no axis": ROD + "k*(T_rr + T_r/(2*r)) + diff(k*T_z, z) = 1\nT = 0 on boundary except r = 0",
     "a kernel": L_SHAPE + "lap(u) = 1 + u(x, 0.5)\nu = 0 on boundary",
     "a moving jump": L_SHAPE + "lap(u) = (1 if x < integral(u) else 2)\nu = 0 on boundary",
     "a value along a line": L_SHAPE + "lap(u) = 1\nu = 0 on boundary\nu = 0 on x = -0.5",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Protocol
@@ -12,16 +12,17 @@ from typing import Protocol
 import numpy as np
 import sympy as sp
 
+from pinnc.compiler.jumps import Deltas
 from pinnc.compiler.probe import Columns, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import settled
 from pinnc.graph import pairs
 from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.integrals import normal
-from pinnc.graph.lowering import Lowering
-from pinnc.graph.nodes import ZERO, Node, product, read, reads, total, variable, walk
+from pinnc.graph.lowering import lower
+from pinnc.graph.nodes import ZERO, Node, constant, positive, product, read, reads, select, total, variable, walk
 from pinnc.graph.pairs import Pair
-from pinnc.symbolic.nodes import Partial, Read
+from pinnc.symbolic.nodes import At, Partial, Read
 from pinnc.symbolic.outline import outline
 
 Path = tuple[int, ...]  # axes along which derivatives are taken, outermost first
@@ -53,6 +54,12 @@ class Balance:
     half_order: int
     residual: Node
     fluxes: dict[Path, Node]
+    sources: Node = ZERO  # the residual with a variable for each delta, if it has any
+
+    def times(self, factor: Node) -> Balance:
+        """A smooth factor changes neither the solution nor the conditions across a jump."""
+        fluxes = {path: factor * flux for path, flux in self.fluxes.items()}
+        return Balance(self.field, self.half_order, factor * self.residual, fluxes, factor * self.sources)
 
     def flux(self, length: int, names: Sequence[str]) -> Node:
         """The purely normal part of the fluxes whose paths have this length."""
@@ -110,21 +117,27 @@ def _peeled(
             yield coefficient * sp.Rational(order, sum(chosen.values())), axis, lowered
 
 
+def _principal(residual: Node, field: str) -> tuple[int, Node]:
+    slopes = {leaf: slope for leaf, slope in partials(residual).items() if leaf.data[0] == field}
+    order = max(map(order_of, slopes), default=-1)
+    return order, total(slope for leaf, slope in slopes.items() if max(leaf.data[1]) == order)
+
+
 class _Reader:
-    def __init__(self, problem: Lowered, scalars: Localiser, lowering: Lowering, fields: set[str]) -> None:
-        self.problem, self.scalars, self.lowering, self.fields = problem, scalars, lowering, fields
+    def __init__(self, problem: Lowered, scalars: Localiser, deltas: Deltas) -> None:
+        self.problem, self.scalars, self.deltas = problem, scalars, deltas
+        self.fields = {field.name for field in deltas.system.fields}
         self.names, self.probed = problem.domain.names, scalars.probed
 
     def principal(self, statement: Statement, field: str) -> tuple[int, float]:
         """The order of an equation in a field, and the usual coefficient of the unmixed derivatives of that order."""
-        slopes = {leaf: slope for leaf, slope in partials(statement.residual).items() if leaf.data[0] == field}
-        order = max(map(order_of, slopes), default=-1)
-        unmixed = total(slope for leaf, slope in slopes.items() if max(leaf.data[1]) == order)
+        order, unmixed = _principal(statement.residual, field)
         [values] = self.probed([unmixed], sample(statement.patch, 64))
         return order, float(np.median(np.nan_to_num(values)))
 
     def _lowered(self, expression: sp.Expr) -> Pair:
-        return self.lowering.pair(expression).map(lambda part: self.scalars(settled(part, self.problem.domain)))
+        regular = self.deltas.marked(expression).map(self.deltas.regular)
+        return regular.map(lambda part: self.scalars(settled(part, self.problem.domain)))
 
     def _jumps(self, coefficient: sp.Expr, path: Path) -> bool:
         """Along the axis of the derivative that it multiplies."""
@@ -156,7 +169,39 @@ class _Reader:
             terms = list(self._deeper(terms))
         balance = Balance(field, half, sign * statement.residual / scale, dict(fluxes))
         self._check_quasilinear(balance, statement, halves)
-        return balance
+        if not equation.has(sp.DiracDelta):
+            return balance
+        is_differentiated = any(each.has(sp.DiracDelta) for each in equation.atoms(Partial, At))
+        if is_differentiated or divisor is not sp.S.One or not half or not statement.patch.whole:
+            raise NoWeakForm("a delta is not a plain source of a flux")
+        return replace(balance, sources=sign * self.scalars(self.deltas.marked(equation)[part]))
+
+    def joined(self, pieces: Sequence[tuple[Statement, Balance]]) -> Balance:
+        """Equations that hold in parts of the domain, as one. It is NaN unless just one of them holds.
+
+        Each gives its own conditions across the border of its part, so their fluxes must be the same up to a factor.
+        """
+        statements, parts = zip(*pieces)
+        if statements[0].patch.whole:
+            return parts[0]
+        if any(part.fluxes != parts[0].fluxes for part in parts):
+            nodes = walk(flux for part in parts for flux in part.fluxes.values())
+            half, has_jumps = parts[0].half_order, any(node.op == "positive" for node in nodes)
+            parts = tuple(part.times((-1) ** half / _principal(part.residual, part.field)[1]) for part in parts)
+            if has_jumps or not half or not all(self._agree(parts[0], *pair) for pair in zip(parts, statements)):
+                raise NoWeakForm("the equations of neighbouring parts have different fluxes")
+        tests = [lower(statement.equation.place.where) for statement in statements]
+
+        def chosen(nodes: Iterable[Node]) -> Node:
+            return total(select(test, node, 0) for test, node in zip(tests, nodes))
+
+        is_unclear = positive((chosen([constant(1)] * len(tests)) - 1) ** 2)
+        return replace(parts[0], residual=select(is_unclear, math.nan, chosen(part.residual for part in parts)))
+
+    def _agree(self, first: Balance, second: Balance, where: Statement) -> bool:
+        paths, points = first.fluxes.keys() | second.fluxes.keys(), sample(where.patch, 64)
+        own, other = (self.probed([each.fluxes.get(path, ZERO) for path in paths], points) for each in (first, second))
+        return bool(np.all(np.abs(np.subtract(own, other)) <= 1e-9 * np.abs(other).max(1, keepdims=True)))
 
     def _deeper(self, terms: Sequence[_Term]) -> Iterator[_Term]:
         for outer, path, expression in terms:
@@ -179,26 +224,32 @@ class _Reader:
             raise NoWeakForm("the highest derivatives are not those of a flux")
 
 
-def balances(problem: Lowered, scalars: Localiser, lowering: Lowering, fields: set[str]) -> list[Balance]:
-    """One for each real field, in their order. `fields` has the names that the user gave."""
+def balances(problem: Lowered, scalars: Localiser, deltas: Deltas) -> list[Balance]:
+    """One for each real field, in their order."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    reader, names = _Reader(problem, scalars, lowering, fields), [field.name for field in problem.fields]
-    if len(problem.equations) != len(names) or not all(s.patch.whole for s in problem.equations):
-        raise NoWeakForm("the equations are not one for each field all over the domain")
-    principal = np.array([[reader.principal(s, name) for s in problem.equations] for name in names])
+    reader, names, equations = _Reader(problem, scalars, deltas), [f.name for f in problem.fields], problem.equations
+    principal = np.array([[reader.principal(s, name) for s in equations] for name in names]).reshape(len(names), -1, 2)
     orders, coefficients = principal[..., 0], principal[..., 1]
     # The highest orders decide. Among equals, the product of the coefficients does not depend on the units.
     scores = np.where(orders > 1, 1e4 * orders + np.log(np.abs(coefficients) + 1e-300), orders >= 0)
-    rows, chosen = min_weight_full_bipartite_matching(csr_array(scores + 1), maximize=True)
-    halves = {name: max(0, int(order)) // 2 for name, order in zip(names, orders[rows, chosen])}
-    if not any(halves.values()) or any(order > 1 and order % 2 for order in orders[rows, chosen]):
-        raise NoWeakForm("the equations are not of even order")
-    found = [
-        reader.balance(problem.equations[j], name, halves, math.copysign(1, coefficients[i, j]) * (-1) ** halves[name])
-        for i, (name, j) in enumerate(zip(names, chosen))
-    ]
+    by_kind = defaultdict(list)  # equations that hold in parts of the domain go together if they suit the same field
+    for j, statement in enumerate(equations):
+        by_kind[statement if statement.patch.whole else scores[:, j].argmax()].append(j)
+    if len(groups := list(by_kind.values())) != len(names):
+        raise NoWeakForm("the equations are not one for each field")
+    _, chosen = min_weight_full_bipartite_matching(csr_array(scores[:, [g[0] for g in groups]] + 1), maximize=True)
+    own = [set(orders[i, groups[g]].tolist()) for i, g in enumerate(chosen)]
+    halves = {name: max(0, int(max(each))) // 2 for name, each in zip(names, own)}
+    if not any(halves.values()) or any(len(each) > 1 or (max(each) > 1 and max(each) % 2) for each in own):
+        raise NoWeakForm("the equations are not of one even order all over the domain")
+
+    def piece(i: int, j: int) -> tuple[Statement, Balance]:
+        sign = math.copysign(1, coefficients[i, j]) * (-1) ** halves[names[i]]
+        return equations[j], reader.balance(equations[j], names[i], halves, sign)
+
+    found = [reader.joined([piece(i, j) for j in groups[g]]) for i, g in enumerate(chosen)]
     return _as_on_the_boundary(found, problem, reader.probed)
 
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.form.ends import End, check_periods, with_axes
 from pinnc.compiler.form.fluxes import Balance, NoWeakForm, balances, order_of
 from pinnc.compiler.form.integrands import Faces, Integrand, Slot, Trace, supplied, traces_of
+from pinnc.compiler.form.loads import PointLoad, at_points, on_faces, strengths
 from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, first_value, spare_conditions
+from pinnc.compiler.jumps import Deltas
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Domain, Region
@@ -40,6 +43,11 @@ class Condition:
     slopes: tuple[Node, ...]  # by each trace, or by the highest derivative in the flux that works on each
     is_lifted: bool  # it is made to hold to round-off
 
+    @property
+    def is_hard(self) -> bool:
+        """Whether a solution counts only if that succeeds."""
+        return any(statement.equation.mode == "hard" for statement in self.statements)
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -58,6 +66,9 @@ class Form:
     stiffness: tuple[dict[tuple[int, int], Node], ...]  # by side, and then by equation and field
     conjugates: tuple[Node, ...]  # `Faces.conjugate`, row by row
     conditions: tuple[Condition, ...]
+    axes: tuple[End, ...]  # sides on which no condition is imposed
+    face_loads: tuple[Node, ...]  # by field; they are a part of `interior`
+    point_loads: tuple[PointLoad, ...]
     functionals: tuple[Functional, ...]
     units: np.ndarray  # of the scalars: the unknown constants, and then the functionals
     relations: tuple[Node, ...]  # between the scalars: one for each unknown constant
@@ -105,7 +116,7 @@ class Form:
     @cached_property
     def has_varying_data(self) -> bool:
         """Whether a known function varies within a cell."""
-        return any(map(self._varies, (*self.cell.values(), *(condition.residual for condition in self.conditions))))
+        return any(map(self._varies, (*self.cell.values(), *self.face_loads, *(c.residual for c in self.conditions))))
 
     @cached_property
     def has_fixed_coefficients(self) -> bool:
@@ -152,16 +163,16 @@ def check_scope(system: System, problem: Lowered) -> None:
     domain = problem.domain
     if domain.space != domain.names or len(domain.names) > MOST_DIMENSIONS:
         raise NoWeakForm("the problem has time, a parameter or more than three coordinates")
-    if any(c.periodic or math.isinf(c.high - c.low) for c in domain.coordinates):
-        raise NoWeakForm("a coordinate is periodic or infinite")
+    if any(math.isinf(c.high - c.low) for c in domain.coordinates):
+        raise NoWeakForm("a coordinate is infinite")
     if problem.observations:
         raise NoWeakForm("the problem has data")
     if any(each.arguments != (domain.names if each.is_field else ()) for each in problem.quantities.values()):
         raise NoWeakForm("the problem has unknown functions or fields of fewer coordinates")
-    if any(equation.residual.has(sp.DiracDelta) for equation in system.equations):
-        raise NoWeakForm("an equation has a delta")
-    if any(equation.weight is not None or equation.mode == "hard" for equation in system.equations):
-        raise NoWeakForm("a line has a weight or must be hard")
+    if any(equation.weight is not None for equation in system.equations):
+        raise NoWeakForm("a line has a weight")
+    if any(statement.equation.mode == "hard" and statement.role != "boundary" for statement in problem.statements):
+        raise NoWeakForm("a line that must be hard does not hold on the boundary")
 
 
 def _inside(domain: Domain) -> Node:
@@ -223,12 +234,13 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
     originals = {replace(statement, residual=scalars(statement.residual)): statement for statement in lines}
     local = replace(problem, statements=tuple(originals))
     on_boundary, relations = local.conditions, [s for s in problem.conditions if s.role in ("point", "relation")]
-    if not on_boundary:
-        raise NoWeakForm("no condition holds on the boundary")
-    found = balances(local, scalars, lowering_for(system), {field.name for field in system.fields})
+    deltas = Deltas(system, lowering_for(system))
+    found, axes = with_axes(balances(local, scalars, deltas), problem.domain, scalars)
+    check_periods(found, problem.domain, scalars)
+    point_loads = tuple(load._replace(strength=scalars(load.strength)) for load in at_points(found, deltas))
     sides, traces = _Sides(problem), traces_of(found)
     if len(names) == 1:
-        needed = {statement.patch: len(traces) for statement in on_boundary}
+        needed = {s.patch: len(traces) * set(s.fixed.items()).isdisjoint(axes) for s in on_boundary}
         spare = spare_conditions(on_boundary, needed, len(problem.unknowns) - len(relations))
         on_boundary, relations = (
             [s for s in on_boundary if s not in spare],
@@ -241,13 +253,22 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
     faces = Faces(found, names, sides)
     conditions = _conditions(on_boundary, faces, sides)
     cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
-    interior = faces.interior()
+    if any(condition.is_hard and not condition.is_lifted for condition in conditions):
+        raise NoWeakForm("a hard condition is on the fluxes of several fields")
+    face_loads = tuple(on_faces(balance, deltas, sides) for balance in found)
+    interior = faces.interior(face_loads)
     boundary = faces.boundary(_on_boundary(conditions, traces, True), _on_boundary(conditions, traces, False))
     symbols = {(i, j): node for i in faces.primal for j in faces.primal if (node := faces.stiffness(i, j)) is not ZERO}
     stiffness = tuple({pair: sides(node, side) for pair, node in symbols.items()} for side in (0, 1))
     conjugates = tuple(sides(faces.conjugate(*pair), 0) for pair in product(traces, repeat=2))
     loads = tuple(sides(_load(balance, problem.domain), 0) for balance in found)
     functionals = tuple(replace(each, integrand=sides(each.integrand, 0)) for each in scalars.functionals)
+    seams = [*_seams([*(s.patch for s in on_boundary), *(patch for each in functionals for patch in each.patches)])]
+    # Where two seams meet is a vertex, towards which the cells are graded.
+    seams += (reduce(both, (positive(variable(n) - x) for n, x in zip(names, load.point))) for load in point_loads)
+    data = [*{s.residual: None for s in (*local.equations, *on_boundary)}, *(f.integrand for f in scalars.functionals)]
+    sources = [balance.sources for balance in found]
+    data += (strength for balance in found for strength in strengths(balance, deltas).values())
     return Form(
         problem,
         scales,
@@ -255,18 +276,21 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
         tuple(traces),
         _inside(problem.domain),
         tuple(sides.tests),
-        tuple(_seams([*(s.patch for s in on_boundary), *(patch for each in functionals for patch in each.patches)])),
+        tuple(seams),
         cell,
         interior,
         boundary,
         stiffness,
         conjugates,
         tuple(conditions),
+        tuple(axes),
+        face_loads,
+        point_loads,
         functionals,
         np.abs([*scalars.typical.values()]),
         tuple(node for statement, node in numbers.items() if statement not in constraints),
         tuple(map(numbers.__getitem__, constraints)),
-        [*{s.residual: None for s in (*local.equations, *on_boundary)}, *(f.integrand for f in scalars.functionals)],
+        data,
         loads,
-        all(is_affine(statement.residual) for statement in problem.statements),
+        all(map(is_affine, (*(s.residual for s in problem.statements), *map(scalars.as_reads, sources)))),
     )

@@ -118,8 +118,11 @@ class Faces:
         acted_on = (j for j in self.primal if any(leaf.data[0] == field for leaf in reads(self.balances[j].residual)))
         return next(acted_on, self.primal[0])
 
-    def interior(self) -> Integrand:
-        """The normal points from side 0 into side 1. `share` weighs the flux of side 0 in the mean."""
+    def interior(self, loads: Sequence[Node]) -> Integrand:
+        """The normal points from side 0 into side 1. `share` weighs the flux of side 0 in the mean.
+
+        `loads` has the deltas of each equation, which the jump of its flux must cancel.
+        """
         terms: Integrand = defaultdict(lambda: ZERO)
         side = self.side
 
@@ -131,6 +134,7 @@ class Faces:
             first = supplied("share", i) if balance.half_order else 1 - supplied("share", self._partner(i))
             shares = first, 1 - first
             for s, sign in ((0, 1), (1, -1)):
+                terms[Slot(s, i, self.value)] += shares[1 - s] * loads[i]
                 for path, flux in balance.fluxes.items():
                     change = (side(flux, 1) - side(flux, 0)) * normal(self.names[path[-1]])
                     terms[Slot(s, i, self._orders(path[:-1]))] += (-1) ** (len(path) - 1) * shares[1 - s] * change

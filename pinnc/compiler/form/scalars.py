@@ -20,7 +20,7 @@ from pinnc.geometry.patches import Patch, patches
 from pinnc.graph.calculus import derivative, is_affine, known_part, replace_reads, rewrite, substitute
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import ZERO, Node, both, build, positive, reads, select, variable, walk
+from pinnc.graph.nodes import ZERO, Node, both, build, positive, read, reads, select, variable, walk
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ class Scalars:
             if test.variables & self.typical.keys() and test.variables - self.typical.keys():
                 raise NoWeakForm("a jump moves with an unknown")
         return local
+
+    def as_reads(self, root: Node) -> Node:
+        """So that the scalars count as things that are solved for."""
+        return substitute(root, {name: read(name) for name in self.typical})
 
     def probed(self, nodes: Sequence[Node], points: Columns) -> list[np.ndarray]:
         """At typical values of the fields and the scalars."""

@@ -162,7 +162,7 @@ class _Line:
                 most = _MOST_BOXES // 4 if self.has_integrals else _MOST_BOXES * (8 if len(along) == 1 else 1)
                 yield along, boxes[small[:: 1 + len(small) // most]]
 
-    def _values(self, fields: Functions, levels: Mapping[str, float], tolerance: float) -> np.ndarray:
+    def _values(self, fields: Functions, levels: Mapping[str, float], tolerance: float, adapts: bool) -> np.ndarray:
         """At each point: the residual, the residual by one rule for each integral, and the size of the terms."""
         rows = np.arange(len(self.sample.boxes))
         points = self.sample.points | {name: np.full(len(rows), value) for name, value in levels.items()}
@@ -170,8 +170,9 @@ class _Line:
         residual = plain
         if self.has_integrals:
             integration = Integration([self.residual], fields, _ROUGH_INTEGRALS * tolerance, is_strict=False)
-            if integration.hides_something(points, len(rows)).any():
+            if adapts or integration.hides_something(points, len(rows)).any():
                 [[residual]], _ = integration(points, rows)
+                plain = residual if adapts else plain
         # What is no number at all is for the solver to report: here it may as well be a pole that a point has hit.
         return np.where(np.isfinite(residual + plain + size), [residual, plain, size], 0)
 
@@ -196,7 +197,14 @@ class _Line:
         return np.abs(np.bincount(neighbourhoods.ravel(), sums)).sum(), np.abs(sums).sum()
 
     def miss(self, fields: Functions, levels: Mapping[str, float], tolerance: float) -> Miss | None:
-        values, is_even = self._values(fields, levels, tolerance) * self.sample.weights, self.sample.boxes < 0
+        """A solution on cells has kinks that one rule for an integral steps over. So a miss needs a closer look."""
+        found = self._miss(self._values(fields, levels, tolerance, False), tolerance)
+        if found and self.has_integrals and self._is_cut_at_jumps:
+            return self._miss(self._values(fields, levels, tolerance, True), tolerance)
+        return found
+
+    def _miss(self, values: np.ndarray, tolerance: float) -> Miss | None:
+        values, is_even = values * self.sample.weights, self.sample.boxes < 0
         if not values[2].sum() > 0:
             return None
         residual, plain, size = values / values[2].sum()

@@ -1,0 +1,56 @@
+"""How closely the conditions hold that the error estimate cannot vouch for.
+
+One that is `hard` must hold to round-off. One on an axis takes no part in the solve, so it may not hold at all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc.compiler.form.form import Condition
+from pinnc.compiler.form.integrands import Slot
+from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.integrals import State
+from pinnc.galerkin.lifting import Lifted
+from pinnc.galerkin.panels import BoundaryPanels
+from pinnc.geometry.levels import Array
+from pinnc.graph.calculus import partials
+from pinnc.graph.program import Program
+from pinnc.partition import legendre
+
+
+class Misses(NamedTuple):
+    """The largest of each kind, against the terms of its condition."""
+
+    hard: float
+    unimposed: float
+
+
+@np.errstate(all="ignore")
+def _shares(condition: Condition, panels: BoundaryPanels, polynomials: Lifted, units: Array) -> Array:
+    [side], degree, by_leaf = panels.sides, int(polynomials.degrees.max()), partials(condition.residual)
+    space, lengths = side.space, side.space.partition.high - side.space.partition.low
+    coefficients = polynomials.coefficients[..., : legendre.count(space.dimension, degree)]
+    fields = cache(partial(space.differentiated, coefficients, degree=degree))
+    state = State([space.samples(side.panels, side.cells, degree)], panels.columns, fields)
+    outputs = state.stacked(Program([condition.residual, *by_leaf.values(), *by_leaf]))
+    residuals, slopes, values = np.split(np.abs(outputs), [1, 1 + len(by_leaf)], 2)
+    least = [units[slot.field] / np.prod(lengths**slot.orders) for slot in map(Slot.of, by_leaf)]
+    return np.nan_to_num(residuals[..., 0] / (slopes * (values + least)).sum(2), nan=np.inf)
+
+
+def misses(problem: DiscreteProblem, solved: Lifted, lifted: Lifted, units: Array) -> Misses:
+    """The problem has numbers in place of its scalars. A value on an axis must be right before it is lifted."""
+
+    def largest(is_hard: bool) -> Iterator[float]:
+        for c, condition in enumerate(problem.form.conditions):
+            polynomials = solved if condition.is_essential and not is_hard else lifted
+            for panels in problem.boundary:
+                if (own := panels.applies[:, c] & (condition.is_hard if is_hard else ~panels.imposes[:, c])).any():
+                    yield float(_shares(condition, panels, polynomials, units)[own].max())
+
+    return Misses(max(largest(True), default=0.0), max(largest(False), default=0.0))
