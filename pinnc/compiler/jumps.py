@@ -20,7 +20,7 @@ from pinnc.compiler.switches import crossing, is_known, levels_in, oriented, smo
 from pinnc.errors import Source, Unsupported, blamed_on
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import Patch, interface
-from pinnc.graph import pairs
+from pinnc.graph import nodes, pairs
 from pinnc.graph.calculus import Derivatives, derivative, rewrite, substitute
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import Lowering, lower
@@ -182,7 +182,7 @@ class _Surface:
         above, below = probe(sides, points, self.domain, lambda leaf: wobble(leaf, count))
         return not rms(above - below) <= 1e-10 * rms(above)
 
-    def conditions(self, equation: Equation) -> Iterator[tuple[Pair, list[Node], bool]]:
+    def conditions(self, equation: Equation) -> Iterator[tuple[Pair, list[nodes.Read], bool]]:
         """Each jump condition, the reads that jump in it, and whether smooth fields would fail it."""
         terms: list[Term] = [(sp.S.One, (), equation.residual)]
         while True:
@@ -246,10 +246,10 @@ def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[St
 def _kink(
     surface: _Surface, equations: list[Equation], quantities: dict[str, Quantity]
 ) -> tuple[list[Statement], Kink] | None:
-    def orders(leaves: list[Node]) -> dict[str, int]:
+    def orders(leaves: list[nodes.Read]) -> dict[str, int]:
         """The highest derivative of each field across the surface."""
         found: dict[str, int] = {}
-        for name, counts in (leaf.data for leaf in leaves if quantities[leaf.data[0]].is_field):
+        for name, counts in (leaf.key for leaf in leaves if quantities[leaf.name].is_field):
             across = sum(n for x, n in zip(quantities[name].arguments, counts) if x in surface.across)
             found[name] = max(across, found.get(name, 0))
         return found

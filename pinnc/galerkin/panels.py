@@ -92,7 +92,9 @@ class CellPanels:
     ) -> None:
         self.compiled, self.form, self.sides, self.integral = compiled, compiled.form, sides, compiled.cell
         points, partition = sides[0].panels.points, sides[0].space.partition
-        self.columns = {variable(name): points[..., axis] for axis, name in enumerate(self.form.names)}
+        self.columns: dict[Node, Array] = {
+            variable(name): points[..., axis] for axis, name in enumerate(self.form.names)
+        }
         if normals is not None:
             self.columns |= {normal(name): normals[..., axis] for axis, name in enumerate(self.form.names)}
         steps = 0 if normals is None else _WITHIN * np.maximum(np.abs(partition.low), np.abs(partition.high)) * normals

@@ -15,6 +15,7 @@ from pinnc.galerkin.loop import Adaptivity, Iterate
 from pinnc.galerkin.misses import misses
 from pinnc.galerkin.modes import ModeAdaptivity
 from pinnc.geometry.domain import Coordinate
+from pinnc.graph.calculus import Function
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import Node, positive, read, select, variable
 from pinnc.partition import legendre
@@ -44,7 +45,9 @@ def _pieces(form: Form, iterate: Iterate, polynomials: Lifted, session: Session)
     inputs = tuple(map(Input, (*point, *(surface.level for surface in space.partition.implicit))))
     place = [*map(_wrapped, form.problem.domain.coordinates)]
     outputs = {name: f"{NETWORK}:{name}" for name in form.fields}
-    functions = {name: (form.names, read(output, space.value, place)) for name, output in outputs.items()}
+    functions: dict[str, Function] = {
+        name: (form.names, read(output, space.value, place)) for name, output in outputs.items()
+    }
     scalars = {unknown.name: f"{NETWORK}:{unknown.name}" for unknown in form.problem.unknowns}
     functions |= {name: ((), read(scalar)) for name, scalar in scalars.items()}
     network = Network(NETWORK, form.names, inputs, tuple(outputs.values()))

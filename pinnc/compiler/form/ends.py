@@ -51,7 +51,7 @@ def _limits(balance: Balance, field: str, c: Coordinate, end: float, domain: Dom
 
 def with_axes(balances: list[Balance], domain: Domain, scalars: Localiser) -> tuple[list[Balance], list[End]]:
     """The equations with their weights, and the ends that are axes."""
-    primal, axes = [balance.field for balance in balances if balance.half_order], []
+    primal, axes = [balance.field for balance in balances if balance.half_order], list[End]()
     ends = ((c, end) for c in domain.coordinates if not c.periodic for end in (c.low, c.high))
     for c, end in ends if all(balance.half_order < 2 for balance in balances) else ():
         powers = []

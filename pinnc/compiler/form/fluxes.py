@@ -16,7 +16,7 @@ from pinnc.compiler.jumps import Deltas
 from pinnc.compiler.probe import Columns, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import settled
-from pinnc.graph import pairs
+from pinnc.graph import nodes, pairs
 from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import lower
@@ -72,8 +72,8 @@ class Balance:
         return self.residual - total(derivative(flux, names[axis]) for axis, flux in outer)
 
 
-def order_of(leaf: Node) -> int:
-    return sum(leaf.data[1])
+def order_of(leaf: nodes.Read) -> int:
+    return sum(leaf.orders)
 
 
 def normal_power(orders: Sequence[int], names: Sequence[str]) -> Node:
@@ -82,7 +82,7 @@ def normal_power(orders: Sequence[int], names: Sequence[str]) -> Node:
 
 def normal_slope(node: Node, field: str, order: int, names: Sequence[str]) -> Node:
     """The derivative of a node by one normal derivative of a field."""
-    slopes = ((leaf.data, slope) for leaf, slope in partials(node).items())
+    slopes = ((leaf.key, slope) for leaf, slope in partials(node).items())
     return total(
         slope * normal_power(orders, names) for (f, orders), slope in slopes if (f, sum(orders)) == (field, order)
     )
@@ -118,9 +118,9 @@ def _peeled(
 
 
 def _principal(residual: Node, field: str) -> tuple[int, Node]:
-    slopes = {leaf: slope for leaf, slope in partials(residual).items() if leaf.data[0] == field}
+    slopes = {leaf: slope for leaf, slope in partials(residual).items() if leaf.name == field}
     order = max(map(order_of, slopes), default=-1)
-    return order, total(slope for leaf, slope in slopes.items() if max(leaf.data[1]) == order)
+    return order, total(slope for leaf, slope in slopes.items() if max(leaf.orders) == order)
 
 
 class _Reader:
@@ -152,7 +152,7 @@ class _Reader:
         def is_flux(inner: sp.Expr) -> bool:
             """A bare field under one derivative is convection, unless it is a multiplier or this is a constraint."""
             is_bare = isinstance(inner, Read) and not any(inner.orders) and inner.name in self.fields
-            return not (is_bare and half and any(halves[leaf.data[0]] for leaf in reads(*self._lowered(inner))))
+            return not (is_bare and half and any(halves[leaf.name] for leaf in reads(*self._lowered(inner))))
 
         terms = [term for term in self._deeper([(sp.S.One, (), equation)]) if is_flux(term[2])]
         # What multiplies a whole derivative takes no part in the balance across a jump: `k*lap(u)` keeps `dn(u)`.
@@ -185,8 +185,8 @@ class _Reader:
         if statements[0].patch.whole:
             return parts[0]
         if any(part.fluxes != parts[0].fluxes for part in parts):
-            nodes = walk(flux for part in parts for flux in part.fluxes.values())
-            half, has_jumps = parts[0].half_order, any(node.op == "positive" for node in nodes)
+            every = walk(flux for part in parts for flux in part.fluxes.values())
+            half, has_jumps = parts[0].half_order, any(node.op == "positive" for node in every)
             parts = tuple(part.times((-1) ** half / _principal(part.residual, part.field)[1]) for part in parts)
             if has_jumps or not half or not all(self._agree(parts[0], *pair) for pair in zip(parts, statements)):
                 raise NoWeakForm("the equations of neighbouring parts have different fluxes")
@@ -209,8 +209,8 @@ class _Reader:
                 yield c, (*path, axis), inner
 
     def _check_quasilinear(self, balance: Balance, statement: Statement, halves: dict[str, int]) -> None:
-        def is_principal(leaf: Node) -> bool:
-            return order_of(leaf) >= max(2, balance.half_order + halves[leaf.data[0]])
+        def is_principal(leaf: nodes.Read) -> bool:
+            return order_of(leaf) >= max(2, balance.half_order + halves[leaf.name])
 
         slopes, left = partials(balance.residual), partials(balance.remainder(self.names))
         principal = [leaf for leaf in slopes if is_principal(leaf)]
@@ -219,7 +219,7 @@ class _Reader:
             max(map(rms, self.probed([by.get(leaf, ZERO) for leaf in principal], points)), default=0)
             for by in (slopes, left)
         )
-        is_too_high = any(order_of(leaf) > balance.half_order + halves[leaf.data[0]] for leaf in slopes)
+        is_too_high = any(order_of(leaf) > balance.half_order + halves[leaf.name] for leaf in slopes)
         if is_too_high or missed > 1e-9 * size or any(map(is_principal, reads(*balance.fluxes.values()))):
             raise NoWeakForm("the highest derivatives are not those of a flux")
 
@@ -276,7 +276,7 @@ def _as_on_the_boundary(
         points = sample(patch, 4)
         slopes = [by.get(leaf, ZERO) for by in map(partials, [*fluxes, *conditions]) for leaf in leaves]
         own, given = np.moveaxis(np.reshape(probed(slopes, points), (2, len(second), len(leaves), -1)), 3, 1)
-        normals = np.column_stack([points[normal(name).data] for name in names])
+        normals = np.column_stack([points[normal(name).name] for name in names])
         own_n, given_n = (
             np.einsum("pijb,pb->pij", m.reshape(*m.shape[:2], -1, len(names)), normals) for m in (own, given)
         )

@@ -25,7 +25,7 @@ from pinnc.geometry.patches import Patch
 from pinnc.geometry.tests import inside
 from pinnc.graph.calculus import is_affine, known_part
 from pinnc.graph.lowering import lower, whole_of
-from pinnc.graph.nodes import ZERO, Node, both, build, positive, reads, select, total, variable, walk
+from pinnc.graph.nodes import ZERO, Node, Read, Variable, both, positive, reads, select, total, variable, walk
 from pinnc.symbolic.nodes import symbol
 from pinnc.system import System
 
@@ -83,7 +83,7 @@ class Form:
 
     @cached_property
     def scalar_names(self) -> list[str]:
-        return [supplied("scalar", k).data for k in range(len(self.units))]
+        return [supplied("scalar", k).name for k in range(len(self.units))]
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -96,7 +96,7 @@ class Form:
         return np.array([self.scales.sizes[unknown.name] for unknown in self.problem.unknowns])
 
     def _varies(self, node: Node) -> bool:
-        places = {*self.names, *(supplied("within", 0, axis).data for axis in range(len(self.names)))}
+        places = {*self.names, *(supplied("within", 0, axis).name for axis in range(len(self.names)))}
         return not node.variables.isdisjoint(places)
 
     @cached_property
@@ -149,12 +149,12 @@ class _Sides:
                 continue
             if self._is_known_test(node):
                 done[node] = positive(supplied("holds", side, self.tests.setdefault(node, len(self.tests))))
-            elif node.op == "read":
-                done[node] = Slot(side, self.index[node.data[0]], node.data[1]).leaf
-            elif node.op == "variable" and node.data in self.names and just_inside:
-                done[node] = supplied("within", side, self.names.index(node.data))
+            elif isinstance(node, Read):
+                done[node] = Slot(side, self.index[node.name], node.orders).leaf
+            elif isinstance(node, Variable) and node.name in self.names and just_inside:
+                done[node] = supplied("within", side, self.names.index(node.name))
             else:
-                done[node] = build(node.op, [done[arg] for arg in node.args], node.data) if node.args else node
+                done[node] = node.with_args([done[arg] for arg in node.args])
         return done[root]
 
 
@@ -199,11 +199,11 @@ def _conditions(statements: Sequence[Statement], faces: Faces, sides: _Sides) ->
         groups.setdefault(statement.residual, []).append(statement)
     halves, conditions = {balance.field: balance.half_order for balance in faces.balances}, []
     for residual, alike in groups.items():
-        is_essential = all(order_of(leaf) < halves[leaf.data[0]] for leaf in reads(residual))
+        is_essential = all(order_of(leaf) < halves[leaf.name] for leaf in reads(residual))
         slope = faces.by_trace if is_essential else faces.by_flux
         # A condition on a flux has the coefficients of the equation, and is read where they are.
         slopes = tuple(sides(slope(residual, trace), 0, not is_essential) for trace in traces_of(faces.balances))
-        is_single = len({whole_of(leaf.data[0]) for leaf in reads(residual)}) == 1
+        is_single = len({whole_of(leaf.name) for leaf in reads(residual)}) == 1
         is_lifted = (is_essential or is_single) and all(statement.equation.mode != "soft" for statement in alike)
         conditions.append(
             Condition(sides(residual, 0, not is_essential), tuple(alike), is_essential, slopes, is_lifted)

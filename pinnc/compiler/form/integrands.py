@@ -15,7 +15,7 @@ from typing import NamedTuple
 from pinnc.compiler.form.fluxes import Balance, Path, normal_power, normal_slope
 from pinnc.graph.calculus import partials
 from pinnc.graph.integrals import normal
-from pinnc.graph.nodes import ZERO, Node, positive, read, reads, select, total, variable
+from pinnc.graph.nodes import ZERO, Node, Read, Variable, positive, read, reads, select, total, variable
 
 Orders = tuple[int, ...]
 Side = Callable[[Node, int], Node]  # an expression as it is on one side of a face
@@ -29,13 +29,13 @@ class Slot(NamedTuple):
     orders: Orders
 
     @property
-    def leaf(self) -> Node:
+    def leaf(self) -> Read:
         return read(f"{self.side}:{self.field}", self.orders)
 
     @classmethod
-    def of(cls, leaf: Node) -> Slot:
-        side, field = leaf.data[0].split(":")
-        return cls(int(side), int(field), leaf.data[1])
+    def of(cls, leaf: Read) -> Slot:
+        side, field = leaf.name.split(":")
+        return cls(int(side), int(field), leaf.orders)
 
 
 class Trace(NamedTuple):
@@ -48,7 +48,7 @@ class Trace(NamedTuple):
 Integrand = dict[Slot, Node]  # what multiplies each derivative of each test function
 
 
-def supplied(kind: str, *index: int) -> Node:
+def supplied(kind: str, *index: int) -> Variable:
     """A number that depends on the cells, and that the solver supplies at each point."""
     return variable(f"{kind}{list(index)}")
 
@@ -106,7 +106,7 @@ class Faces:
         half = self.balances[i].half_order
         for path, flux in ((path, flux) for path, flux in self.balances[i].fluxes.items() if len(path) == half):
             for leaf, slope in partials(flux).items():
-                name, orders = leaf.data
+                name, orders = leaf.key
                 inner = tuple(axis for axis, order in enumerate(orders) for _ in range(order))
                 for k, axis in enumerate(inner):
                     coefficient = (-1) ** (half + k) * slope * normal(self.names[axis])
@@ -115,7 +115,7 @@ class Faces:
     def _partner(self, i: int) -> int:
         """The equation in which the multiplier of a constraint acts."""
         field = self.balances[i].field
-        acted_on = (j for j in self.primal if any(leaf.data[0] == field for leaf in reads(self.balances[j].residual)))
+        acted_on = (j for j in self.primal if any(leaf.name == field for leaf in reads(self.balances[j].residual)))
         return next(acted_on, self.primal[0])
 
     def interior(self, loads: Sequence[Node]) -> Integrand:

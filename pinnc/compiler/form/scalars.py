@@ -20,7 +20,20 @@ from pinnc.geometry.patches import Patch, patches
 from pinnc.graph.calculus import derivative, is_affine, known_part, replace_reads, rewrite, substitute
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import ZERO, Node, both, build, positive, read, reads, select, variable, walk
+from pinnc.graph.nodes import (
+    ZERO,
+    Constant,
+    Node,
+    Read,
+    Sum,
+    both,
+    positive,
+    read,
+    reads,
+    select,
+    variable,
+    walk,
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +48,8 @@ class Functional:
 def first_value(unknown: Quantity, scales: Scales) -> float:
     """Its guess or, without one, the size that balances the equations."""
     low, high, size = unknown.low, unknown.high, scales.sizes[unknown.name]
-    if unknown.guess is not None:
-        return unknown.guess.data
+    if isinstance(unknown.guess, Constant):
+        return unknown.guess.value
     if math.isfinite(high - low):
         return scales.offsets[unknown.name]
     return low + size if math.isfinite(low) else high - size if math.isfinite(high) else size
@@ -47,11 +60,11 @@ class Scalars:
 
     def __init__(self, problem: Lowered, scales: Scales) -> None:
         self._problem, self._scales, self._names = problem, scales, problem.domain.names
-        self._index = {unknown.read(): k for k, unknown in enumerate(problem.unknowns)}
+        self._index: dict[Node, int] = {unknown.read(): k for k, unknown in enumerate(problem.unknowns)}
         self.functionals: list[Functional] = []
         # Values that they might have. Their sizes are the units in which they are solved for.
         self.typical = {
-            supplied("scalar", k).data: first_value(unknown, scales) or scales.sizes[unknown.name]
+            supplied("scalar", k).name: first_value(unknown, scales) or scales.sizes[unknown.name]
             for k, unknown in enumerate(problem.unknowns)
         }
 
@@ -77,31 +90,29 @@ class Scalars:
         return probe(nodes, columns, self._problem.domain, self._scales.typical(self._problem, count))
 
     def _replaced(self, node: Node) -> Node:
-        if node.op != "sum" and not (node.op == "read" and not node.variables):
+        if not isinstance(node, Sum | Read) or (isinstance(node, Read) and node.variables):
             return node
         if node not in self._index:
-            functional = self._integral(node) if node.op == "sum" else self._value(node)
+            functional = self._integral(node) if isinstance(node, Sum) else self._value(node)
             self.functionals.append(replace(functional, integrand=self(functional.integrand)))
             [[value]] = self.probed([node], {self._names[0]: np.zeros(1)})
             self._index[node] = k = len(self._index)
-            self.typical[supplied("scalar", k).data] = float(value) if value and math.isfinite(value) else 1.0
+            self.typical[supplied("scalar", k).name] = float(value) if value and math.isfinite(value) else 1.0
         return supplied("scalar", self._index[node])
 
-    def _value(self, leaf: Node) -> Functional:
-        if not all(arg.is_constant for arg in leaf.args):
+    def _value(self, leaf: Read) -> Functional:
+        if len(point := tuple(arg.value for arg in leaf.args if isinstance(arg, Constant))) < len(leaf.args):
             raise NoWeakForm("a field is read at a place that is solved for")
-        return Functional(
-            build("read", [*map(variable, self._names)], leaf.data), point=tuple(arg.data for arg in leaf.args)
-        )
+        return Functional(leaf.with_args([*map(variable, self._names)]), point=point)
 
-    def _integral(self, node: Node) -> Functional:
-        rule, [summand] = node.data, node.args
+    def _integral(self, node: Sum) -> Functional:
+        rule, [summand] = node.rule, node.args
         if node.variables - self.typical.keys():
             raise NoWeakForm("an integral differs from point to point")
         summand = substitute(summand, {rule.column("weight"): 1.0})
         if rule.place is None:
             return Functional(self._along_interval(summand, rule.column("s")))
-        names = (*self._names, *(normal(name).data for name in self._names))
+        names = (*self._names, *(normal(name).name for name in self._names))
         integrand = substitute(summand, {rule.column(name): variable(name) for name in names})
         if not rule.place.parts and not rule.place.at:
             return Functional(integrand if rule.place.where is None else select(lower(rule.place.where), integrand, 0))
@@ -114,12 +125,12 @@ class Scalars:
         """On a line, an integral between fixed limits is one over a part of the domain."""
         [position, *others] = {arg for leaf in reads(summand) for arg in leaf.args} or [ZERO]
         length, start = derivative(position, unit), substitute(position, {unit: 0.0})
-        if others or len(self._names) > 1 or length is ZERO or not (length.is_constant and start.is_constant):
+        if others or len(self._names) > 1 or length is ZERO or not (isinstance(length, Constant) and start.is_constant):
             raise NoWeakForm("an integral is not one over the domain or its boundary")
         x = variable(self._names[0])
         share = (x - start) / length
-        integrand = substitute(replace_reads([summand], lambda leaf: build("read", [x], leaf.data))[0], {unit: share})
-        return select(both(positive(share), positive(1 - share)), integrand / abs(length.data), 0)
+        integrand = substitute(replace_reads([summand], lambda leaf: leaf.with_args([x]))[0], {unit: share})
+        return select(both(positive(share), positive(1 - share)), integrand / abs(length.value), 0)
 
 
 def spare_conditions(on_boundary: Sequence[Statement], needed: dict[Patch, int], count: int) -> list[Statement]:
@@ -135,12 +146,10 @@ def spare_conditions(on_boundary: Sequence[Statement], needed: dict[Patch, int],
 
 def constraints_among(relations: Sequence[Statement], local: Sequence[Statement], settling: int) -> list[Statement]:
     """Those of the relations that are left when `settling` of them have settled a constant each."""
-    levelled = {leaf.data[0] for statement in local for leaf in reads(statement.residual) if not order_of(leaf)}
+    levelled = {leaf.name for statement in local for leaf in reads(statement.residual) if not order_of(leaf)}
 
     def is_gauge(statement: Statement) -> bool:
-        return all(
-            leaf.args and not order_of(leaf) and leaf.data[0] not in levelled for leaf in reads(statement.placed)
-        )
+        return all(leaf.args and not order_of(leaf) and leaf.name not in levelled for leaf in reads(statement.placed))
 
     count = len(relations) - settling
     found = [s for s in relations if count and is_affine(s.placed) and (not settling or is_gauge(s))]
