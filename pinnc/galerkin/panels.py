@@ -135,7 +135,7 @@ class FacePanels(CellPanels):
 
     def _weights(self, state: State) -> dict[Node, Array]:
         """The softer side has the larger share in the mean flux, so a sliver or a contrast costs no accuracy."""
-        halves, columns, sides = self.form.half_orders, {}, range(len(self.sides))
+        halves, columns, sides = self.form.half_orders, dict[Node, Array](), range(len(self.sides))
         traces = [self._traces[:, s, None] for s in sides]
         symbols = [dict(zip(self.form.stiffness[s], state.run(self.compiled.stiffness[s]))) for s in sides]
         for i, j in self.form.stiffness[0]:

@@ -87,7 +87,7 @@ class Cells:
         is_eigenproblem = not form.problem.guesses and normalisation(form.problem) is not None
         self.form, self.session = form, session
         self.loop = (ModeAdaptivity if is_eigenproblem else Adaptivity)(form, session.options.aim)
-        self._threads = ThreadpoolController()
+        self._threads, self.has_delivered = ThreadpoolController(), False
 
     @property
     def is_spent(self) -> bool:
@@ -126,7 +126,7 @@ class Cells:
 
         if (iterate := loop.solve(on_factor)) is None:
             return None
-        space, found = iterate.problem.space, iterate.estimate
+        space, found, self.has_delivered = iterate.problem.space, iterate.estimate, True
         unknowns = self.form.problem.unknowns
         constants = {unknown.name: value for unknown, value in zip(unknowns, iterate.constants.tolist())}
         is_allowed = all(unknown.low <= constants[unknown.name] <= unknown.high for unknown in unknowns)

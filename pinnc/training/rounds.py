@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pinnc.compiler.driver import compile_form, plan_system
 from pinnc.compiler.form.fluxes import NoWeakForm
@@ -13,6 +14,7 @@ from pinnc.compiler.lowering import lower_lines, lower_system
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.statements import Lowered
 from pinnc.compiler.switches import levels_in
+from pinnc.errors import Unsupported, blamed_on
 from pinnc.geometry.patches import corners
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
@@ -22,6 +24,9 @@ from pinnc.training.options import Options
 from pinnc.training.race import Entrant, Round
 from pinnc.training.session import Session
 from pinnc.training.strategy import entrants, fixes_network
+
+if TYPE_CHECKING:
+    from pinnc.training.cells import Cells
 
 CELLS = "Polynomials on cells, which are split or given a higher degree where the error arises."
 _FAST_PATH = {1: 0.3, 2: 0.8, 3: 6.0}  # by dimension: about the work that cells need for a smooth problem
@@ -38,7 +43,11 @@ def suits_cells(system: System, options: Options) -> bool:
 
 
 def _interfaces(system: System) -> int:
-    return sum(len(levels_in(equation, system)) for equation in {s.equation for s in lower_lines(system).equations})
+    count = 0
+    for equation in dict.fromkeys(statement.equation for statement in lower_lines(system).equations):
+        with blamed_on(equation.source):
+            count += len(levels_in(equation, system))
+    return count
 
 
 def is_rough(system: System) -> bool:
@@ -53,6 +62,7 @@ class Rounds:
         self._system, self._session, self._start = system, session, start
         self.problem: Lowered  # of the latest round, with its notes
         self.acceptance: Acceptance
+        self._cells: Cells | None = None
 
     @cached_property
     def _networks(self) -> tuple[Plan, Acceptance, list[Entrant]]:
@@ -72,7 +82,7 @@ class Rounds:
         lines = (lower_system if _interfaces(self._system) <= _MOST_INTERFACES else lower_lines)(self._system)
         try:
             form = compile_form(self._system)
-            cells = Cells(form, self._session)
+            self._cells = cells = Cells(form, self._session)
         except NoWeakForm:
             return []
         self.problem, self.acceptance = (
@@ -81,12 +91,31 @@ class Rounds:
         )
         return [self.acceptance.of(Entrant(CELLS, lambda session: cells))]
 
+    @cached_property
+    def _suits_networks(self) -> bool:
+        """They refuse some things that cells take, such as a point source in a periodic domain."""
+        try:
+            return bool(self._networks)
+        except Unsupported:
+            return False
+
+    @property
+    def _has_fast_path(self) -> bool:
+        return not is_rough(self._system) and self._suits_networks and not self._networks[0].local
+
+    @property
+    def _wants_cells(self) -> bool:
+        system, kernels = self._system, self._start.kernels.values() if self._start else ()
+        if not suits_cells(system, self._session.options) or any(isinstance(k, Perceptron) for k in kernels):
+            return False
+        # The networks have the exact field of a point source, which cells can only be graded towards.
+        return not (lower_lines(system).sources and not is_rough(system) and self._suits_networks)
+
     def __iter__(self) -> Iterator[Round]:
-        kernels = self._start.kernels.values() if self._start else ()
-        if suits_cells(self._system, self._session.options) and not any(isinstance(k, Perceptron) for k in kernels):
-            # The networks have the exact field of a point source, which cells can only be graded towards.
-            if not is_rough(self._system) and (lower_lines(self._system).sources or not self._networks[0].local):
+        if self._wants_cells:
+            if self._has_fast_path:
                 fast = [each for each in self._on_whole_domain() if each.is_fast_path]
                 yield Round(fast, _FAST_PATH[len(self._system.domain.names)])
             yield Round(self._on_cells())
-        yield Round(self._on_whole_domain())
+        if not (self._cells and self._cells.has_delivered) or self._suits_networks:
+            yield Round(self._on_whole_domain())
