@@ -119,7 +119,7 @@ ENDS = {
     "a flow rate": SLABS + "periodic x\nfield u, v, p\nunknown G\nlet mu = 1 if y < 0.5 else 3\n"
     "p_x - G = div(mu*grad(u))\np_y = div(mu*grad(v))\nu_x + v_y = 0\n[u, v] = [0, 0] on boundary\n"
     "integral(u on x = 0) = 1\nexact G = 288/13",
-    "a point source in a period": "domain x in [0, 1], y in [-1, 1]\nperiodic x\nlap(u) = 4*pi*delta(x - 0.5)*delta(y)\n"
+    "a row of points": "domain x in [0, 1], y in [-1, 1]\nperiodic x\nlap(u) = 4*pi*delta(x - 0.5)*delta(y)\n"
     "let g = log(cosh(2*pi*y) + cos(2*pi*x))\nu = g on boundary\nexact u = g",
     "an axis": WARM_ROD + "exact T = g",
     "an axis with a slope": WARM_ROD + "T_r = 0 on r = 0\nexact T = g",
