@@ -25,10 +25,10 @@ from pinnc.graph.program import Program
 from pinnc.partition import legendre
 from pinnc.partition.cells import OUTSIDE
 
-_RAISES = {1: (0, 0, 0), 2: (0, 3, 7, 12), 3: (0, 2, 5)}  # of the degree, in turn, by dimension
-_SPARE_NODES = 4  # beyond the degree: on a curved side a polynomial has more than that many zeros
+_RAISES = {1: (0, 0, 0), 2: (0, 4, 9, 16), 3: (0, 2, 5)}  # of the degree, in turn, by dimension
+_SPARE_NODES = 3  # beyond those that fix a polynomial on a side, so that they also show what it misses
 _ROUND_OFF = 3e-13  # of the terms of a condition
-_DEARER = 2.0  # each added degree against the one before, so that the lift stays smooth
+_DEARER = 1.3  # each added degree against the one before, so that the lift stays smooth
 _LEAST_BUDGET = 1e-12
 
 
@@ -86,9 +86,13 @@ class _Lifting:
             size = legendre.count(space.dimension, highest)
             return space.differentiated(self.coefficients[..., :size], orders, highest)
 
-        for order, faces in space.partition.faces(np.where(degrees > 0, degrees + _SPARE_NODES, 0)).items():
+        # On an arc, a polynomial has twice as many zeros as its degree.
+        orders = np.where(degrees > 0, (1 + space.is_cut) * degrees + _SPARE_NODES, 0)
+        for faces in space.partition.faces(orders).values():
             faces = faces.take((faces.cells[:, 1] == OUTSIDE) & (degrees[faces.cells[:, 0]] > 0))
-            samples = space.samples(faces.panels, faces.cells[:, 0], order - _SPARE_NODES)
+            if not len(faces.cells):
+                continue
+            samples = space.samples(faces.panels, faces.cells[:, 0], int(degrees[faces.cells[:, 0]].max()))
             state = CellPanels(self.problem.compiled, [samples], self.problem.holds, faces.normals).state(fields)
             applies = conditions_at(self.form, faces.panels.anchors)
             for c, slots in ((c, slots) for c, slots in self.slots.items() if applies[:, c].any()):
@@ -107,8 +111,11 @@ class _Lifting:
                     found[int(samples.cells[panel]), self.groups[slots[0].field]].append(rows)
         return found
 
-    def lift(self, cell: int, rows: list[_Rows], degree: int) -> bool:
-        """Whether the rows now hold. A nonlinear condition needs another turn."""
+    def lift(self, cell: int, rows: list[_Rows], degree: int, share: float) -> bool:
+        """Whether the rows now hold, at the cost of at most a share of what is left of the budget.
+
+        A nonlinear condition needs another turn.
+        """
         misses = np.concatenate([row.misses for row in rows] or [np.zeros(1)])
         if np.abs(misses).max() <= 1:
             return True
@@ -123,7 +130,7 @@ class _Lifting:
             return False
         step = step.reshape(len(fields), -1) * gains
         squares = self._shares[cell] * np.sum(step**2, 1)
-        if not 2 * squares.sum() <= self._budget - self.squares.sum():
+        if not squares.sum() <= share * (self._budget - self.squares.sum()):
             return False
         self.squares[fields] += squares
         self.coefficients[cell, fields, : len(gains)] += step * self.units[fields, None]
@@ -139,10 +146,12 @@ def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float)
     for panels in problem.boundary:
         waiting[panels.sides[0].cells[panels.applies[:, [*lifting.slots]].any(1)]] = True
     *raises, last = _RAISES[space.dimension]
+    fair = 1 / max(np.count_nonzero(waiting), 2)
     for turn, extra in enumerate([*raises, last, last]):
+        share = fair if turn < len(raises) else 0.5  # a higher degree makes a smaller lift
         degrees = np.where(waiting, space.cell_degrees + extra, 0)
         rows, waiting = lifting.rows(space.partition.by_box(degrees)) if waiting.any() else {}, np.zeros_like(waiting)
         for (cell, _), own in ((key, own) for key, own in rows.items() if degrees[key[0]]):
             chosen = [row for row in own if row.is_essential or turn <= len(raises)]
-            waiting[cell] |= not lifting.lift(cell, chosen, int(degrees[cell]))
+            waiting[cell] |= not lifting.lift(cell, chosen, int(degrees[cell]), share)
     return Lifted(lifting.coefficients, lifting.degrees, float(np.sqrt(lifting.squares.sum())))

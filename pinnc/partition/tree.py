@@ -16,7 +16,7 @@ from pinnc.partition.surfaces import Curved, Plane, Surface, grid, meeting_point
 
 SMALLEST = 1e-8  # of the size of the domain: a box is not refined below this, where round-off would take over
 MOST_BOXES = 400_000  # made at once
-_MOST_BENT = 0.45  # the change of a surface's gradient within a box, against the gradient in its middle
+_MOST_BENT = 0.55  # the change of a surface's gradient from the middle of a box, against its least length there
 _MOST_CURVES = 8  # among which vertices are looked for: the pairs grow as the square
 
 
@@ -118,7 +118,7 @@ class Splitter:
         for surface in box.cuts:
             slopes = surface.gradient(points)
             middle = slopes[len(slopes) // 2]
-            if np.linalg.norm(slopes - middle, axis=1).max() > _MOST_BENT * np.linalg.norm(middle):
+            if np.linalg.norm(slopes - middle, axis=1).max() > _MOST_BENT * np.linalg.norm(slopes, axis=1).min():
                 slopes = slopes.reshape(*[3] * len(box.low), -1)
                 changes = [np.abs(np.diff(slopes, axis=axis)).max() for axis in range(len(box.low))]
                 return self._halving(box, int(np.argmax(changes)))
