@@ -8,6 +8,7 @@ own sides, so this works beside a re-entrant corner and on a part of a side.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ from pinnc.geometry.levels import Array
 from pinnc.graph.calculus import partials
 from pinnc.graph.program import Program
 from pinnc.partition import legendre
-from pinnc.partition.cells import OUTSIDE
+from pinnc.partition.cells import OUTSIDE, Faces
+from pinnc.partition.quadrature import Panels
 
 _RAISES = {1: (0, 0, 0), 2: (0, 4, 9, 16), 3: (0, 2, 5)}  # of the degree, in turn, by dimension
 _SPARE_NODES = 3  # beyond those that fix a polynomial on a side, so that they also show what it misses
@@ -76,8 +78,15 @@ class _Lifting:
             self.form.fields.index(name): names for names in group(tuple(self.form.fields), ties) for name in names
         }
 
-    def rows(self, degrees: Array) -> dict[tuple[int, tuple[str, ...]], list[_Rows]]:
-        """By cell and group of fields, for the cells that have a degree."""
+    def sides(self, degrees: Array) -> Iterator[Faces]:
+        """The boundary of the cells that have a degree."""
+        # On an arc, a polynomial has twice as many zeros as its degree.
+        orders = np.where(degrees > 0, (1 + self.space.is_cut) * degrees + _SPARE_NODES, 0)
+        for faces in self.space.partition.faces(orders).values():
+            yield faces.take((faces.cells[:, 1] == OUTSIDE) & (degrees[faces.cells[:, 0]] > 0))
+
+    def rows(self, groups: Iterable[Faces], degrees: Array) -> dict[tuple[int, tuple[str, ...]], list[_Rows]]:
+        """By cell and group of fields."""
         space, found, sizes = self.space, defaultdict(list), self.space.partition.high - self.space.partition.low
         highest = int(degrees.max(initial=0).clip(self.degrees.max()))
 
@@ -86,12 +95,7 @@ class _Lifting:
             size = legendre.count(space.dimension, highest)
             return space.differentiated(self.coefficients[..., :size], orders, highest)
 
-        # On an arc, a polynomial has twice as many zeros as its degree.
-        orders = np.where(degrees > 0, (1 + space.is_cut) * degrees + _SPARE_NODES, 0)
-        for faces in space.partition.faces(orders).values():
-            faces = faces.take((faces.cells[:, 1] == OUTSIDE) & (degrees[faces.cells[:, 0]] > 0))
-            if not len(faces.cells):
-                continue
+        for faces in (faces for faces in groups if len(faces.cells)):
             samples = space.samples(faces.panels, faces.cells[:, 0], int(degrees[faces.cells[:, 0]].max()))
             state = CellPanels(self.problem.compiled, [samples], self.problem.holds, faces.normals).state(fields)
             applies = conditions_at(self.form, faces.panels.anchors)
@@ -138,6 +142,18 @@ class _Lifting:
         return self.form.is_linear
 
 
+def _lone_vertices(problem: DiscreteProblem) -> Faces:
+    """At a re-entrant corner, the cell that holds the vertex may touch the boundary nowhere else."""
+    partition, dimension = problem.space.partition, problem.space.dimension
+    sharp = partition.sharp_ends
+    corners = np.where(sharp[..., 0], *partition.bounds)[sharp.any(2).all(1) & (dimension == 2)]
+    corners = np.unique(corners, axis=0)
+    cells = partition.locate(corners)
+    is_lone = ~np.isin(cells, np.concatenate([panels.sides[0].cells for panels in problem.boundary]))
+    points, pairs = corners[is_lone, None], np.column_stack([cells, cells])[is_lone]
+    return Faces(Panels(points, np.ones(points.shape[:2])), pairs, 0 * points, 0 * pairs)
+
+
 @np.errstate(all="ignore")
 def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float) -> Lifted:
     """Where not all the conditions of a cell can hold, those on values are tried alone."""
@@ -148,10 +164,14 @@ def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float)
     *raises, last = _RAISES[space.dimension]
     fair = 1 / max(np.count_nonzero(waiting), 2)
     for turn, extra in enumerate([*raises, last, last]):
+        if not waiting.any():
+            break
         share = fair if turn < len(raises) else 0.5  # a higher degree makes a smaller lift
         degrees = np.where(waiting, space.cell_degrees + extra, 0)
-        rows, waiting = lifting.rows(space.partition.by_box(degrees)) if waiting.any() else {}, np.zeros_like(waiting)
+        rows, waiting = lifting.rows(lifting.sides(space.partition.by_box(degrees)), degrees), np.zeros_like(waiting)
         for (cell, _), own in ((key, own) for key, own in rows.items() if degrees[key[0]]):
             chosen = [row for row in own if row.is_essential or turn <= len(raises)]
             waiting[cell] |= not lifting.lift(cell, chosen, int(degrees[cell]), share)
+    for (cell, _), own in lifting.rows([_lone_vertices(problem)], space.cell_degrees).items():
+        lifting.lift(cell, [row for row in own if row.is_essential], int(space.cell_degrees[cell]), 0.5)
     return Lifted(lifting.coefficients, lifting.degrees, float(np.sqrt(lifting.squares.sum())))

@@ -11,7 +11,7 @@ from pinnc.graph.lowering import whole_of
 
 # A pressure beside a jump in the velocity has no mean square. So for multipliers, a cell with less than this share of
 # the domain counts for less than its volume.
-_SPECK = 1e-4
+_SPECK = 1e-7
 
 
 class Norm:

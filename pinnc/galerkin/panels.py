@@ -74,7 +74,7 @@ class Compiled:
 
 
 def lies_on(patches: Sequence[Patch], points: Array) -> Array:
-    return np.any([patch.contains(dict(zip(patch.domain.names, points.T))) for patch in patches], axis=0)
+    return np.any([patch.selects(dict(zip(patch.domain.names, points.T))) for patch in patches], axis=0)
 
 
 def conditions_at(form: Form, points: Array) -> Array:

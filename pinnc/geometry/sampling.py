@@ -79,15 +79,19 @@ class Patch:
 
     def contains(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
         """Whether points lie on the patch or its rim. Absent coordinates are not tested."""
-        result = self.domain.contains(points)
+        return self.domain.contains(points) & self.selects(points)
+
+    def selects(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The same for points that are known to lie in the domain, and far quicker."""
+        result = np.ones(np.broadcast_shapes(*map(np.shape, points.values())), dtype=bool)
         for name, value in self.fixed.items():
             if name in points:
                 result &= np.isclose(points[name], value, rtol=0, atol=1e-9 * self.domain[name].axis.size)
         for factor in self.factors:
-            if set(factor.names) <= set(points) | set(self.fixed):
+            if set(factor.names) <= set(points) | set(self.fixed) and result.any():
                 columns = [np.broadcast_to(points.get(n, self.fixed.get(n, 0)), result.shape) for n in factor.names]
-                rows = np.nan_to_num(np.clip(np.stack(columns, axis=-1), -1e30, 1e30)).reshape(-1, len(columns))
-                result &= factor.contains(rows).reshape(result.shape)
+                rows = np.nan_to_num(np.clip(np.stack(columns, axis=-1)[result], -1e30, 1e30))
+                result[result.copy()] = factor.contains(rows)
         return result
 
     def sample(self, n: int, source: Source) -> Columns:
