@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from pinnc.compiler.probe import rule_columns
 from pinnc.compiler.statements import FAR
@@ -47,10 +48,30 @@ class _Sines:
         return out, None
 
 
+class _DoubleNumbers(TorchFunctionMode):
+    """Makes a tensor of each float in a product or a quotient: the ONNX exporter would round it to single precision."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.mul, Tensor.div):
+            args = [torch.tensor(arg, dtype=torch.float64) if isinstance(arg, float) else arg for arg in args]
+        return func(*args, **kwargs or {})
+
+
+class _Cells:
+    """`Polynomials` with no decision that depends on the points."""
+
+    def __init__(self, polynomials: Polynomials) -> None:
+        self.polynomials = replace(polynomials, is_traced=True)
+
+    def forward(self, *arguments: Any) -> tuple[Jet, None]:
+        with _DoubleNumbers():
+            return self.polynomials.forward(*arguments)
+
+
 def _traceable(kernel: Kernel, backend: Torch) -> Kernel:
     if isinstance(kernel, Modes):
         return cast(Kernel, _Sines(kernel, backend))
-    return replace(kernel, is_traced=True) if isinstance(kernel, Polynomials) else kernel
+    return cast(Kernel, _Cells(kernel)) if isinstance(kernel, Polynomials) else kernel
 
 
 class _FrozenPiece(nn.Module):

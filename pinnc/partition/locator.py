@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -15,11 +15,18 @@ from pinnc.partition.surfaces import Curved, Implicit
 from pinnc.partition.tree import Box, Tree
 
 _NOWHERE = -1e300  # the depth of a point in a box that has no cell
+_ON_WALL = 1e-13  # of the size of the domain: a point this near a wall lies on it, whichever way it was rounded
+_SLENDER = 100  # up to this ratio of its sides, a domain's longest side says how far outside it a point may lie
+_STRIDE = 4  # levels of the tree after which the points that have arrived are set aside
+_AT_ONCE = 2**21  # terms of walls
 
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    """A point is a row of its coordinates, and then the values there of any implicit surfaces."""
+    """A point is a row of its coordinates, and then the values there of any implicit surfaces.
+
+    Where `xp` and `array` are arguments, they are an array library and its constructor.
+    """
 
     bounds: Array  # (2, coordinates)
     axes: Array  # of the split at each node of the tree, root first
@@ -59,62 +66,142 @@ class Locator:
         axes, positions = zip(*((0, 0.0) if isinstance(node, Box) else node.plane for node in nodes))
         return cls(bounds, np.array(axes), np.array(positions), children, candidates, walls)
 
+    def levels(self) -> Iterator[Array]:
+        """The nodes that are split, at each depth in turn."""
+        nodes = np.zeros(1, int)
+        while len(nodes := nodes[self.children[nodes, 0] != nodes]):
+            yield nodes
+            nodes = self.children[nodes].ravel()
+
     @cached_property
     def depth(self) -> int:
-        depth, nodes = 0, np.zeros(1, int)
-        while len(nodes := np.unique(self.children[nodes[self.children[nodes, 0] != nodes]])):
-            depth += 1
-        return depth
+        return sum(1 for _ in self.levels())
 
     @cached_property
-    def _has_walls(self) -> bool:
-        return bool(self.walls.any())
+    def extents(self) -> tuple[Array, Array]:
+        """The lower and the upper corner of each node."""
+        low, high = (np.tile(end, (len(self.axes), 1)) for end in self.bounds)
+        for nodes in self.levels():
+            children, axes = self.children[nodes], self.axes[nodes]
+            low[children], high[children] = low[nodes, None], high[nodes, None]
+            high[children[:, 0], axes] = low[children[:, 1], axes] = self.positions[nodes]
+        return low, high
 
     @cached_property
-    def _nudges(self) -> Array:
-        """A point on the boundary may fall into a box beyond it. One of these steps leads back."""
-        sizes = np.maximum(self.bounds[1] - self.bounds[0], 1e-5 * np.abs(self.bounds[0]))
-        return 2 * TOLERANCE * sizes * np.array(list(product((-1, 1), repeat=len(sizes))))
+    def boxes(self) -> Array:
+        """The node of each cell."""
+        nodes, places = np.nonzero(self.candidates >= 0)
+        return nodes[np.argsort(self.candidates[nodes, places])]
 
-    def _search(self, points: Any, nudge: Array, xp: Any, array: Any) -> tuple[Any, Any]:
-        """The best cell in the box that holds each nudged point, and how far outside it the point lies, negated."""
-        x = points[:, : len(nudge)]
-        axes, positions, children = map(array, (self.axes, self.positions, self.children.ravel()))
-        moved, nodes = x + array(nudge), xp.zeros_like(x[:, 0], dtype=xp.int64)
-        for _ in range(self.depth):
-            along, before = axes[nodes], nodes
-            position = moved[:, 0]
-            for axis in range(1, len(nudge)):
-                position = xp.where(along == axis, moved[:, axis], position)
-            nodes = children[2 * nodes + (position > positions[nodes])]
-            if xp is np and np.array_equal(nodes, before):
-                break
-        cells, y = array(self.candidates)[nodes], x - array(self.bounds.mean(0))
-        depths = xp.where(cells < 0, array(np.float64(_NOWHERE)), array(np.float64(0)))
-        if self._has_walls:
-            squares = (y[:, :, None] * y[:, None]).reshape(-1, len(nudge) ** 2)
-            terms = xp.concatenate([xp.ones_like(y[:, :1]), y, squares, points[:, len(nudge) :]], 1)
-            distances = xp.einsum("pcwt,pt->pcw", array(self.walls)[cells * (cells >= 0)], terms)
-            depths = xp.minimum(depths, xp.amin(distances, 2))
-        return _best(((cells[:, k], depths[:, k]) for k in range(self.candidates.shape[1])), xp)
+    @cached_property
+    def is_cut(self) -> Array:
+        """Of each cell."""
+        return self.walls.any((1, 2))
+
+    @cached_property
+    def _padded_walls(self) -> Array:
+        """With a wall far from every point in place of each row of zeros."""
+        walls = self.walls.copy()
+        walls[~walls.any(2), 0] = -_NOWHERE
+        return walls
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.maximum(self.bounds[1] - self.bounds[0], 1e-5 * np.abs(self.bounds[0]))
+
+    @cached_property
+    def _nudge(self) -> Array:
+        """A point on the boundary may fall into a box beyond it. A step this long along each axis leads back."""
+        return 2 * TOLERANCE * np.minimum(self._sizes.max(), _SLENDER * self._sizes)
+
+    @cached_property
+    def _cores(self) -> tuple[Array, Array]:
+        """Of each node, the part from which no nudge leads into another."""
+        (low, high), (first, last) = self.extents, self.bounds
+        return np.where(low > first, low + self._nudge, -np.inf), np.where(high < last, high - self._nudge, np.inf)
+
+    def terms(self, points: Any, xp: Any = np, array: Callable[[Any], Any] = np.asarray) -> Any:
+        """Those of the walls."""
+        dimension = self.bounds.shape[1]
+        y = points[:, :dimension] - array(self.bounds.mean(0))
+        squares = (y[:, :, None] * y[:, None]).reshape(-1, dimension**2)
+        return xp.concatenate([xp.ones_like(y[:, :1]), y, squares, points[:, dimension:]], 1)
+
+    def _descent(self, x: Any, xp: Any, array: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
+        """A step down the tree, for the points that start at these places of `x` once it is flat."""
+        flat, axes, positions, children = x.reshape(-1), *map(array, (self.axes, self.positions, self.children.ravel()))
+        return lambda starts, nodes: children[2 * nodes + (flat[starts + axes[nodes]] > positions[nodes])]
+
+    def _boxes_at(self, x: Any, xp: Any, array: Callable[[Any], Any]) -> Any:
+        step, found = self._descent(x, xp, array), xp.zeros_like(x[:, 0], dtype=xp.int64)
+        rows = xp.cumsum(xp.ones_like(found), 0) - 1
+        starts, nodes = rows * x.shape[1], found
+        if xp is not np:
+            for _ in range(self.depth):
+                nodes = step(starts, nodes)
+            return nodes
+        while len(rows):
+            for _ in range(_STRIDE):
+                nodes = step(starts, nodes)
+            found[rows] = nodes
+            going = np.flatnonzero(self.children[:, 0][nodes] != nodes)
+            rows, starts, nodes = rows[going], starts[going], nodes[going]
+        return found
+
+    def _within(self, boxes: Any, points: Any, xp: Any, array: Callable[[Any], Any]) -> tuple[Any, Any, Any]:
+        """In several boxes for each point: the best cell, how far outside it the point lies, negated, and whether the
+        point lies on one of its walls.
+        """
+        cells, zero = array(self.candidates)[boxes], array(0.0)
+        depths = xp.where(cells < 0, array(_NOWHERE), zero)
+        if not self.is_cut.any():
+            return cells[..., 0], depths[..., 0], depths[..., 0] > zero
+        margin, terms = _ON_WALL * self._sizes.max(), self.terms(points, xp, array)[:, None, None, None]
+        distances = xp.amin((array(self._padded_walls)[cells * (cells >= 0)] * terms).sum(4), 3)
+        depths = xp.minimum(depths, distances + array(margin))
+        depth, cell, distance = _best(depths, cells, distances, xp=xp)
+        return cell, depth, distance < array(margin)
 
     def cells_of(self, points: Array) -> Array:
-        """A point outside the domain gets any cell."""
-        cells, depths = self._search(points, 0 * self._nudges[0], np, np.asarray)
-        if len(lost := np.flatnonzero(depths < 0)):
-            cells[lost] = self.thoroughly(points[lost], np, np.asarray)
-        return cells
+        """What `thoroughly` gives, in less time. A point outside the domain gets any cell."""
+        x, (low, high) = np.ascontiguousarray(points[:, : len(self._nudge)]), self._cores
+        boxes = self._boxes_at(x, np, np.asarray)
+        cells = self.candidates[:, 0][boxes]
+        is_near = ((x <= low.take(boxes, 0)) | (x >= high.take(boxes, 0))).any(1)
+        step = max(1, _AT_ONCE // (self.candidates.shape[1] * self.walls[0].size * 2 ** len(self._nudge)))
+        for rows in _chunks(~is_near & (self.candidates[:, 1:] >= 0).any(1)[boxes], step):
+            cells[rows] = self._within(boxes[rows, None], points[rows], np, np.asarray)[0][:, 0]
+        for rows in _chunks(is_near, step):
+            cells[rows] = self.thoroughly(points[rows], np, np.asarray)
+        return np.maximum(cells, 0)
 
-    def thoroughly(self, points: Any, xp: Any, array: Any) -> Any:
-        """The same with no decision that depends on the points, so that it can be traced."""
-        nudges = (0 * self._nudges[0], *self._nudges)
-        cells = _best((self._search(points, nudge, xp, array) for nudge in nudges), xp)[0]
+    def thoroughly(self, points: Any, xp: Any, array: Callable[[Any], Any]) -> Any:
+        """With no decision that depends on the points, so that it can be traced.
+
+        Of the cells that meet at a point, one with a side on the boundary is taken, as the conditions hold in that.
+        """
+        dimension = len(self._nudge)
+        signs = np.array([[0] * dimension, *product((-1, 1), repeat=dimension)])
+        moved = points[:, None, :dimension] + array(signs * self._nudge)
+        boxes = self._boxes_at(moved.reshape(-1, dimension), xp, array).reshape(-1, len(signs))
+        cells, depths, is_on_wall = self._within(boxes, points, xp, array)
+        one, zero = array(1.0), array(0.0)
+        are_adjacent = 1.0 * (signs @ signs.T == dimension - 2) * signs.any(1) * signs.any(1)[:, None]
+        is_on_side = xp.where(cells < 0, one, zero) @ array(are_adjacent) > zero
+        ranks = xp.where(is_on_wall | is_on_side, one + one, zero) + xp.where(cells == cells[:, :1], one, zero)
+        cells = _best(xp.where(depths < zero, depths, ranks), cells, xp=xp)[1]
         return cells * (cells >= 0)
 
 
-def _best(found: Any, xp: Any) -> tuple[Any, Any]:
-    """Of pairs of cells and depths, the deepest for each point."""
-    (cells, depths), *others = found
-    for other, depth in others:
-        cells, depths = xp.where(depth > depths, other, cells), xp.maximum(depth, depths)
-    return cells, depths
+def _chunks(mask: Array, step: int) -> Iterator[Array]:
+    rows = np.flatnonzero(mask)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def _best(scores: Any, *others: Any, xp: Any) -> list[Any]:
+    """The entries of each array at the first of the highest scores, along the last axis."""
+    found = [each[..., 0] for each in (scores, *others)]
+    for k in range(1, scores.shape[-1]):
+        is_better = scores[..., k] > found[0]
+        found = [xp.where(is_better, each[..., k], best) for each, best in zip((scores, *others), found)]
+    return found

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,20 @@ from pinnc.partition.locator import Locator
 from pinnc.runtime.channels import Channels, Orders
 from pinnc.runtime.jets import Jet
 
+_WIDEST = 64  # points of one cell that share a copy of its coefficients
+
+
+@cache
+def _places(dimension: int, degree: int) -> np.ndarray:
+    """The number of each product, by its exponents. Past the total degree it is their count."""
+    powers = legendre.exponents(dimension, degree)
+    places = np.full([degree + 1] * dimension, len(powers))
+    places[tuple(powers.T)] = np.arange(len(powers))
+    return places
+
 
 def _like(tensor: Tensor, values: Any) -> Tensor:
-    array = np.array(values)
+    array = np.require(values, requirements=["C", "W"])
     return torch.as_tensor(array, dtype=torch.int64 if array.dtype == int else tensor.dtype, device=tensor.device)
 
 
@@ -34,11 +46,16 @@ class Polynomials:
     frames: np.ndarray
     degrees: np.ndarray
     outputs: int
-    is_traced: bool = False  # then no decision may depend on the points, and every degree is evaluated at all of them
+    is_traced: bool = False  # then no decision may depend on the points, and all get the highest degree
 
     @cached_property
     def _counts(self) -> np.ndarray:
         return np.array([legendre.count(self.centres.shape[1], degree) for degree in self.degrees.tolist()])
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """Of the weights of each cell."""
+        return self.outputs * (np.cumsum(self._counts) - self._counts)
 
     @property
     def units(self) -> int:
@@ -51,49 +68,62 @@ class Polynomials:
     def footprint(self, channels: Channels, taped: bool) -> int:
         return len(channels) * self.outputs
 
-    @cached_property
-    def _groups(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """By degree: its cells, and where their weights are."""
-        starts, groups = self.outputs * (np.cumsum(self._counts) - self._counts), {}
-        for degree in np.unique(self.degrees).tolist():
-            cells = np.flatnonzero(self.degrees == degree)
-            places = starts[cells, None] + np.arange(self.outputs * self._counts[cells[0]])
-            groups[degree] = cells, places.reshape(len(cells), self.outputs, -1)
-        return groups
+    def _coefficients(self, weights: Tensor, cells: Tensor, degree: int, derivatives: Sequence[Orders]) -> Tensor:
+        """Of shape (cells, derivatives * outputs, products). Those beyond the degree of a cell are zero."""
+        array, dimension = partial(_like, weights), self.centres.shape[1]
+        counts, products = array(self._counts)[cells][:, None, None], array(np.arange(legendre.count(dimension, degree)))
+        starts = array(self._starts)[cells][:, None, None] + counts * array(np.arange(self.outputs))[:, None]
+        is_own = products < counts
+        own, found = torch.where(is_own, weights[(starts + products) * is_own], array(0.0)), []
+        for orders in derivatives:
+            found.append(own)
+            for axis in (axis for axis, order in enumerate(orders) for _ in range(order)):
+                slopes = array(legendre.slopes(dimension, degree).mT)
+                found[-1] = legendre.along(found[-1], array(self.frames)[cells], axis, slopes)
+        return torch.cat(found, 1)
 
-    def _members(self, points: Tensor, array: Callable[[Any], Tensor]) -> Iterator[tuple[int, Any, Tensor]]:
-        """For each degree: its points, as a mask if traced and else by number, and the places of their cells in it."""
-        slots = np.zeros(len(self.degrees), int)
-        for cells, _ in self._groups.values():
-            slots[cells] = np.arange(len(cells))
-        if self.is_traced:
-            found = self.locator.thoroughly(points.detach(), torch, array)
-            for degree in self._groups:
-                is_own = array(self.degrees)[found] == degree
-                yield degree, is_own, array(slots)[found] * is_own
-            return
-        cells = self.locator.cells_of(points.detach().cpu().numpy())
-        for degree in self._groups:
-            if len(rows := np.flatnonzero(self.degrees[cells] == degree)):
-                yield degree, array(rows), array(slots[cells[rows]])
+    def _sums(self, coefficients: Tensor, cells: Tensor, x: Tensor, degree: int) -> Tensor:
+        """At rows of points that each lie in one cell: (rows, points, polynomials).
+
+        Summing along one axis after another spares making every product at every point.
+        """
+        array, dimension = partial(_like, x), self.centres.shape[1]
+        local = (x - array(self.centres)[cells][:, None]) @ array(self.frames)[cells]
+        along = legendre.values(local.permute(2, 0, 1)[..., None], degree, torch)
+        places = _places(dimension, degree)
+        cube = torch.cat([coefficients, torch.zeros_like(coefficients[..., :1])], 2)[..., array(places)]
+        sums = along[-1] @ cube.flatten(1, -2).mT
+        for axis in reversed(range(dimension - 1)):
+            sums = (sums.unflatten(2, (-1, degree + 1)) * along[axis][:, :, None]).sum(3)
+        return sums
 
     def _values(self, weights: Tensor, points: Tensor, derivatives: Sequence[Orders]) -> Tensor:
         """Of shape (points, derivatives * outputs)."""
-        array, dimension = partial(_like, weights), self.centres.shape[1]
-        found = torch.zeros_like(points[:, :1]).repeat(1, len(derivatives) * self.outputs)
-        for degree, rows, slots in self._members(points, array):
-            cells, places = self._groups[degree]
-            frames, slopes, coefficients = array(self.frames[cells]), array(legendre.slopes(dimension, degree).mT), []
-            for orders in derivatives:
-                coefficients.append(weights[array(places)])
-                for axis in (axis for axis, order in enumerate(orders) for _ in range(order)):
-                    coefficients[-1] = legendre.along(coefficients[-1], frames, axis, slopes)
-            offsets = (points if self.is_traced else points[rows])[:, :dimension] - array(self.centres[cells])[slots]
-            local = (offsets[:, :, None] * frames[slots]).sum(1)
-            products = legendre.values(local * rows[:, None] if self.is_traced else local, degree, torch)
-            values = (torch.cat(coefficients, 1)[slots] * products[:, None]).sum(2)
-            found = torch.where(rows[:, None], values, found) if self.is_traced else found.index_copy(0, rows, values)
-        return found
+        array, x = partial(_like, weights), points[:, : self.centres.shape[1]]
+        if self.is_traced:
+            cells, degree = self.locator.thoroughly(points.detach(), torch, array), int(self.degrees.max())
+            return self._sums(self._coefficients(weights, cells, degree, derivatives), cells, x[:, None], degree)[:, 0]
+        owners = self.locator.cells_of(points.detach().cpu().numpy())
+        found, places, start = [x.new_zeros(0, len(derivatives) * self.outputs)], np.empty(len(x), int), 0
+        for degree, cells, rows in self._batches(owners):
+            coefficients = self._coefficients(weights, array(cells), degree, derivatives)
+            found.append(self._sums(coefficients, array(cells), x[array(rows)], degree).flatten(0, 1))
+            places[rows.ravel()], start = start + np.arange(rows.size), start + rows.size
+        return torch.cat(found)[array(places)]
+
+    def _batches(self, owners: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """A degree, some cells of it, and for each a row of its points. A short row repeats its last point."""
+        order = np.argsort(owners)
+        firsts = np.flatnonzero(np.diff(owners[order], prepend=-1))
+        cells, counts = owners[order[firsts]], np.diff(firsts, append=len(order))
+        for degree in np.unique(self.degrees[cells]).tolist():
+            own = np.flatnonzero(self.degrees[cells] == degree)
+            width = min(_WIDEST, math.ceil(counts[own].mean()))
+            shares = -(-counts[own] // width)
+            runs = np.repeat(own, shares)
+            offsets = width * (np.arange(len(runs)) - np.repeat(np.cumsum(shares) - shares, shares))
+            rows = order[firsts[runs, None] + np.minimum(offsets[:, None] + np.arange(width), counts[runs, None] - 1)]
+            yield degree, cells[runs], rows
 
     def forward(
         self, weights: Tensor, channels: Channels, inputs: Jet, wanted: Collection[int], taped: bool
