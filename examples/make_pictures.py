@@ -31,7 +31,10 @@ EXPRESSIONS = {
     "heat": ("u",),
     "wave": ("u",),
     "hot_end": ("T",),
+    "notched_bar": ("von_mises",),
+    "pebble": ("u", "p"),
 }
+WITH_CELLS = ("chip", "notched_bar", "pebble", "l_shape")
 
 
 def solve(name: str, **options: object) -> pinnc.Solution:
@@ -63,7 +66,8 @@ def hot_edge_no_data() -> Figure:
 def draw(name: str) -> None:
     """A palette of few colours keeps the file small."""
     special = {picture.__name__: picture for picture in (projectile_fit, hot_edge_no_data)}
-    figure = special[name]() if name in special else solve(name).plot(*EXPRESSIONS.get(name, ()))
+    show = "solution,cells" if name in WITH_CELLS else None
+    figure = special[name]() if name in special else solve(name).plot(*EXPRESSIONS.get(name, ()), show=show)
     figure.savefig(stream := io.BytesIO(), format="png", dpi=72, bbox_inches="tight")
     pyplot.close(figure)
     picture = Image.open(stream).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from pinnc.compiler.driver import plan_system
+from pinnc.compiler.plan import Plan
 from pinnc.errors import PinncError
 from pinnc.frontend.printing import latex, to_text
+from pinnc.reports import cells
 from pinnc.reports.formulas import trial_lines
 from pinnc.reports.layout import joined, with_error
 from pinnc.reports.outcome import error_text, report, true_errors
 from pinnc.system import System
+from pinnc.training.options import Options
 
 if TYPE_CHECKING:
     from pinnc.solution import BaseSolution
@@ -41,10 +43,15 @@ def problem_latex(system: System) -> str:
 
 def problem_html(system: System) -> str:
     """A problem that cannot be compiled is still shown, with the reason."""
+    from pinnc.reports.schedule import schedule_of
+
     text = to_text(system)[0].splitlines()
     setting = [line for line in text if line.partition(" ")[0] in _SETTING]
     try:
-        ending = "<b>Trial function</b>" + _verbatim(trial_lines(plan_system(system).ansatz, most=12))
+        schedule = schedule_of(system, Options())
+        first = schedule.first
+        trial = trial_lines(first.ansatz, most=12) if isinstance(first, Plan) else cells.trial_lines(first)
+        ending = f"<b>Trial function</b>{_verbatim(trial)}<b>Training</b>{_verbatim(schedule.lines)}"
     except PinncError as error:
         ending = "<b>It cannot be solved as it stands</b>" + _verbatim(str(error).splitlines())
     return f"<div>{_verbatim(setting)}<div>{escape(problem_latex(system))}</div>{ending}</div>"

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from pinnc.graph.nodes import read
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.initial import perceptrons
 from pinnc.runtime.weights import Weights
+from pinnc.solution.cells import cells_of
 from pinnc.training.result import Piece, Pieces, Result
 
 
@@ -54,5 +57,46 @@ def untrained():
         step, *spread = torch.from_numpy(0.1 * rng.standard_normal((3, len(weights))))
         piece = Piece(ansatz, weights.moved(step), torch.stack(spread))
         return pinnc.Solution(system, Result(Pieces((piece,)), False, {"u": np.inf}, "it was not trained"))
+
+    return make
+
+
+ON_CELLS = {
+    "line": "domain x in [0, 1]; let k = 4 if x < 0.3 else 1; (k*u')' = 0; u(0) = 0; u(1) = 0.775",
+    "bend": "domain (x, y) in rectangle([-1, 1], [-1, 1]) - rectangle([0, 1], [0, 1]); -lap(u) = 1; u = 0 on boundary",
+    # In the next three the flux is (1, 0) everywhere.
+    "wedge": """
+        shape hole = disk([0.25, 0.1], 0.05)
+        domain (x, y) in polygon([0, 0], [2, 0], [0, 0.3]) - hole
+        let k = 4 if x < 0.5 else 1
+        div(k*grad(u)) = 0
+        u = (x/4 if x < 0.5 else x - 0.375) on boundary
+    """,
+    "blob": """
+        domain x in [-1, 1], y in [-1, 1] where x^4 + y^4 < 0.9
+        let k = 1, source = 3 if x^2 + y^2 < 0.25 else 0
+        lap(u) + source*(u - x) = 0
+        u = x on boundary
+    """,
+    "block": """
+        domain x in [0, 1], y in [0, 1], z in [0, 1]
+        let k = 4 if x <= 0.5 else 1
+        div(k*grad(u)) = 0
+        u = (x/4 if x < 0.5 else x - 0.375) on boundary
+    """,
+}
+
+
+@pytest.fixture(scope="session")
+def on_cells(tmp_path_factory):
+    """Small solutions on cells by name, as they come back from their files."""
+
+    @functools.cache
+    def make(name):
+        path = tmp_path_factory.mktemp("cells") / f"{name}.pinn"
+        pinnc.solve(ON_CELLS[name], tol=1e-5).save(path)
+        solution = pinnc.load(path)
+        assert cells_of(solution.result.solution)
+        return solution
 
     return make

@@ -33,12 +33,12 @@ class Function(NamedTuple):
 
 
 class Evaluator:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, most_work: int = limits.WORK) -> None:
         self.scope = scope
         self.locals: dict[str, sp.Symbol] = {}  # parameters of a let, and bound variables
         self.resolving: list[str] = []
         self.depth = 0
-        self.work = 0
+        self.work, self.most_work = 0, most_work
 
     @contextmanager
     def inside(self, node: Node) -> Iterator[None]:
@@ -75,7 +75,7 @@ class Evaluator:
             value = getattr(self, f"_{node.kind}")(node)
             self.work += sum(outline(algebra.checked(part)).size for part in components(value))
             limits.require(
-                self.work, limits.WORK, "the size of the problem, with its lets substituted,", "Simplify it."
+                self.work, self.most_work, "the size of the problem, with its lets substituted,", "Simplify it."
             )
             return value
 

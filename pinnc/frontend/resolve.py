@@ -10,6 +10,7 @@ from typing import Any
 
 import sympy as sp
 
+from pinnc import limits
 from pinnc.errors import ProblemError, Source, Unsupported, blamed_on_first
 from pinnc.frontend import declarations, places, values
 from pinnc.frontend.declarations import entries, range_names
@@ -25,7 +26,13 @@ from pinnc.system import Equation, Guess, System, Unknown
 
 
 def resolve(
-    statements: Sequence[Node], *, file: str, folder: Path | None, let: Mapping[str, Node], data: Mapping[str, Any]
+    statements: Sequence[Node],
+    *,
+    file: str,
+    folder: Path | None,
+    let: Mapping[str, Node],
+    data: Mapping[str, Any],
+    most_work: int = limits.WORK,
 ) -> System:
     start = statements[0].source if statements and statements[0].source else Source(file, 1)
     scope = Scope()
@@ -34,7 +41,7 @@ def resolve(
     added = declarations.override(scope, let)
     fields = declarations.declare_fields(scope, statements, start)
 
-    evaluator = Evaluator(scope)
+    evaluator = Evaluator(scope, most_work)
     definitions = tuple(evaluator.definition(name) for name in scope.named("let"))
     shapes = tuple((name, places.named_shape(evaluator, name)) for name in scope.named("shape"))
     domain = _domain(evaluator, statements)

@@ -60,11 +60,11 @@ class _KeepEnds:
 
 
 class _Reader:
-    def __init__(self, text: str, file: str) -> None:
+    def __init__(self, text: str, file: str, most: int = limits.TEXT) -> None:
         if not isinstance(text, str):
             raise ParseError(f"expected text, not {type(text).__name__}", "Pass a str.")
         with located(Source(file, 1)):
-            limits.require(len(text), limits.TEXT, "the count of characters", "Put long lists of numbers in a table.")
+            limits.require(len(text), most, "the count of characters", "Put long lists of numbers in a table.")
         self.text = re.sub(r"\r\n?", "\n", text)
         self.lines = self.text.split("\n")
         self.file = file
@@ -204,8 +204,9 @@ def _number(text: str) -> sp.Expr:
     return value * sp.I if text.endswith("j") else value
 
 
-def read_statements(text: str, file: str) -> list[Node]:
-    reader = _Reader(text, file)
+def read_statements(text: str, file: str, most: int = limits.TEXT) -> list[Node]:
+    """`most` limits the characters."""
+    reader = _Reader(text, file, most)
     return [reader.tree(tokens) for tokens in reader.statements()]
 
 

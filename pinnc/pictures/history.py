@@ -29,6 +29,7 @@ def _finish(axes: Axes, title: str) -> None:
 
 
 def _draw_errors(history: Sequence[Progress], axes: Axes) -> None:
+    history = [*{entry.step: entry for entry in history}.values()]  # an estimate repeats the step that it judges
     steps = np.array([entry.step for entry in history])
     losses = np.array([entry.loss for entry in history], dtype=float)
     errors = np.array([entry.error_estimate for entry in history], dtype=float)

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
@@ -86,7 +87,7 @@ def paint(axes: Axes, part: Slice, colours: ScalarMappable) -> Triangulation:
     return triangles
 
 
-def furnish(axes: Axes, title: str, view: View, colours: ScalarMappable, values: np.ndarray) -> None:
+def furnish(axes: Axes, title: str, view: View, colours: ScalarMappable, values: np.ndarray) -> Colorbar:
     """The axes, the title and the colour bar."""
     domain, names, (low, high) = view.domain, axes_of(view), colours.get_clim()
     margin = 0.02 if domain.regions or domain.test is not None else 0.0
@@ -101,9 +102,10 @@ def furnish(axes: Axes, title: str, view: View, colours: ScalarMappable, values:
     thickness = 0.045 / (aspect or 1) ** (1 if (aspect or 1) < 1 else 0.5)
     place = axes.inset_axes((1 + 0.7 * thickness, 0, thickness, 1))  # as tall as the shape, whatever its aspect
     beyond = int(np.any(values < low)) + 2 * int(np.any(values > high))
-    axes.figure.colorbar(colours, cax=place, extend=("neither", "min", "max", "both")[beyond])
+    bar = axes.figure.colorbar(colours, cax=place, extend=("neither", "min", "max", "both")[beyond])
     place.ticklabel_format(axis="y", scilimits=(-3, 6))
     place.yaxis.set_offset_position("left")
+    return bar
 
 
 def _draw_map(subject: Subject, part: Slice, colours: ScalarMappable, axes: Axes) -> None:

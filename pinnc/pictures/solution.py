@@ -16,16 +16,18 @@ from pinnc.geometry.domain import Domain
 from pinnc.pictures import subjects
 from pinnc.pictures.animation import animate, swept
 from pinnc.pictures.canvas import Panel, Path, check_output, compose, save
+from pinnc.pictures.cells import cell_panels
 from pinnc.pictures.curves import comparable, draw_curves, draw_family, titled
 from pinnc.pictures.history import equality, history_panels
 from pinnc.pictures.maps import map_panels
 from pinnc.pictures.subjects import Subject
 from pinnc.reports.layout import with_error
 from pinnc.solution import Solution
+from pinnc.solution.cells import cells_of
 from pinnc.solution.points import one_point
 from pinnc.solution.views import View, framed, ranked, view_of
 
-PARTS = ("solution", "error", "residual", "history")
+PARTS = ("solution", "error", "residual", "cells", "history")
 _MOST_UNKNOWNS = 24  # in the heading
 _MOST_SERIES = 3  # rows of slices for one subject
 
@@ -39,7 +41,7 @@ def plot_solution(
 ) -> Figure:
     """Draw expressions, by default the fields and the unknown functions, and write the picture to `path` if given.
 
-    `at` fixes coordinates. `show` is any of "solution", "error", "residual" and "history", or "all".
+    `at` fixes coordinates. `show` is any of "solution", "error", "residual", "cells" and "history", or "all".
     """
     extension = None if path is None else check_output(path, solution.system)
     parts, domain = _parts(solution, show, bool(expressions)), framed(solution)
@@ -54,6 +56,11 @@ def plot_solution(
     if path is not None and extension == "gif" and (name := swept(domain, drawn, fixed)):
         return animate(domain, drawn, fixed, name, path, heading)
     groups = [group for group in _groups(domain, drawn, fixed) if group]
+    groups += (
+        [cell_panels(cells, domain, fixed)]
+        if "cells" in parts and (cells := cells_of(solution.result.solution))
+        else []
+    )
     groups += [[panel] for panel in history_panels(solution)] if "history" in parts else []
     return save(compose(groups, path, heading), path)
 
@@ -67,6 +74,9 @@ def _parts(solution: Solution, show: str | Iterable[str] | None, has_expressions
             raise OptionError(f"cannot show {part!r}", f"Choose among {', '.join(PARTS)} and all.")
     if "error" in parts and not solution.system.exact:
         raise OptionError("the error needs an `exact` line in the problem", "Add one, or show the residual.")
+    if "cells" in parts and not cells_of(solution.result.solution):
+        remedy = "Show another part. `pinnc explain` says when cells are used, and why not."
+        raise OptionError("this solution has no cells: it is made of networks on the whole domain", remedy)
     return PARTS if "all" in parts else parts
 
 

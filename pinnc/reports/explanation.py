@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
+from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.spectrum import window
-from pinnc.compiler.driver import plan_system
+from pinnc.compiler.form.form import Form
 from pinnc.compiler.plan import Plan
-from pinnc.compiler.statements import Statement
+from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.axes import axis_of
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.frontend.printing import expression_text
+from pinnc.geometry.domain import Domain
+from pinnc.reports import cells
 from pinnc.reports.formulas import trial_lines
 from pinnc.reports.layout import joined, listed, section, table
 from pinnc.reports.reading import by_line, quoted, readings, remarks
 from pinnc.system import System
 from pinnc.training.options import Options
 
+if TYPE_CHECKING:
+    from pinnc.galerkin.space import Space
 
-def _coordinates(plan: Plan) -> Iterator[tuple[str, str, str]]:
-    scales, domain = plan.scales, plan.problem.domain
+
+def _coordinates(domain: Domain, scales: Scales) -> Iterator[tuple[str, str, str]]:
     shaped = {name for region in domain.regions for name in region.names}
     for coordinate in domain.coordinates:
         name, facts = coordinate.name, []
@@ -36,11 +42,11 @@ def _coordinates(plan: Plan) -> Iterator[tuple[str, str, str]]:
         yield f"{name} in [{coordinate.low:g}, {coordinate.high:g}]", role, "; ".join(facts)
 
 
-def _quantities(plan: Plan) -> Iterator[tuple[str, str, str]]:
-    for name, quantity in plan.problem.quantities.items():
+def _quantities(problem: Lowered, scales: Scales) -> Iterator[tuple[str, str, str]]:
+    for name, quantity in problem.quantities.items():
         head = name + f"({', '.join(quantity.arguments)})" * bool(quantity.arguments)
-        offset = plan.scales.offsets.get(name) if quantity.is_field else None
-        size = f"size {plan.scales.sizes[name]:.3g}" + f" about {offset or 0:.6g}" * bool(offset)
+        offset = scales.offsets.get(name) if quantity.is_field else None
+        size = f"size {scales.sizes[name]:.3g}" + f" about {offset or 0:.6g}" * bool(offset)
         yield head, "field" if quantity.is_field else "unknown", size
 
 
@@ -54,11 +60,11 @@ def _verdict(plan: Plan, statement: Statement) -> str:
     return "hard: the trial function is shifted to meet it"
 
 
-def _conditions(plan: Plan) -> Iterator[tuple[str, ...]]:
-    for source, statements in by_line(plan.problem.conditions).items():
+def _conditions(verdicts: Mapping[Statement, str]) -> Iterator[tuple[str, ...]]:
+    for source, statements in by_line(verdicts).items():
         places: dict[str, list[str]] = {}
         for statement in statements:
-            places.setdefault(_verdict(plan, statement), []).append(statement.patch.describe())
+            places.setdefault(verdicts[statement], []).append(statement.patch.describe())
         for verdict, where in places.items():
             yield *quoted(source), verdict + f" (on {listed(where)})" * (len(places) > 1)
 
@@ -75,22 +81,40 @@ def _guesses(system: System) -> Iterator[str]:
     return (f"{name} starts at {expression_text(value, system)}" for name, value in (*fields, *unknowns))
 
 
-def explain(system: System, options: Options) -> str:
-    plan = plan_system(system)
-    from pinnc.training.strategy import describe
+def _on_whole_domain(plan: Plan) -> list[str]:
+    verdicts = {statement: _verdict(plan, statement) for statement in plan.problem.conditions}
+    return [
+        *section("Terms added where the solution is not smooth", (f"{t.field}: {t.description}" for t in plan.local)),
+        *section("Trial function", trial_lines(plan.ansatz)),
+        *section("Conditions (hard ones hold exactly, soft ones by a penalty)", table(_conditions(verdicts))),
+    ]
 
+
+def _on_cells(space: Space, form: Form) -> list[str]:
+    conditions = [*table(_conditions(cells.verdicts(form))), *cells.exceptions(form)]
+    return [
+        *section("First partition", cells.partition_lines(space)),
+        *section("Trial function on cells", cells.trial_lines(form)),
+        *section("Equations on cells, and the field whose polynomials test each", table(cells.pairs(form))),
+        *section("Conditions on cells (hard ones hold exactly, weak ones as closely as the equations)", conditions),
+    ]
+
+
+def explain(system: System, options: Options) -> str:
+    from pinnc.reports.schedule import schedule_of
+
+    schedule = schedule_of(system, options)
+    plan, start, first = schedule.plan, schedule.start, schedule.first
+    problem, scales = first.problem, first.scales
     return joined(
         [
-            *section("Read as", readings(plan.problem)),
+            *section("Read as", readings(problem)),
             *section("Data", table(_data(system))),
             *section("First guesses", _guesses(system)),
-            *section("Scales", table([*_coordinates(plan), *_quantities(plan)])),
-            *section(
-                "Terms added where the solution is not smooth", (f"{t.field}: {t.description}" for t in plan.local)
-            ),
-            *section("Trial function", trial_lines(plan.ansatz)),
-            *section("Conditions (hard ones hold exactly, soft ones by a penalty)", table(_conditions(plan))),
-            *section("Training", describe(system, plan, options)),
-            *section("Notes", dict.fromkeys([*remarks(system), *plan.notes])),
+            *section("Scales", table([*_coordinates(problem.domain, scales), *_quantities(problem, scales)])),
+            *section("Training", schedule.lines),
+            *(_on_whole_domain(plan) if plan else ()),
+            *(_on_cells(*start) if start else ()),
+            *section("Notes", dict.fromkeys([*remarks(system), *(plan.notes if plan else problem.notes)])),
         ]
     )

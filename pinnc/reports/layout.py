@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from pinnc.errors import excerpt
 
@@ -36,6 +36,12 @@ def listed(items: Iterable[str], most: int = 6) -> str:
     return "; ".join(
         distinct if len(distinct) <= most else [*distinct[: most - 1], f"and {len(distinct) - most + 1} more"]
     )
+
+
+def counted(degrees: Collection[int]) -> str:
+    """Cells, from the degree of each."""
+    least, most = min(degrees), max(degrees)
+    return f"{len(degrees):,} cell{'s' * (len(degrees) != 1)} of degree {least}" + f" to {most}" * int(most > least)
 
 
 def with_error(value: float, stderr: float | None) -> str:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from pinnc.compiler.lowering import lower_lines
 from pinnc.errors import PinncError
-from pinnc.reports.layout import joined, section, table, with_error
+from pinnc.reports.layout import counted, joined, section, table, with_error
 from pinnc.reports.reading import readings, remarks
+from pinnc.solution.cells import cells_of
 
 if TYPE_CHECKING:
     from pinnc.solution import Solution
@@ -97,6 +98,8 @@ def report(solution: Solution) -> str:
         steps = result.history[-1].step
         effort += f", {steps:,} step" + "s" * (steps != 1)
     effort += f", {sum(len(piece.weights) for piece in result.solution.pieces):,} weights"
+    if cells := cells_of(result.solution):
+        effort += f" in {counted(cells.degrees)}"
     if result.solution.joints:
         effort += f" in {len(result.solution.pieces)} pieces along {result.solution.axis}"
     verdict = "Converged" if result.converged else "Not converged"
@@ -118,6 +121,7 @@ def summary(solution: Solution) -> dict[str, Any]:
     """The report as plain data."""
     result, (true, _) = solution.result, true_errors(solution)
     bounds, stated = bounds_reached(solution), any(misfit.is_stated for misfit in result.misfits)
+    cells = cells_of(result.solution)
     return {
         "converged": bool(result.converged),
         "error_estimate": result.error_estimate,
@@ -134,6 +138,8 @@ def summary(solution: Solution) -> dict[str, Any]:
         "misfits": [asdict(misfit) for misfit in result.misfits],
         "steps": result.history[-1].step if result.history else 0,
         "weights": sum(len(piece.weights) for piece in result.solution.pieces),
+        "cells": cells
+        and {"count": len(cells.degrees), "degrees": [int(cells.degrees.min()), int(cells.degrees.max())]},
         "cause": result.cause,
         "remedy": result.remedy,
         "lines": readings(lower_lines(solution.system)),

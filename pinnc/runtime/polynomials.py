@@ -71,7 +71,10 @@ class Polynomials:
     def _coefficients(self, weights: Tensor, cells: Tensor, degree: int, derivatives: Sequence[Orders]) -> Tensor:
         """Of shape (cells, derivatives * outputs, products). Those beyond the degree of a cell are zero."""
         array, dimension = partial(_like, weights), self.centres.shape[1]
-        counts, products = array(self._counts)[cells][:, None, None], array(np.arange(legendre.count(dimension, degree)))
+        counts, products = (
+            array(self._counts)[cells][:, None, None],
+            array(np.arange(legendre.count(dimension, degree))),
+        )
         starts = array(self._starts)[cells][:, None, None] + counts * array(np.arange(self.outputs))[:, None]
         is_own = products < counts
         own, found = torch.where(is_own, weights[(starts + products) * is_own], array(0.0)), []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from pinnc.compiler.numeric.evaluation import VALUES_AT_ONCE, OutOfRange
 from pinnc.compiler.numeric.integration import Integration
 from pinnc.errors import Unsupported
 from pinnc.graph.integrals import normal
+from pinnc.graph.nodes import Node, reads
 from pinnc.graph.pairs import Pair
+from pinnc.solution.cells import known_tests, off_interfaces
 from pinnc.solution.fields import Fields
+from pinnc.solution.integrals import integrated
 from pinnc.solution.points import Columns, PointError, checked, normals, spell
 from pinnc.training.options import PASS
 
@@ -33,7 +37,24 @@ class Expression:
         self._has_normal = any(normal(name).name in variables for name in domain.space)
         needed = variables | set(domain.space if self._has_normal else ())
         self.coordinates = tuple(name for name in domain.names if name in needed)  # on which the value depends
-        self._integration = Integration(roots, fields, min(max(_FINE, accuracy), _COARSE))
+        self._roots, self._tolerance = roots, min(max(_FINE, accuracy), _COARSE)
+
+    @cached_property
+    def _compiled(self) -> tuple[Integration, float]:
+        """With the uncertainty of the integrals that were found once and for all."""
+        roots, fields, uncertainty = self._roots, self._fields, 0.0
+        if fields.cells and fields.variants == 1:
+            roots, uncertainty = integrated(roots, fields.cells, fields, self._tolerance)
+        return Integration(roots, fields, self._tolerance), uncertainty
+
+    @cached_property
+    def _interfaces(self) -> list[Node]:
+        """The tests, if cells might give a derivative from the other side of one."""
+        names = self._fields.domain.names
+        has_slopes = any(any(leaf.orders) for leaf in reads(*self._roots))
+        return (
+            known_tests(self._roots, names) if self._fields.cells and has_slopes and self.coordinates == names else []
+        )
 
     def __call__(self, /, **given: Any) -> Any:
         points = checked(given, self.coordinates, self._fields.domain)
@@ -41,10 +62,11 @@ class Expression:
         flat = {name: points[name].ravel() for name in self.coordinates}
         if self._has_normal:
             flat |= normals(flat, self._fields.domain)
+        flat = off_interfaces(self._interfaces, flat, self._fields.domain)
         rows = where = np.arange(math.prod(shape))
         if not flat:
             rows, where = rows[:1], np.zeros_like(rows)
-        elif self._integration.integrals:  # it is dear, and a grid repeats the coordinates that it depends on
+        elif self._compiled[0].integrals:  # it is dear, and a grid repeats the coordinates that it depends on
             _, rows, where = np.unique(np.column_stack([*flat.values()]), True, True, axis=0)
         try:
             parts = self._settled(flat, rows)
@@ -58,9 +80,10 @@ class Expression:
         return values[0] if len(self.components) == 1 else values
 
     def _settled(self, points: Columns, rows: np.ndarray) -> np.ndarray:
-        step, parts, uncertainty = max(1, VALUES_AT_ONCE // self._fields.variants), [], 0.0
+        step, parts = max(1, VALUES_AT_ONCE // self._fields.variants), []
+        integration, uncertainty = self._compiled
         for start in range(0, max(1, len(rows)), step):
-            variants, uncertainties = self._integration(points, rows[start : start + step])
+            variants, uncertainties = integration(points, rows[start : start + step])
             parts.append(self._fields.summary(variants))
             uncertainty = uncertainties.max(initial=uncertainty)
         cause = "its integrand has a jump, a peak or a singularity that no rule follows, or a tail that does not vanish"

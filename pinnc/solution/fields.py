@@ -10,6 +10,7 @@ import numpy as np
 from pinnc.compiler.numeric.evaluation import Derivative
 from pinnc.geometry.domain import Domain
 from pinnc.runtime.weights import Weights
+from pinnc.solution.cells import cells_of
 from pinnc.solution.points import Columns, check_bounded, check_horizon
 from pinnc.training.fields import TrainedFields
 from pinnc.training.result import Piece, Pieces
@@ -31,7 +32,7 @@ class Fields(TrainedFields):
 
     def __init__(self, pieces: Pieces, domain: Domain, order: int, varied: bool = False) -> None:
         super().__init__(pieces, domain, order)
-        self.varied = varied
+        self.varied, self.cells = varied, cells_of(pieces)
         if changes := varied and max(len(() if piece.spread is None else piece.spread) for piece in pieces.pieces):
             self.variants, self._weights = 2 * changes, [_variants(piece, changes) for piece in pieces.pieces]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 import numpy as np
 import torch
 
@@ -17,6 +19,8 @@ from pinnc.solution.archive import Arrays
 from pinnc.training.options import CHOICES
 
 _MOST_DEGREE = {1: 64, 2: 32, 3: 16}  # by dimension: the tables of a higher one would be far larger than any file
+_MOST_DEPTH = 1000  # of the tree: halving each of three axes down to round-off takes about 150 levels
+_MOST_WALLS = 2**17  # of the cells in a box together: 62 surfaces, the most that the signs of a cell hold, make fewer
 
 
 def write_kernel(kernel: Kernel, arrays: Arrays) -> schema.Kernel:
@@ -59,7 +63,10 @@ def read_kernel(saved: schema.Kernel, arrays: Arrays) -> Kernel:
             )
             bounds, positions, walls = map(arrays.take, (cells.bounds, cells.positions, cells.walls))
             locator = Locator(bounds, axes, positions, children, candidates, walls)
-            return Polynomials(locator, arrays.take(cells.centres), arrays.take(cells.frames), degrees, cells.outputs)
+            kernel = Polynomials(locator, arrays.take(cells.centres), arrays.take(cells.frames), degrees, cells.outputs)
+            if not _are_sound(kernel):
+                raise ValueError("the cells are not a partition")
+            return kernel
 
 
 def _whole(values: np.ndarray) -> np.ndarray:
@@ -68,23 +75,40 @@ def _whole(values: np.ndarray) -> np.ndarray:
     return values.astype(int)
 
 
-def _cells_fit(kernel: Polynomials, inputs: int) -> bool:
+def _is_permutation(values: np.ndarray, count: int) -> bool:
+    return np.array_equal(np.sort(values, None), np.arange(count))
+
+
+def _are_sound(kernel: Polynomials) -> bool:
+    """Whether a search ends soon, at a cell whose tables are small. Nothing else may be asked of a kernel before."""
     locator, (cells, dimension) = kernel.locator, kernel.centres.shape
-    nodes, own = len(locator.axes), np.arange(len(locator.axes))[:, None]
+    (nodes, most), (_, walls, _) = locator.candidates.shape, locator.walls.shape
     shapes = (
         (locator.bounds.shape, (2, dimension)),
         ((locator.axes.shape, locator.positions.shape, locator.children.shape), ((nodes,), (nodes,), (nodes, 2))),
-        ((locator.candidates.shape[:-1], locator.walls.shape[::2]), ((nodes,), (cells, 1 + inputs + dimension**2))),
-        ((kernel.frames.shape, kernel.degrees.shape), ((cells, dimension, dimension), (cells,))),
+        (
+            (len(locator.walls), kernel.frames.shape, kernel.degrees.shape),
+            (cells, (cells, dimension, dimension), (cells,)),
+        ),
     )
-    return (
-        all(found == wanted for found, wanted in shapes)
-        and 0 < dimension <= min(inputs, MOST_DIMENSIONS)
-        # Children come after their parent, so that every search ends.
-        and bool(
-            np.all((locator.children == own).all(1) | ((locator.children > own) & (locator.children < nodes)).all(1))
-        )
-        and bool(np.all((locator.axes >= 0) & (locator.axes < dimension)) and locator.candidates.max() < cells)
+    if any(found != wanted for found, wanted in shapes) or not (cells and 0 < dimension <= MOST_DIMENSIONS):
+        return False
+    own, is_cell = np.arange(nodes)[:, None], locator.candidates >= 0
+    is_box = (locator.children == own).all(1)
+    numbers = locator.bounds, locator.positions, locator.walls, kernel.centres, kernel.frames
+    return bool(
+        all(np.isfinite(each).all() for each in numbers)
+        and np.all((locator.axes >= 0) & (locator.axes < dimension))
+        # Each node but the root has one parent, which comes before it.
+        and np.all(is_box | (locator.children > own).all(1))
+        and _is_permutation(locator.children[~is_box] - 1, nodes - 1)
+        and next(islice(locator.levels(), _MOST_DEPTH, None), None) is None
+        and np.all(np.less(*locator.extents))
+        # Each cell lies in one box, and the padding comes last.
+        and _is_permutation(locator.candidates[is_box][is_cell[is_box]], cells)
+        and not is_cell[~is_box].any()
+        and np.all(is_cell[:, :-1] >= is_cell[:, 1:])
+        and 0 < most * walls <= _MOST_WALLS
         and 0 < kernel.degrees.min() <= kernel.degrees.max() <= _MOST_DEGREE[dimension]
     )
 
@@ -99,5 +123,6 @@ def kernel_fits(kernel: Kernel, network: Network) -> bool:
             known = kernel.activation in CHOICES["activation"] and min(kernel.widths) > 0
             return known and (kernel.inputs, kernel.outputs) == shape
         case Polynomials():
-            return kernel.outputs == shape[1] and _cells_fit(kernel, shape[0])
+            dimension, terms = kernel.centres.shape[1], kernel.locator.walls.shape[2]
+            return dimension <= shape[0] and (terms - 1 - dimension**2, kernel.outputs) == shape
     return False

@@ -10,6 +10,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from pinnc.geometry.domain import Domain
+from pinnc.geometry.patches import boundary
 from pinnc.solution.points import Columns
 
 _BISECTIONS = 30
@@ -24,14 +25,14 @@ class Mesh:
 
 
 def mesh(domain: Domain, counts: Mapping[str, int], fixed: Mapping[str, float]) -> Mesh:
-    """`counts` has the number of grid points along each axis, which must be finite. The mesh may be empty."""
+    """`counts` has the number of even grid points along each axis, which must be finite. The mesh may be empty."""
 
     def contains(rows: np.ndarray) -> np.ndarray:
         return domain.contains({**{n: np.asarray(v) for n, v in fixed.items()}, **dict(zip(counts, rows.T))})
 
-    axes = [np.linspace(domain[name].low, domain[name].high, count) for name, count in counts.items()]
+    axes = [_lines(domain, name, count) for name, count in counts.items()]
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-    cells, inside = _simplices(list(counts.values())), contains(points)
+    cells, inside = _simplices([*map(len, axes)]), contains(points)
     whole = cells[inside[cells].all(axis=1)]
     cut = cells[inside[cells].any(axis=1) & ~inside[cells].all(axis=1)]
     if domain.regions or domain.test is not None:  # all corners of a cell may lie on the rim of a notch
@@ -51,6 +52,16 @@ def mesh(domain: Domain, counts: Mapping[str, int], fixed: Mapping[str, float]) 
         whole = np.vstack([whole, *_clipped(crossings, inside[cut])])
     used, cells = np.unique(_oriented(points, whole), return_inverse=True)
     return Mesh(dict(zip(counts, points[used].T)), cells.reshape(-1, len(axes) + 1))
+
+
+def _lines(domain: Domain, name: str, count: int) -> np.ndarray:
+    """Evenly spaced, and one more along each flat side, so that no fin or slot is lost between two."""
+    even = np.linspace(domain[name].low, domain[name].high, count)
+    surfaces = boundary(domain) if domain.regions or domain.test is not None else ()
+    sides = np.unique([surface.fixed[1] for surface in surfaces if surface.fixed and surface.fixed[0] == name])
+    sides = sides[(sides > even[0]) & (sides < even[-1])] if len(sides) <= count else sides[:0]
+    is_clear = np.abs(even[:, None] - sides).min(1, initial=np.inf) > _SNAP * (even[1] - even[0])
+    return np.union1d(even[is_clear], sides)
 
 
 def _simplices(counts: Sequence[int]) -> np.ndarray:

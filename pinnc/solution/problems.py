@@ -21,7 +21,7 @@ from pinnc.frontend.scope import Scope
 from pinnc.frontend.syntax import read_expression, read_statements
 from pinnc.frontend.tree import Node
 from pinnc.solution import schema
-from pinnc.solution.archive import Arrays
+from pinnc.solution.archive import MAX_DOCUMENT, Arrays
 from pinnc.system import Measurements, System, Table
 
 _FILE = "<saved>"
@@ -38,7 +38,12 @@ def write_problem(system: System, arrays: Arrays) -> schema.Problem:
 
 
 def read_problem(saved: schema.Problem, arrays: Arrays) -> System:
-    statements = read_statements(saved.text, _FILE)
+    # The text has its lets substituted, so it may be far longer than what was typed. Without lets, a character counts
+    # as work once for each level round it: so this allows any saved text, and still no short one that explodes.
+    statements, most_work = (
+        read_statements(saved.text, _FILE, MAX_DOCUMENT),
+        limits.WORK + limits.NESTING * len(saved.text),
+    )
     limits.require(sum(len(name) for file in saved.files.values() for name in file), limits.TEXT, "the text of headers")
 
     def columns(statement: Node) -> Columns:
@@ -53,7 +58,8 @@ def read_problem(saved: schema.Problem, arrays: Arrays) -> System:
     tables = {_file(each): _table(each, columns(each)) for each in statements if each.kind == "table"}
     # A table's statement declares its name, so the front end must see it. It needs content, but not the real one.
     blanks = {file: ([[0, 1]] * table.values.ndim, np.zeros([2] * table.values.ndim)) for file, table in tables.items()}
-    system = resolve([each for each in statements if each.kind != "data"], file=_FILE, folder=None, let={}, data=blanks)
+    lines = [each for each in statements if each.kind != "data"]
+    system = resolve(lines, file=_FILE, folder=None, let={}, data=blanks, most_work=most_work)
     evaluator = Evaluator(Scope.of(system))
     data = (_measurements(each, columns(each), evaluator, saved.files) for each in statements if each.kind == "data")
     sources = (_read_source(source) if source else None for source in saved.sources)

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from pinnc import __version__
-from pinnc.errors import FileError, LimitError, PinncError
+from pinnc.errors import FileError, LimitError, PinncError, excerpt
 from pinnc.files.atomic import atomic_write
 from pinnc.solution.archive import Arrays, read_archive, write_archive
 from pinnc.solution.consistency import check
@@ -19,6 +19,8 @@ from pinnc.solution.records import read_result, write_result
 from pinnc.solution.schema import FORMAT, Document
 from pinnc.system import System
 from pinnc.training.result import Result
+
+_DETAIL = 200  # characters of what a library says about damage
 
 
 def save(system: System, result: Result, path: str | os.PathLike[str]) -> None:
@@ -55,7 +57,8 @@ def read(stream: BinaryIO, name: str) -> tuple[System, Result]:
     except LimitError as error:  # it may well be whole
         raise FileError(f"cannot open {name}: {error.cause}", "Solve a smaller problem, and save that.") from error
     except Exception as error:  # damage shows as any error at all, from any library on the way
-        detail = " ".join((error.cause if isinstance(error, PinncError) else str(error)).split())[:200]
+        detail = " ".join((error.cause if isinstance(error, PinncError) else str(error)).split())
+        detail = detail[: excerpt(detail, 0, _DETAIL)[1]]
         remedy = "Give a file that `pinnc solve -o` or `Solution.save` wrote, or solve the problem again."
         raise FileError(f"{name} is damaged, or is not a saved solution ({detail})", remedy) from error
     raise FileError(f"{name} has format {version}, and this pinnc reads format {FORMAT}", "Install a newer pinnc.")

@@ -1,10 +1,15 @@
 """The quick examples without data, against closed forms and classical solvers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.special import iv, j0, j1, jn_zeros
 
+import pinnc
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 ACCURATE = 3e-6  # training aims at an estimate of 1e-6
 
 WITH_EXACT_LINES = [
@@ -87,3 +92,19 @@ def test_lorenz(solved, classical, error):
 
     t = np.linspace(0, 15, 1000)
     assert error(solved("lorenz")["[x, y, z]"](t=t), classical.integrate(slope, [-5, -7, 20], t)) < 1e-5
+
+
+def test_chip_gives_off_the_heat_that_it_makes():
+    assert pinnc.solve(EXAMPLES / "chip.pde", tol=1e-3)["removed"]() == pytest.approx(2e7 * 0.008 * 0.002, rel=1e-4)
+
+
+def test_notched_bar_carries_its_load_through_the_neck():
+    solution = pinnc.solve(EXAMPLES / "notched_bar.pde", tol=1e-3)
+    assert solution["integral(sxx on x = 0)"]() == pytest.approx(100 * 20, rel=1e-2)
+    assert solution["von_mises"](x=0, y=6) == pytest.approx(300, rel=0.05)
+
+
+def test_pebble_passes_the_inflow_on_and_turns_it_back():
+    solution = pinnc.solve(EXAMPLES / "pebble.pde", tol=3e-2)
+    assert solution["integral(u on x = 1)"]() == pytest.approx(2 / 3, rel=1e-2)
+    assert solution["u"](x=1.2, y=0.45) < 0 < solution["drag"]()

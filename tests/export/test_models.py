@@ -5,6 +5,11 @@ import pytest
 import torch
 
 import pinnc
+from pinnc.compiler.probe import pooled, sample
+from pinnc.geometry.domain import Boundary, Place
+from pinnc.geometry.patches import patches
+from pinnc.solution.accuracy import even_points
+from pinnc.solution.cells import cells_of
 
 X = np.linspace(-1, 1, 41)
 
@@ -72,3 +77,32 @@ def test_a_bessel_function_is_refused_by_name(known, path):
     with pytest.raises(pinnc.Unsupported, match="besselj"):
         known("domain x in [0, 1]; u' = 0", {"u": "besselj(0, x)"}).export(path)
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize(("name", "extension"), [("blob", "pt2"), ("block", "pt2"), ("wedge", "onnx")])
+def test_cells_keep_their_values_at_walls_and_corners(on_cells, tmp_path, name, extension):
+    if extension == "onnx":
+        pytest.importorskip("onnxscript")
+    solution = on_cells(name)
+    points = telling_points(solution)
+    found = run(solution, tmp_path / f"model.{extension}", *points.values())["u"]
+    np.testing.assert_allclose(found, solution["u"](**points), rtol=0, atol=1e-13)
+
+
+def test_cells_have_their_derivatives_and_their_conditions(on_cells, tmp_path):
+    solution = on_cells("bend")
+    solution.export(tmp_path / "u.pt2")
+    model, points = torch.export.load(tmp_path / "u.pt2").module(), telling_points(solution)
+    x, y = (torch.tensor(column, requires_grad=True) for column in points.values())
+    [u_x] = torch.autograd.grad(model(x, y)["u"].sum(), x, create_graph=True)
+    [u_xy] = torch.autograd.grad(u_x.sum(), y)
+    np.testing.assert_allclose([u_x.detach(), u_xy], solution["[u_x, u_xy]"](**points), rtol=1e-9, atol=1e-9)
+    assert abs(model(*torch.zeros(2, 1, dtype=torch.float64))["u"].item()) < 1e-13  # at the inner corner
+
+
+def telling_points(solution):
+    """Inside, on the boundary, and at the corners of the boxes."""
+    domain, cells = solution.domain, cells_of(solution.result.solution)
+    sides = (sample(patch, 16) for patch in patches(domain, Place((Boundary(),))))
+    points = pooled([even_points(domain, 64), *sides, dict(zip(domain.names, np.vstack(cells.bounds).T))])
+    return {name: points[name][domain.contains(points)] for name in domain.names}

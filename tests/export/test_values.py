@@ -89,3 +89,28 @@ def test_a_refusal_leaves_the_old_file(ring, tmp_path, name, options, cause):
     with pytest.raises(pinnc.PinncError, match=cause):
         ring.export(tmp_path / name, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_cells_in_every_format_of_values(on_cells, tmp_path):
+    solution = on_cells("wedge")
+    for extension in ("csv", "npz", "vtu"):
+        solution.export(tmp_path / f"u.{extension}", "u", "k*u_x", grid=21)
+    mesh, arrays = meshio.read(tmp_path / "u.vtu"), np.load(tmp_path / "u.npz")
+    inside = np.isfinite(arrays["u"])
+    grid = (each[inside] for each in np.meshgrid(arrays["x"], arrays["y"], indexing="ij"))
+    for x, y, u, flux in (
+        np.loadtxt(tmp_path / "u.csv", delimiter=",", skiprows=1).T,
+        (*grid, arrays["u"][inside], arrays["k*u_x"][inside]),
+        (*mesh.points.T[:2], mesh.point_data["u"], mesh.point_data["k*u_x"]),
+    ):
+        assert 0.5 in x  # the interface
+        np.testing.assert_allclose(u, solution["u"](x=x, y=y), atol=1e-13)
+        np.testing.assert_allclose(flux, 1, atol=1e-5)
+
+
+def test_a_mesh_keeps_a_fin_and_a_slot_that_lie_between_grid_lines(known, tmp_path):
+    shape = "rectangle([0, 1], [0, 0.13]) + rectangle([0.31, 0.32], [0, 1]) - rectangle([0.72, 0.74], [0.03, 1])"
+    known(f"domain (x, y) in {shape}; lap(u) = 0", {"u": "x"}).export(tmp_path / "u.vtu", grid=11)
+    mesh = meshio.read(tmp_path / "u.vtu")
+    corners = mesh.points[mesh.cells[0].data, :2]
+    assert np.linalg.det(corners[:, 1:] - corners[:, :1]).sum() / 2 == pytest.approx(0.13 + 0.01 * 0.87 - 0.02 * 0.1)

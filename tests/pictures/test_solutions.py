@@ -7,6 +7,7 @@ from matplotlib import pyplot
 from PIL import Image
 
 import pinnc
+from pinnc.solution.cells import cells_of
 from pinnc.training.options import Progress
 from pinnc.training.result import Estimate
 
@@ -129,3 +130,39 @@ def test_a_heading_has_every_unknown_whole(known):
     assert [part.strip() for part in figure.get_suptitle().split(",")] == [f"{name} = 2055 ± 31" for name in names]
     figure.canvas.draw()
     assert figure.texts[0].get_window_extent().width < figure.bbox.width
+
+
+def outlines(axes):
+    """The area and the colour value of each polygon."""
+    [drawn] = axes.collections
+    rings = (path.vertices.T for path in drawn.get_paths())
+    return np.array([abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 for x, y in rings]), drawn.get_array()
+
+
+@pytest.mark.parametrize(
+    ("name", "area"), [("bend", 3), ("wedge", 0.3 - np.pi * 0.05**2), ("blob", 3.7081494 * 0.9**0.5)]
+)
+def test_cells_fill_the_true_shape_in_the_colours_of_their_degrees(on_cells, name, area):
+    solution = on_cells(name)
+    [axes] = solution.plot(show="cells").axes
+    areas, degrees = outlines(axes)
+    assert areas.sum() == pytest.approx(area, rel=1e-3)
+    assert degrees.tolist() == cells_of(solution.result.solution).degrees.tolist()
+    assert axes.get_title() in solution.report()
+
+
+def test_cells_on_a_line_and_in_slices(on_cells):
+    areas, degrees = outlines(*on_cells("line").plot(show="cells").axes)
+    assert np.cumsum(sorted(areas / degrees))[[0, -1]].tolist() == pytest.approx([0.3, 1])
+    slices = on_cells("block").plot(show="cells").axes
+    assert [axes.get_title().rpartition(" at ")[2] for axes in slices] == ["z = 0.25", "z = 0.5", "z = 0.75"]
+    for axes in (*slices, *on_cells("block").plot(show="cells", at={"x": 0}).axes):
+        assert outlines(axes)[0].sum() == pytest.approx(1)
+
+
+def test_all_has_cells_only_where_there_are_any(on_cells, known):
+    assert sum("cells" in title for title in titles(on_cells("line").plot(show="all"))) == 1
+    smooth = known(HEAT, {"u": MODE})
+    assert not any("cells" in title for title in titles(smooth.plot(show="all", at={"t": 0})))
+    with pytest.raises(pinnc.OptionError, match="has no cells"):
+        smooth.plot(show="cells")

@@ -3,12 +3,14 @@ import json
 import random
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import sympy as sp
 
 import pinnc
+from pinnc import limits
 from pinnc.files.sheet import Sheet
 from pinnc.solution.accuracy import even_points
 from pinnc.training.options import Progress
@@ -107,6 +109,29 @@ def test_a_guess_comes_back(untrained, tmp_path):
     assert "guess u = 4*sin(pi*x)" in str(loaded.problem)
 
 
+def test_lets_that_grow_past_the_limits_on_typed_text_come_back(known, tmp_path):
+    name = "c" * 90
+    lets = "".join(f"let a{n + 1} = sin(a{n}) + cos(a{n})\n" for n in range(12))
+    solution = known(f"domain {name} in [0, 1]; let a0 = {name}\n{lets}u' = 1", {"u": name})
+    assert len(str(solution.problem)) > limits.TEXT
+    assert_same(solution, reloaded(solution, tmp_path), "u", "a5")
+
+
+def test_saved_text_may_take_more_work_than_typed_text_but_may_not_explode(known, content, tmp_path, monkeypatch):
+    lets = "".join(f"let a{n + 1} = sin(a{n}) + cos(a{n})\n" for n in range(6))
+    solution = known(f"domain x in [0, 1]; let a0 = x\n{lets}u' = a6", {"u": "x"})
+    monkeypatch.setattr(limits, "WORK", 100)
+    assert_same(solution, reloaded(solution, tmp_path), "u", "a6")
+    bomb = "let a0 = t\n" + "".join(f"let a{n + 1} = sin(a{n}) + cos(a{n})\n" for n in range(13))
+    with pytest.raises(pinnc.FileError, match="size of the problem"):
+        load_changed(content, tmp_path, lambda saved: saved["problem"].update(text=saved["problem"]["text"] + bomb))
+
+
+def test_a_long_complaint_is_not_cut_inside_a_name(content, tmp_path):
+    with pytest.raises(pinnc.FileError, match=r" 2055 ?\)"):
+        load_changed(content, tmp_path, lambda document: document["nodes"].append(["a" + " 2055" * 80, [0], None]))
+
+
 @pytest.fixture(scope="module")
 def content(untrained, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "forced.pinn"
@@ -177,7 +202,10 @@ def test_a_changed_document_is_refused_or_usable(content, tmp_path):
     ("change", "message"),
     [
         (lambda document: document.update(format=3), "format 3"),
-        (lambda document: document["problem"].update(text="#" * 500_001), "cannot open .* past the limit"),
+        (
+            lambda document: document["problem"].update(text="let a = " + "-" * 200 + "1"),
+            "cannot open .* past the limit",
+        ),
         (lambda document: document.update(format=0), "no format 0"),
         (lambda document: document["result"].update(extra=1), "unknown field"),
         (lambda document: document["result"].pop("converged"), "missing required field"),
@@ -235,3 +263,78 @@ def test_a_failed_save_leaves_the_old_file(untrained, tmp_path):
     with pytest.raises(TypeError):
         pinnc.Solution(solution.system, replace(solution.result, seconds=None)).save(path)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.fixture(scope="module")
+def cells():
+    """The members of a file, and a function that gives them with some arrays of its cells changed."""
+    members = members_of((Path(__file__).parent / "saved" / "format2" / "cut_cells.pinn").read_bytes())
+    layout = piece(json.loads(members["solution.json"]))["weights"]["kernels"]["cells"][1]
+
+    def changed(**changes):
+        found = dict(members)
+        for name, change in changes.items():
+            np.save(
+                stream := io.BytesIO(), np.array(change(np.load(io.BytesIO(members[f"{layout[name]}.npy"]))), float)
+            )
+            found[f"{layout[name]}.npy"] = stream.getvalue()
+        return found
+
+    return changed
+
+
+def chain(length):
+    """A tree in which each split has a box below it."""
+    nodes = np.arange(2 * length + 1)[:, None]
+    children = np.where((nodes % 2 == 0) & (nodes < 2 * length), nodes + np.array([1, 2]), nodes)
+    return {
+        "children": lambda _: children,
+        "axes": lambda _: 0 * nodes[:, 0],
+        "positions": lambda _: (1 + nodes[:, 0]) / len(nodes),
+        "candidates": lambda old: np.where((nodes % 2 == 1) & (nodes // 2 <= old.max()), nodes // 2, -1),
+    }
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"children": lambda old: np.where(old == 3, 0, old)},  # a cycle
+        {"children": lambda old: np.where(old == 3, 4, old)},  # a node with two parents
+        {"children": lambda old: old + 0.5},
+        chain(50_000),
+        {"axes": lambda old: old + 2},
+        {"positions": lambda old: old + 5},
+        {"bounds": lambda old: old[::-1]},
+        {"candidates": lambda old: np.minimum(old, 0)},
+        {"candidates": lambda old: old[:, ::-1]},
+        {
+            "candidates": lambda old: np.pad(old, [(0, 0), (0, 999)], constant_values=-1),
+            "walls": lambda old: old.repeat(200, 1),
+        },
+        {"walls": lambda old: old[:, :0]},
+        {"walls": lambda old: old[..., :-1]},
+        {"frames": lambda old: old * np.nan},
+        {"degrees": lambda old: old + 1},
+        {"degrees": lambda old: old * 1e14, "centres": lambda old: np.zeros((len(old), 20_000))},
+    ],
+)
+def test_cells_that_are_refused(cells, tmp_path, changes):
+    with pytest.raises(pinnc.FileError, match="damaged"):
+        load_members(cells(**changes), tmp_path)
+
+
+def test_changed_cells_are_refused_or_usable(cells, tmp_path):
+    rng, refused = random.Random(0), 0
+
+    def change(array):
+        array.flat[rng.randrange(array.size)] = rng.choice([-2, -1, 0, 1, 7, 0.5, 1e9, 1e300, np.inf, np.nan])
+        return array
+
+    for name in ["bounds", "axes", "positions", "children", "candidates", "walls", "centres", "frames", "degrees"] * 6:
+        try:
+            solution = load_members(cells(**{name: change}), tmp_path)
+        except pinnc.FileError:
+            refused += 1
+        else:
+            assert solution["u_x"](x=[0, 0.3, 2], y=0.5).shape == (3,)
+    assert 25 < refused < 54
