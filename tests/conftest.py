@@ -64,7 +64,6 @@ def untrained():
 ON_CELLS = {
     "line": "domain x in [0, 1]; let k = 4 if x < 0.3 else 1; (k*u')' = 0; u(0) = 0; u(1) = 0.775",
     "bend": "domain (x, y) in rectangle([-1, 1], [-1, 1]) - rectangle([0, 1], [0, 1]); -lap(u) = 1; u = 0 on boundary",
-    # In the next three the flux is (1, 0) everywhere.
     "wedge": """
         shape hole = disk([0.25, 0.1], 0.05)
         domain (x, y) in polygon([0, 0], [2, 0], [0, 0.3]) - hole
@@ -77,6 +76,14 @@ ON_CELLS = {
         let k = 1, source = 3 if x^2 + y^2 < 0.25 else 0
         lap(u) + source*(u - x) = 0
         u = x on boundary
+    """,
+    "ring": """
+        domain x in [0, 1], y in [0, 1]
+        periodic x
+        let k = 4 if y < 0.5 else 1
+        div(k*grad(u)) = 0
+        u = 0 on y = 0
+        u = 1 + sin(2*pi*x) on y = 1
     """,
     "block": """
         domain x in [0, 1], y in [0, 1], z in [0, 1]

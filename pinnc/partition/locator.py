@@ -96,7 +96,7 @@ class Locator:
     @cached_property
     def is_cut(self) -> Array:
         """Of each cell."""
-        return self.walls.any((1, 2))
+        return np.asarray(self.walls.any((1, 2)))
 
     @cached_property
     def _padded_walls(self) -> Array:
@@ -169,7 +169,7 @@ class Locator:
         cells = self.candidates[:, 0][boxes]
         is_near = ((x <= low.take(boxes, 0)) | (x >= high.take(boxes, 0))).any(1)
         step = max(1, _AT_ONCE // (self.candidates.shape[1] * self.walls[0].size * 2 ** len(self._nudge)))
-        for rows in _chunks(~is_near & (self.candidates[:, 1:] >= 0).any(1)[boxes], step):
+        for rows in _chunks(~is_near & (np.count_nonzero(self.candidates >= 0, 1) > 1)[boxes], step):
             cells[rows] = self._within(boxes[rows, None], points[rows], np, np.asarray)[0][:, 0]
         for rows in _chunks(is_near, step):
             cells[rows] = self.thoroughly(points[rows], np, np.asarray)
@@ -186,7 +186,7 @@ class Locator:
         boxes = self._boxes_at(moved.reshape(-1, dimension), xp, array).reshape(-1, len(signs))
         cells, depths, is_on_wall = self._within(boxes, points, xp, array)
         one, zero = array(1.0), array(0.0)
-        are_adjacent = 1.0 * (signs @ signs.T == dimension - 2) * signs.any(1) * signs.any(1)[:, None]
+        are_adjacent = 1.0 * (np.abs(signs[:, None] - signs).sum(2) == 2) * (np.abs(signs) @ np.abs(signs).T > 0)
         is_on_side = xp.where(cells < 0, one, zero) @ array(are_adjacent) > zero
         ranks = xp.where(is_on_wall | is_on_side, one + one, zero) + xp.where(cells == cells[:, :1], one, zero)
         cells = _best(xp.where(depths < zero, depths, ranks), cells, xp=xp)[1]

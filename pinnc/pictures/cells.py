@@ -64,7 +64,7 @@ def _outlines(cells: Cells, view: View) -> list[tuple[int, np.ndarray]]:
             depths = cells.depths(cell, points).reshape(depths.shape)
         heights = lines[1] if len(axes) == 2 else [0, cells.degrees[cell]]
         contours = contour_generator(lines[0], heights, np.broadcast_to(depths, (len(heights), count)))
-        found += [(cell, polygon) for polygon in contours.filled(0, np.inf)[0]]
+        found += [(cell, polygon) for polygon in contours.filled(0, np.inf)[0] if polygon is not None]
     return found
 
 

@@ -1,11 +1,11 @@
-"""What `training.rounds` will do with a problem. As there, the Plan is compiled only if it comes first."""
+"""What `training.rounds` will do with a problem. The rounds are compiled up to that of the cells, and none is run."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pinnc.compiler.driver import compile_form, plan_system
+from pinnc.compiler.driver import compile_form
 from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.form.form import Form, check_scope
 from pinnc.compiler.lowering import lower_lines
@@ -14,8 +14,9 @@ from pinnc.galerkin.loop import Adaptivity
 from pinnc.galerkin.space import Space
 from pinnc.system import System
 from pinnc.training.options import Options
-from pinnc.training.rounds import CELLS, is_rough, suits_cells
-from pinnc.training.strategy import describe, entrants
+from pinnc.training.rounds import CELLS, Rounds, suits_cells
+from pinnc.training.session import Session
+from pinnc.training.strategy import describe
 
 _FALLBACK = "If the cells fall short of the aim: networks on the whole domain"
 
@@ -38,32 +39,39 @@ class Schedule:
         return self.first if isinstance(self.first, Plan) else None
 
 
-def _start(system: System, options: Options) -> Start:
-    check_scope(system, lower_lines(system))
-    if not suits_cells(system, options):
-        raise NoWeakForm("the options choose the network or its optimizer")
-    form = compile_form(system)
-    problem = Adaptivity(form, options.aim).problem
-    assert problem is not None
-    return Start(problem.space, form)
+def _why_no_cells(system: System, options: Options, were_tried: bool) -> str:
+    try:
+        check_scope(system, lower_lines(system))
+        if were_tried:
+            Adaptivity(compile_form(system), options.aim)
+            return "the problem does not suit them"
+    except NoWeakForm as reason:
+        return str(reason)
+    if suits_cells(system, options):
+        return "the networks have the exact field of a point source"
+    return "the options choose the network or how it is trained"
 
 
 def schedule_of(system: System, options: Options) -> Schedule:
-    try:
-        start = _start(system, options)
-    except NoWeakForm as reason:
-        whole = plan_system(system)
-        return Schedule([*describe(system, whole, options), f"Cells are not used: {reason}."], whole)
-    plan = None if is_rough(system) else plan_system(system)
-    if plan is None or plan.local:
-        why = "The solution is not smooth, so cells come first."
-        return Schedule([why, f"1. {CELLS}", f"2. {_FALLBACK}, which are compiled only then."], start.form, start)
-    fast = (each.description for each in entrants(system, plan, options) if each.is_fast_path)
+    rounds = Rounds(system, Session(replace(options, device="cpu"), lambda progress: None), None)
+    fast, were_tried = list[str](), False
+    for entrants, budget in rounds:
+        if rounds._cells:
+            break
+        fast += [entrant.description for entrant in entrants if budget is not None]
+        were_tried |= not entrants
+    if rounds._cells is None:
+        plan, reason = rounds._networks[0], _why_no_cells(system, options, were_tried)
+        return Schedule([*describe(system, plan, options), f"Cells are not used: {reason}."], plan)
+    assert rounds._cells.loop.problem is not None
+    start = Start(rounds._cells.loop.problem.space, rounds._cells.form)
+    if not fast:
+        return Schedule([f"1. {CELLS}", f"2. {_FALLBACK}, if they can take the problem."], start.form, start)
     lines = [
         "1. The fast path, for as long as it converges quickly:",
         *(f"     {line}" for line in fast),
         f"2. {CELLS}",
         f"3. {_FALLBACK}, with more time:",
-        *(f"     {line}" for line in describe(system, plan, options)),
+        *(f"     {line}" for line in describe(system, rounds._networks[0], options)),
     ]
-    return Schedule(lines, plan, start)
+    return Schedule(lines, rounds._networks[0], start)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ import numpy as np
 from pinnc.compiler.numeric.evaluation import VALUES_AT_ONCE, OutOfRange
 from pinnc.compiler.numeric.integration import Integration
 from pinnc.errors import Unsupported
+from pinnc.graph.calculus import substitute_all
 from pinnc.graph.integrals import normal
-from pinnc.graph.nodes import Node, reads
+from pinnc.graph.nodes import Sum, reads, walk
 from pinnc.graph.pairs import Pair
 from pinnc.solution.cells import known_tests, off_interfaces
 from pinnc.solution.fields import Fields
@@ -38,23 +40,31 @@ class Expression:
         needed = variables | set(domain.space if self._has_normal else ())
         self.coordinates = tuple(name for name in domain.names if name in needed)  # on which the value depends
         self._roots, self._tolerance = roots, min(max(_FINE, accuracy), _COARSE)
+        self._has_integrals = any(isinstance(node, Sum) for node in walk(roots))
+        self._is_by_cells = self._has_integrals and fields.cells is not None and fields.variants == 1
+        # The tests, if cells might give a derivative from the other side of one.
+        has_slopes = fields.cells and any(any(leaf.orders) for leaf in reads(*roots)) and needed >= set(domain.space)
+        self._interfaces = known_tests(roots, domain.space) if has_slopes else []
 
-    @cached_property
-    def _compiled(self) -> tuple[Integration, float]:
-        """With the uncertainty of the integrals that were found once and for all."""
+    def _integration(self, parameters: Mapping[str, float]) -> tuple[Integration, float]:
+        """With the uncertainty of the integrals that were found beforehand, cell by cell."""
         roots, fields, uncertainty = self._roots, self._fields, 0.0
-        if fields.cells and fields.variants == 1:
-            roots, uncertainty = integrated(roots, fields.cells, fields, self._tolerance)
+        if self._is_by_cells and fields.cells:
+            roots, uncertainty = integrated(substitute_all(roots, parameters), fields.cells, fields, self._tolerance)
         return Integration(roots, fields, self._tolerance), uncertainty
 
     @cached_property
-    def _interfaces(self) -> list[Node]:
-        """The tests, if cells might give a derivative from the other side of one."""
-        names = self._fields.domain.names
-        has_slopes = any(any(leaf.orders) for leaf in reads(*self._roots))
-        return (
-            known_tests(self._roots, names) if self._fields.cells and has_slopes and self.coordinates == names else []
-        )
+    def _only_integration(self) -> tuple[Integration, float]:
+        return self._integration({})
+
+    def _groups(self, points: Columns, rows: np.ndarray) -> Iterator[tuple[Integration, float, np.ndarray]]:
+        """The rows in their order. On cells, an integral is found anew whenever a parameter changes."""
+        names = [name for name in self.coordinates if name not in self._fields.domain.space]
+        if not (self._is_by_cells and names and len(rows)):
+            yield *self._only_integration, rows
+            return
+        for values, run in groupby(rows.tolist(), lambda row: [float(points[name][row]) for name in names]):
+            yield *self._integration(dict(zip(names, values))), np.array([*run])
 
     def __call__(self, /, **given: Any) -> Any:
         points = checked(given, self.coordinates, self._fields.domain)
@@ -62,12 +72,13 @@ class Expression:
         flat = {name: points[name].ravel() for name in self.coordinates}
         if self._has_normal:
             flat |= normals(flat, self._fields.domain)
-        flat = off_interfaces(self._interfaces, flat, self._fields.domain)
+        flat = off_interfaces(self._interfaces, flat, self._fields.space)
         rows = where = np.arange(math.prod(shape))
         if not flat:
             rows, where = rows[:1], np.zeros_like(rows)
-        elif self._compiled[0].integrals:  # it is dear, and a grid repeats the coordinates that it depends on
-            _, rows, where = np.unique(np.column_stack([*flat.values()]), True, True, axis=0)
+        elif self._has_integrals:  # it is dear, and a grid repeats the coordinates that it depends on
+            names = sorted(flat, key=lambda name: name in self._fields.domain.space or name not in self.coordinates)
+            _, rows, where = np.unique(np.column_stack([flat[name] for name in names]), True, True, axis=0)
         try:
             parts = self._settled(flat, rows)
         except OutOfRange as error:
@@ -80,12 +91,12 @@ class Expression:
         return values[0] if len(self.components) == 1 else values
 
     def _settled(self, points: Columns, rows: np.ndarray) -> np.ndarray:
-        step, parts = max(1, VALUES_AT_ONCE // self._fields.variants), []
-        integration, uncertainty = self._compiled
-        for start in range(0, max(1, len(rows)), step):
-            variants, uncertainties = integration(points, rows[start : start + step])
-            parts.append(self._fields.summary(variants))
-            uncertainty = uncertainties.max(initial=uncertainty)
+        step, parts, uncertainty = max(1, VALUES_AT_ONCE // self._fields.variants), [], 0.0
+        for integration, doubt, own in self._groups(points, rows):
+            for start in range(0, max(1, len(own)), step):
+                variants, uncertainties = integration(points, own[start : start + step])
+                parts.append(self._fields.summary(variants))
+                uncertainty = uncertainties.max(initial=max(uncertainty, doubt))
         cause = "its integrand has a jump, a peak or a singularity that no rule follows, or a tail that does not vanish"
         if uncertainty > min(max(self._accuracy, PASS), _HOPELESS):
             raise Unsupported(

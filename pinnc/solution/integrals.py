@@ -40,7 +40,7 @@ _PARALLEL = 1e-9  # two functions whose values differ by less than this, but for
 
 class _Integral:
     def __init__(self, node: Sum, parts: Sequence[Patch], cells: Cells, fields: Fields, tolerance: float) -> None:
-        self._parts, self._cells, self._domain, self._tolerance = parts, cells, fields.domain, tolerance
+        self._parts, self._cells, self._domain, self._tolerance = parts, cells, fields.space, tolerance
         names, rule, (self._low, self._high) = cells.names, node.rule, cells.locator.bounds
         own = {rule.column(name): variable(name) for name in (*names, *(normal(name).name for name in names))}
         self._integrand = substitute(node.args[0], {**own, rule.column("weight"): 1.0})
@@ -192,7 +192,7 @@ def integrated(roots: Sequence[Node], cells: Cells, fields: Fields, tolerance: f
     def number(node: Node) -> Node:
         if not isinstance(node, Sum) or node.variables or not isinstance(node.rule.place, Place):
             return node
-        parts = patches(fields.domain, node.rule.place)
+        parts = patches(fields.space, node.rule.place)
         has_normal = any(node.rule.column(normal(name).name) in node.args[0].variables for name in cells.names)
         lacks_normal = has_normal and any(patch.surface is None for patch in parts)
         if lacks_normal or {patch.dimension for patch in parts} not in ({dimension}, {max(dimension - 1, 1)}):

@@ -33,6 +33,12 @@ def test_tips_slanted_sides_and_points_just_outside(on_cells):
     np.testing.assert_allclose(on_cells("wedge")["u"](x=x, y=y), ramp(x), atol=1e-7)
 
 
+def test_both_ends_of_a_period_agree(on_cells):
+    first, last = on_cells("ring")["[u, k*u_y]"](x=[[0], [1]], y=[0, 0.2, 0.5, 1]).swapaxes(0, 1)
+    np.testing.assert_allclose(first, last, atol=1e-3)
+    assert first[0, [0, 1, 3]].tolist() == last[0, [0, 1, 3]].tolist()
+
+
 def test_an_implicit_boundary(on_cells):
     x = np.linspace(-1, 1, 31) * 0.9**0.25
     np.testing.assert_allclose(on_cells("blob")["u"](x=x, y=np.abs(0.9 - x**4) ** 0.25), x, atol=1e-7)
@@ -79,6 +85,8 @@ def test_values_do_not_depend_on_the_other_points(on_cells):
         ("wedge", "integral(k*dn(u) on boundary except x = 0, hole)", 0.3),
         ("blob", "integral(source*u_x)", 0.75 * np.pi),
         ("blob", "integral(x*dn(u) on boundary)", 3.7081494 * 0.9**0.5),
+        ("ring", "integral(k*u_y)", 1.6),
+        ("ring", "integral(y*k*u_y on boundary)", 1.6),
         ("block", "integral(k*dn(u) on x = 1 where y + z < 1)", 0.5),
         ("block", "integral(k*u_x if x^2 + y^2 + z^2 < 0.81 else 0)", np.pi * 0.9**3 / 6),
     ],
