@@ -13,14 +13,14 @@ from torch import Tensor
 
 from pinnc.errors import Unsupported
 from pinnc.graph.functions import ELEMENTARY
-from pinnc.graph.nodes import Node
+from pinnc.graph.nodes import Bucket, Call, Node, Power
 from pinnc.runtime.backend import Torch
 
 _ERFCX_DEGREE, _ERFCX_SCALE = 26, 4.0
 
 
 class Traceable(Torch):
-    def function(self, node: Node) -> Callable[..., Any]:
+    def function(self, node: Call) -> Callable[..., Any]:
         if node.op not in (*ELEMENTARY, "sech", "erf", "erfc"):
             raise Unsupported(
                 f"the trial function uses {node.op}, which an exported model cannot hold",
@@ -40,7 +40,7 @@ class Portable(Traceable):
     Every constant is a tensor, as the exporter may round a Python number to single precision.
     """
 
-    def function(self, node: Node) -> Callable[..., Any]:
+    def function(self, node: Call) -> Callable[..., Any]:
         built: dict[str, Callable[..., Tensor]] = {
             "cos": self._cos,
             "tan": lambda x: x.sin() / self._cos(x),
@@ -57,10 +57,10 @@ class Portable(Traceable):
         return built.get(node.op) or super().function(node)
 
     def operation(self, node: Node, axes: Mapping[str, int]) -> Callable[..., Any]:
-        if node.op == "bucket":
-            return partial(self._bucket, node.data.values[1:-1])
-        if node.op == "power" and not node.data.is_integer():
-            return lambda base: base ** self.array(node.data)
+        if isinstance(node, Bucket):
+            return partial(self._bucket, node.knots.values[1:-1])
+        if isinstance(node, Power) and not node.exponent.is_integer():
+            return lambda base: base ** self.array(node.exponent)
         return super().operation(node, axes)
 
     def _cos(self, x: Tensor) -> Tensor:

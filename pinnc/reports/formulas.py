@@ -8,7 +8,20 @@ from itertools import count
 from typing import NamedTuple
 
 from pinnc.ansatz import Ansatz
-from pinnc.graph.nodes import MINUS_ONE, Node, walk
+from pinnc.graph.nodes import (
+    MINUS_ONE,
+    Bucket,
+    Call,
+    Constant,
+    Lookup,
+    Node,
+    Power,
+    Read,
+    Truth,
+    Variable,
+    split_column,
+    walk,
+)
 
 _CHOICE, _AND, _NOT, _TEST, _SUM, _PRODUCT, _POWER, _ATOM = range(8)
 _SHORT = 28  # characters of a part that is repeated and not named
@@ -61,48 +74,48 @@ class _Printer:
 
     def _text(self, node: Node, args: list[_Text]) -> _Text:
         inner = ", ".join(arg.text for arg in args)
-        match node.op:
-            case "constant":
-                return _number(node.data)
-            case "truth":
-                return _Text(str(node.data).lower())
-            case "variable":  # that of a quadrature is primed
-                return _Text(node.data.rpartition(":")[2] + "'" * (":" in node.data))
-            case "read":
-                name, orders = node.data
+        match node:
+            case Constant(value=value):
+                return _number(value)
+            case Truth(value=holds):
+                return _Text(str(holds).lower())
+            case Variable(name=name):  # that of a quadrature is primed
+                rule, own = split_column(name)
+                return _Text(own + "'" * bool(rule))
+            case Read(name=name, orders=orders):
                 suffix = "".join(each * order for each, order in zip(self.arguments.get(name, ()), orders))
                 return _Text(name.rstrip(":") + f"_{suffix}" * bool(suffix) + f"({inner})" * bool(args))
-            case "add":
+            case Node(op="add"):
                 flipped = args[0].text.startswith("-") and not args[1].text.startswith("-")
                 return _sum(args[flipped], "+", args[not flipped])
-            case "subtract":
+            case Node(op="subtract"):
                 return _sum(args[0], "-", args[1])
-            case "multiply" if node.args[0] is MINUS_ONE:
+            case Node(op="multiply") if node.args[0] is MINUS_ONE:
                 operand = args[1].within(_PRODUCT)
                 return _Text(operand[1:] if operand.startswith("-") else f"-{operand}", _PRODUCT)
-            case "multiply":
+            case Node(op="multiply"):
                 return _product(*args)
-            case "power":
-                size = abs(node.data)
+            case Power(exponent=exponent):
+                size = abs(exponent)
                 whole = _Text(f"sqrt({inner})") if size == 0.5 else _Text(f"{args[0].within(_ATOM)}^{size:.6g}", _POWER)
                 return (
-                    whole if node.data > 0 else _Text(f"1/{(args[0] if size == 1 else whole).within(_POWER)}", _PRODUCT)
+                    whole if exponent > 0 else _Text(f"1/{(args[0] if size == 1 else whole).within(_POWER)}", _PRODUCT)
                 )
-            case "positive":
+            case Node(op="positive"):
                 return _Text(f"{args[0].within(_SUM)} > 0", _TEST)
-            case "not":
+            case Node(op="not"):
                 return _Text(f"not {args[0].within(_NOT)}", _NOT)
-            case "and":
+            case Node(op="and"):
                 return _Text(" and ".join(arg.within(_AND) for arg in args), _AND)
-            case "select":
+            case Node(op="select"):
                 return _Text(f"{args[1].within(_AND)} if {args[0].within(_AND)} else {args[2].text}", _CHOICE)
-            case "bucket":
-                return _Text(f"interval({node.data.name}, {inner})")
-            case "lookup":
-                return _Text(f"entry({node.data.name}, {inner})")
-            case "sum":
-                return _Text(f"sum({inner})")
-        return _Text(f"{node.op}({inner})" if node.data is None else f"{node.op}({node.data:g}, {inner})")
+            case Bucket(knots=knots):
+                return _Text(f"interval({knots.name}, {inner})")
+            case Lookup(entries=entries):
+                return _Text(f"entry({entries.name}, {inner})")
+            case Call(order=order) if order is not None:
+                return _Text(f"{node.op}({order:g}, {inner})")
+        return _Text(f"{node.op}({inner})")
 
 
 def trial_lines(ansatz: Ansatz, most: int = 40) -> Iterator[str]:

@@ -25,7 +25,7 @@ def quoted(source: Source | None) -> tuple[str, str]:
 
 
 def kind_of(problem: Lowered, statement: Statement) -> str:
-    orders = tuple(sorted({sum(leaf.data[1]) for leaf in problem.field_reads(statement.residual)}))
+    orders = tuple(sorted({sum(leaf.orders) for leaf in problem.field_reads(statement.residual)}))
     match statement.role:
         case "equation":
             return "equation"

@@ -34,9 +34,7 @@ class Fields(TrainedFields):
     def __init__(self, pieces: Pieces, domain: Domain, order: int, varied: bool = False) -> None:
         super().__init__(pieces, domain, order)
         self.varied, self.cells = varied, cells_of(pieces)
-        self.space = replace(
-            domain, coordinates=tuple(domain[name] for name in domain.space)
-        )  # the domain of the cells
+        self.space = replace(domain, coordinates=tuple(domain[name] for name in domain.space))  # that of the cells
         if changes := varied and max(len(() if piece.spread is None else piece.spread) for piece in pieces.pieces):
             self.variants, self._weights = 2 * changes, [_variants(piece, changes) for piece in pieces.pieces]
 
