@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,9 +92,24 @@ class Newton:
             return self.solve(at_rest(), accuracy)
         if unknowns is not None and load == 1 and (root := self.solve(unknowns, accuracy)):
             return root
-        rest = at_rest()
-        if unknowns is None or load == 1:
-            unknowns, load = rest, 0.0
+        for rest in self._first_guesses(at_rest()):
+            start, share = (rest, 0.0) if unknowns is None or load == 1 else (unknowns, load)
+            if root := self._continued(rest, start, share, accuracy):
+                return root
+        return None
+
+    def _first_guesses(self, rest: Array) -> Iterator[Array]:
+        """The given one, and others for when no share of the loads can be carried from it."""
+        problem = self.problem
+        raised = problem.weights(np.zeros_like(rest))
+        raised[..., 0] = self.norm.sizes  # a power of a field, as in radiation, has no slope at zero
+        for guess in (rest, rest + problem.unknowns(raised)):
+            yield guess
+            # Penalties that depend on the fields are left out of the Jacobian. That tells until the conditions hold.
+            with suppress(Singular):
+                yield guess - Factor(problem.jacobian(guess), problem.sizes()).solve(problem.residual(guess))
+
+    def _continued(self, rest: Array, unknowns: Array, load: float, accuracy: float) -> Root | None:
         imbalance, best, stride = self.problem.residual(rest), None, load or 1.0
         if load and (best := self.solve(unknowns, ON_THE_WAY, (1 - load) * imbalance)) is None:
             unknowns, load = rest, 0.0

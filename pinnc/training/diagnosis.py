@@ -94,6 +94,8 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         if math.isfinite(best.error)
         else "the error is not known"
     )
+    if race.doubt and not best.error < 1:
+        return race.doubt
     if doubt := best.doubt or next((mark.doubt for mark in race.marks[-3:] if mark.doubt), None):
         stop = _STOPS.get(session.stopped)
         return replace(doubt, cause=f"{doubt.cause}; {stop[0]}") if stop else doubt

@@ -16,6 +16,7 @@ _ROUGH = 0.03  # an error
 ROUND_OFF = 1e-13  # an error below which the precision of a float begins to tell
 _BELIEVED = 1e-5  # an error
 _FINE = 1e-9  # an error below which cells may stall for round-off, where one network need not
+_SECOND_OPINION = 4.0  # of work
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
 
@@ -61,6 +62,8 @@ class Race:
         self._is_provisional = False  # the next attempt replaces the best, whatever their errors
         self._running: Entrant | None = None
         self.marks: list[Mark] = []
+        self.doubt: Trouble | None = None  # why an earlier round found nothing
+        self._last_chance = math.inf  # the work by which a later one must then have found something
 
     @property
     def so_far(self) -> Attempt | None:
@@ -100,6 +103,8 @@ class Race:
     def _has_stalled(self) -> bool:
         """Whether most of the work so far has bought next to nothing."""
         work, options = self.session.work, self.session.options
+        if work > self._last_chance and self.best and not self.best.error < _ROUGH:
+            return True
         passes = self.best is not None and self.best.error < max(options.passing, ROUND_OFF)
         if self.best is None or work < (2 if passes else 5):
             return False
@@ -136,6 +141,9 @@ class Race:
             error = self.best.error if self.best else math.inf
             if error < ROUND_OFF or (self.is_exact and math.isfinite(error)):
                 return
+            if budget is None and not error < _ROUGH:
+                self.doubt = self.doubt or (self.marks[-1].doubt if self.marks else None)
+                self._last_chance = self.session.work + _SECOND_OPINION if self.doubt else math.inf
             self._is_provisional = budget is not None and error > _BELIEVED
             if budget is None and _FINE < error < _ROUGH:  # it stalled at a singular point, and so would the rest
                 return
