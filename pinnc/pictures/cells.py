@@ -24,6 +24,7 @@ from pinnc.solution.views import View, view_of
 
 _ACROSS = 33  # points along each side of a cut box, between which the walls are drawn straight
 _ALONG = 1025  # the same on a line
+_USUAL, _ABOVE = 0.9, 3  # the scale ends this far above most degrees: a few lifted cells would wash out the rest
 _LINE, _THINNEST = 0.5, 0.15  # widths, in points
 _ROOMY = 0.02  # of the picture: a smaller cell has a thinner outline, so that its colour still shows
 
@@ -33,7 +34,7 @@ def cell_panels(cells: Cells, domain: Domain, at: Mapping[str, float]) -> list[P
     view = view_of(domain, cells.names, at)
     held = [name for name in view.fixed if name not in at]
     views = [view.at(held[0], value) for value in view.steps(held[0], 3)] if held else [view]
-    least, most = cells.degrees.min(), cells.degrees.max()
+    least, most = cells.degrees.min(), min(cells.degrees.max(), int(np.quantile(cells.degrees, _USUAL)) + _ABOVE)
     shades = colormaps["YlGnBu"](np.linspace(0.05, 0.8, most - least + 1))
     colours = ScalarMappable(Normalize(least - 0.5, most + 0.5), ListedColormap(shades))
     panels = []

@@ -18,7 +18,7 @@ from pinnc.solution import schema
 from pinnc.solution.archive import Arrays
 from pinnc.training.options import CHOICES
 
-_MOST_DEGREE = {1: 64, 2: 32, 3: 16}  # by dimension: the tables of a higher one would be far larger than any file
+_MOST_DEGREE = {1: 64, 2: 32, 3: 20}  # by dimension: the tables of a higher one would be far larger than any file
 _MOST_DEPTH = 1000  # of the tree: halving each of three axes down to round-off takes about 150 levels
 _MOST_WALLS = 2**17  # of the cells in a box together: 62 surfaces, the most that the signs of a cell hold, make fewer
 
