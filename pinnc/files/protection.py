@@ -26,14 +26,15 @@ _SHARED = 0.75  # of a column's values, which must be the problem's: the file ma
 
 def require_no_input(path: str | os.PathLike[str], system: System, written: Collection[str] = ()) -> None:
     """`written` are the columns of the output, which an earlier output of the same kind would have too."""
-    if os.path.isfile(path) and (role := _by_name(path, system) or _by_content(path, system, written)):
+    target = os.path.realpath(path)  # where it would be written, even by way of a folder that does not exist
+    if os.path.isfile(target) and (role := _by_name(path, system) or _by_content(target, system, written)):
         raise _refusal(path, role)
 
 
 def require_no_solution(path: str | os.PathLike[str]) -> None:
     """For an output that is not itself a solution."""
-    if os.path.isfile(path):
-        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+    if os.path.isfile(target := os.path.realpath(path)):
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(target) as archive:
             if "solution.json" in archive.namelist():
                 raise _refusal(path, "a saved solution")
 

@@ -75,3 +75,9 @@ def test_a_link_to_the_problem_is_spared(saved, tmp_path):
     with pytest.raises(pinnc.OptionError, match="the text of a problem"):
         saved.problem.plot(path=tmp_path / "fit.svg")
     assert (tmp_path / "fit.pde").read_text() == FIT
+
+
+def test_a_way_round_through_a_missing_folder_spares_them_too(saved, tmp_path):
+    (tmp_path / "obs.csv").write_text(FILES["obs.csv"])
+    with pytest.raises(pinnc.OptionError, match="the problem's own"):
+        saved.export(tmp_path / "missing" / ".." / "obs.csv")
