@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
@@ -126,6 +127,7 @@ class System:
     exact: tuple[tuple[str, sp.Expr], ...] = ()  # by field or unknown; never trained on
     guesses: tuple[Guess, ...] = field(default=(), kw_only=True)
     # Names and remarks are no part of the mathematics.
+    exact_sources: Mapping[str, Source | None] = field(default_factory=dict, compare=False, kw_only=True)
     definitions: tuple[Definition, ...] = field(default=(), compare=False)
     shapes: tuple[tuple[str, Shape], ...] = field(default=(), compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the report: matched columns, unused names

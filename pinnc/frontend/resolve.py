@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from pinnc.frontend.scope import Kind, Scope
 from pinnc.frontend.spelling import nearest, suggestion
 from pinnc.frontend.tree import Node, located
 from pinnc.geometry.domain import Coordinate, Domain, Region, build_domain
+from pinnc.geometry.patches import boundary
 from pinnc.symbolic import algebra
 from pinnc.system import Equation, Guess, System, Unknown
 
@@ -49,7 +50,7 @@ def resolve(
     equations = tuple(eq for node in statements if node.kind == "equation" for eq in _equations(evaluator, node))
     if not equations:
         raise ProblemError("the problem has no equation", "Add one, such as u_t = u_xx.", start)
-    solved = _formulas(evaluator, statements, "exact", "exact solutions", "field", "unknown")
+    solved = list(_formulas(evaluator, statements, "exact", "exact solutions", "field", "unknown"))
     exact = tuple((name, value) for name, value, _ in solved)
     guesses = tuple(Guess(*line) for line in _formulas(evaluator, statements, "guess", "guesses", "field"))
 
@@ -59,9 +60,8 @@ def resolve(
     inputs.require_used()
     declarations.require_used(scope, added)
     notes = (*inputs.notes, *_unused(scope))
-    return System(
-        domain, fields, equations, unknowns, measured, tables, exact, definitions, shapes, notes, guesses=guesses
-    )
+    parts = domain, fields, equations, unknowns, measured, tables, exact, definitions, shapes, notes
+    return System(*parts, guesses=guesses, exact_sources={name: source for name, _, source in solved})
 
 
 def _interval(evaluator: Evaluator, node: Node) -> tuple[sp.Expr, ...]:
@@ -78,6 +78,13 @@ def _require_increasing(name: str, low: float, high: float) -> None:
 
 def _region_alone(region: Region) -> Domain:
     return build_domain([Coordinate(name, math.nan, math.nan) for name in region.names], [region])
+
+
+def _restricted(coordinates: Iterable[Coordinate], regions: Iterable[Region], test: sp.Basic | None) -> Domain:
+    domain = build_domain(coordinates, regions, test)
+    if test is not None:
+        boundary(domain)  # if it cannot be followed, that is the fault of this line and not of the first to use it
+    return domain
 
 
 def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
@@ -120,9 +127,9 @@ def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
     roles: Mapping[str, Any] = scope.roles
     coordinates = tuple(Coordinate(name, *ends[name], role, name in periodic) for name, role in roles.items())
     trials = [(source, partial(_region_alone, region)) for region, source in regions.items()]
-    trials += [(source, partial(build_domain, coordinates, regions, test)) for test, source in tests.items()]
+    trials += [(source, partial(_restricted, coordinates, regions, test)) for test, source in tests.items()]
     with located([declared[-1].source, *tests.values()][-1]), blamed_on_first(trials):
-        return build_domain(coordinates, tuple(regions), algebra.connect(sp.And, *tests) if tests else None)
+        return _restricted(coordinates, regions, algebra.connect(sp.And, *tests) if tests else None)
 
 
 def _unknown(evaluator: Evaluator, node: Node) -> Unknown:

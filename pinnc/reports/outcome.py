@@ -30,7 +30,8 @@ def true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
     try:
         return solution.true_errors, []
     except PinncError as error:
-        return {}, [f"The true error could not be measured: {error.cause}."]
+        line = f" from {error.source.label}" if error.source else ""
+        return {}, [f"The true error could not be measured{line}: {error.cause}."]
 
 
 def _notes(solution: Solution) -> list[str]:

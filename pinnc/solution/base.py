@@ -10,6 +10,7 @@ import sympy as sp
 
 from pinnc.compiler.checks.completeness import without_level
 from pinnc.compiler.lowering import lower_lines, lowering_for
+from pinnc.errors import blamed_on
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
@@ -93,14 +94,19 @@ class BaseSolution:
         for name, exact in self.system.exact:
             if name in floating and self.domain.space:
                 exact -= Total(exact, *space) / Total(sp.S.One, *space)
-            lines[name] = self.compiled(exact)
+            with blamed_on(self.system.exact_sources.get(name)):
+                lines[name] = self.compiled(exact)
         return lines
 
     @cached_property
     def true_errors(self) -> dict[str, float]:
         """For each `exact` line, the error in the measure of `error_estimate`."""
-        points = even_points(self.window) if self.exact else {}
-        return {name: relative_error(self[name](**points), exact(**points)) for name, exact in self.exact.items()}
+        points, errors = even_points(self.window) if self.exact else {}, {}
+        for name, exact in self.exact.items():
+            found = self[name](**points)
+            with blamed_on(self.system.exact_sources.get(name)):
+                errors[name] = relative_error(found, exact(**points))
+        return errors
 
     @property
     def true_error(self) -> float | None:

@@ -106,3 +106,16 @@ def test_plot_and_export(command, folder, heat):
     assert (folder / "u.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "u.csv").read_text().startswith("x,t,u")
     assert command("export", heat, "u.doc").status == 2
+
+
+def test_an_exact_line_that_cannot_be_evaluated_is_named(command):
+    run = command("solve", "-", stdin="domain x in [0, 1]\nu'' = 0\nu = x on boundary\nexact u = dn(x)")
+    assert run.status == 0
+    assert "could not be measured from line 4" in run.out
+
+
+def test_a_domain_that_is_too_fine_is_blamed_on_its_own_line(command):
+    text = "domain x in [0, 1], y in [0, 1] where sin(300*x)*sin(300*y) < 0.5\nlap(u) = 1\nu = 0 on boundary"
+    run = command("solve", "-", stdin=text)
+    assert run.status == 2
+    assert ":1:1: An inequality has a boundary too fine" in run.err
