@@ -14,9 +14,20 @@ from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import derivative, rewrite, substitute
 from pinnc.graph.nodes import Bucket, Constant, Node, constant
 from pinnc.symbolic.nodes import Read, switch_level
-from pinnc.system import Equation, System
+from pinnc.system import Equation, System, Table
 
 _MOST_PIECES = 256
+_ROUND_OFF = 1e-15  # of a value or a knot in a table
+
+
+def _bends(table: Table, axis: int) -> np.ndarray:
+    """The knots at which the slope changes by more than round-off. A long record may be straight at nearly all."""
+    knots = table.knots[axis]
+    values = np.moveaxis(table.values, axis, -1).reshape(-1, len(knots))
+    before, here, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
+    slopes = (after - before) / (knots[2:] - knots[:-2])
+    misses = np.abs(before + slopes * (knots[1:-1] - knots[:-2]) - here)
+    return knots[1:-1][(misses > _ROUND_OFF * (np.abs(here) + np.abs(slopes * knots[1:-1]))).any(0)]
 
 
 def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
@@ -29,8 +40,8 @@ def levels_in(equation: Equation, system: System) -> list[sp.Expr]:
         elif isinstance(node, sp.Min | sp.Max):
             yield from (a - b for a, b in combinations(node.args, 2))
         elif isinstance(node, Read) and node.name in tables:
-            for position, knots in zip(node.point, tables[node.name].knots):
-                knots = knots[1:-1]
+            for axis, position in enumerate(node.point):
+                knots = _bends(tables[node.name], axis)
                 if position.is_Symbol and position.name in system.domain.names:
                     span = system.domain[position.name]
                     knots = knots[(span.low < knots) & (knots < span.high)]

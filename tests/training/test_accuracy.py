@@ -201,3 +201,11 @@ def test_the_error_is_what_is_claimed(name):
     true = max(solution.true_errors.values())
     assert true < 3e-5
     assert true < 10 * solution.error_estimate + 1e-10
+
+
+def test_a_long_table_has_a_window_only_where_it_bends():
+    times = np.linspace(0, 50, 2001)
+    loads = 0.3 * times + 40 * (np.arange(2001) == 700)
+    solution = pinnc.solve('domain t in [0, 50]; table f(t) = "f"; y\' = f(t); y(0) = 0', data={"f": (times, loads)})
+    assert len(solution.result.solution.pieces) < 10
+    assert solution["y"](t=[17, 18]) == pytest.approx([0.15 * 17**2, 0.15 * 18**2 + 1])

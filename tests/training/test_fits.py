@@ -133,3 +133,9 @@ def test_an_unknown_function_lies_within_its_band():
     miss, band = solution["f"](x=x) - np.pi**2 * np.sin(np.pi * x), solution.stderr("f")(x=x)
     assert np.all(np.abs(miss) < 3 * band)
     assert np.median(band) < 0.3
+
+
+def test_a_fit_with_a_straight_table():
+    text = 'domain t in [0, 2]; unknown k; table f(t) = "f"; y\' = f(t) - k*y; y(0) = 1; data "y"'
+    data = {"f": ([0, 2], [0.25, 0.75]), "y": {"t": [0.5, 1, 2], "y": [0.81, 0.72, 0.66]}}
+    assert pinnc.solve(text, data=data).unknowns["k"].value == pytest.approx(0.87561, rel=1e-4)
