@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from pinnc.compiler.marching import Start, start_of
 from pinnc.graph.calculus import derivative, replace_reads
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import ZERO, Node, Read, variable
 from pinnc.runtime.batch import Linearization
+from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.estimate import GaussNewtonEstimate
 from pinnc.training.factors import TriangularFactor
+from pinnc.training.growth import Stability
 
 if TYPE_CHECKING:
     from pinnc.training.collocation import Collocation
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 _WEAK = 3e-6  # most problems are far above this; below it, data determine nothing
 _FADING = 1e-8  # below this, if it still falls as the network grows, it is the network's own error
 _NULL = 1e-10  # round-off
+# E-foldings that explain a weak direction. They count twice if only a mode that decays holds it.
+_AMPLIFYING = -math.log(_WEAK) / 2
 _LEAST_DAMPING = 1e-30
 _ITERATIONS = 4
 _SOLVED, _CONVERGED, _ROUGH_FIT = 1e-7, 1e-4, 0.05  # two residuals, and the error of a fit's fields
@@ -53,6 +58,19 @@ def _fixes_level(collocation: Collocation, name: str) -> bool:
 
     residuals = replace_reads([statement.placed for statement in collocation.plan.problem.statements], shifted)
     return any(derivative(residual, "shift:") is not ZERO for residual in residuals)
+
+
+def _growth(collocation: Collocation, weights: Weights) -> float:
+    """In e-foldings, along time or along the interval of an ODE.
+
+    What grows that much from a condition at its small end barely moves the rows, however unique the solution is.
+    """
+    problem, (c, *others) = collocation.plan.problem, collocation.plan.problem.domain.coordinates
+    orders = {field.name: problem.highest_order(field.name, c.name) for field in problem.fields}
+    if start_of(problem) or others or c.periodic or not c.axis.finite or problem.unknowns or not any(orders.values()):
+        return collocation.error_norm.growth(weights).foldings
+    stability = Stability(collocation.plan, Start(c.name, c.low, 1, orders), collocation.session.backend)
+    return stability.growth(weights).foldings
 
 
 def _weakest(collocation: Collocation, estimate: GaussNewtonEstimate, factor: TriangularFactor) -> _Direction | None:
@@ -116,6 +134,14 @@ class Uniqueness:
             return replace(bare, is_damped=True) if bare else found
         return found
 
+    def _with_verdict(self, attempt: Attempt, verdict: Trouble, found: _Direction) -> Attempt:
+        collocation = self._collocation
+        if _growth(collocation, attempt.solution.pieces[0].weights) < _AMPLIFYING:
+            return replace(attempt, trouble=verdict)
+        attempt, cause = replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf)), _amplifying(found.names)
+        # Windows may yet follow the growth from a start. Between two ends, any solver may miss it without knowing.
+        return replace(attempt, doubt=cause) if start_of(collocation.plan.problem) else replace(attempt, trouble=cause)
+
     def judged(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
         collocation, moved, obstruction = self._collocation, self._moved, self._obstruction
         is_stuck = attempt.is_obstructed and collocation.objective.is_linear and attempt.residual > _SOLVED
@@ -129,9 +155,9 @@ class Uniqueness:
         else:
             is_null = not found.is_weak_level and (found.moved < _NULL or found.moved < min(moved / 3, _FADING))
         if is_null and self._is_converged(attempt):
-            return replace(attempt, trouble=_named(collocation, found.names))
+            return self._with_verdict(attempt, _named(collocation, found.names), found)
         if is_null and is_stuck and math.isclose(attempt.residual, obstruction, rel_tol=0.1):
-            return replace(attempt, trouble=_unbalanced(found.names))
+            return self._with_verdict(attempt, _unbalanced(found.names), found)
         if found.moved > _NULL and moved / 1.5 < found.moved and not is_null:  # a larger network has changed nothing
             slack = found.slack if found.is_damped else 0.0  # the estimate's step was damped as well
             return replace(attempt, errors={name: max(error, slack) for name, error in attempt.errors.items()})
@@ -150,6 +176,13 @@ def _weakly_held(names: list[str]) -> Trouble:
     return Trouble(
         f"did not converge: {_listed(names)} held so weakly that the error is not known",
         "Allow more time, or add a condition that holds it more firmly, such as a value at a point or a balance.",
+    )
+
+
+def _amplifying(names: list[str]) -> Trouble:
+    return Trouble(
+        f"did not converge: the equations amplify small errors so much that {', '.join(names)} cannot be found",
+        "Shorten the domain, or add a condition where the solution is most sensitive, such as a value at a point.",
     )
 
 

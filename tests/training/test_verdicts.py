@@ -15,6 +15,8 @@ from pinnc.compiler.trial.choice import stand_ins
 from pinnc.graph.calculus import inline
 from pinnc.training import rounds, strategy
 from pinnc.training.collocation_solver import CollocationSolver
+from pinnc.training.options import Options
+from pinnc.training.session import Session
 from pinnc.training.uniqueness import Uniqueness
 
 FALSE_VERDICTS = "not unique|no solution|not determined"
@@ -210,3 +212,24 @@ def test_a_tolerance_below_round_off_ends_early_and_says_so():
     with pytest.raises(pinnc.NotConverged, match="round-off has been reached") as failure:
         pinnc.solve("domain x in [0, 1]; u'' = exp(x); u = 0 on boundary", tol=1e-18)
     assert failure.value.solution.error_estimate < 1e-13
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "domain x in [0, 12]; y'' = y; y(0) = 1; y'(12) = y(12)",
+        "domain x in [0, 30]; y'' = y; y(0) = 1; y'(30) = y(30)",
+        "domain x in [-1, 1]; 0.015*u'' = x*u'; u(-1) = -1; u(1) = 2",
+    ],
+)
+def test_growth_is_not_taken_for_a_continuum_of_solutions(text):
+    with pytest.raises(pinnc.NotConverged, match="amplify small errors"):
+        pinnc.solve(text)
+
+
+def test_one_network_gives_no_verdict_on_an_unstable_start():
+    system = pinnc.parse("domain t in [0, 30]; y' = y - 1; y(0) = 1").system
+    solver = CollocationSolver(plan_system(system), Session(Options(), lambda progress: None), 1e-6)
+    attempts = [solver.advance() for _ in range(4)]
+    assert not any(attempt.trouble for attempt in attempts)
+    assert any(attempt.doubt and "amplify" in attempt.doubt.cause for attempt in attempts)
