@@ -66,7 +66,7 @@ def _result(problem: Lowered, best: Attempt, session: Session, trouble: Trouble 
         unknowns=best.statistics.unknowns,
         correlations=best.statistics.correlations,
         misfits=best.statistics.misfits,
-        notes=(*problem.notes, *best.statistics.notes),
+        notes=tuple(dict.fromkeys((*problem.notes, *(best.plan.notes if best.plan else ()), *best.statistics.notes))),
         windows={c.name: window(c) for c in infinite},
         reaches={c.name: c.reach for c in infinite},
         order=best.order,

@@ -139,6 +139,7 @@ def towards_nearest_mode(plan: Plan, session: Session) -> Plan:
     linear = plan_problem(replace(problem, statements=tuple(s for s in problem.statements if s is not condition)))
     collocation = Collocation(for_modes(linear), session, "modes", 0.98)
     space, before, nearest = SineSpace.first(collocation.plan.ansatz), list[_Mode](), None
+    modes, is_decided = list[_Mode](), False
     while not session.stopped:
         weights = space.drawn(0.0, session.rng, session.backend)
         [(unknown, guess)] = collocation.error_norm.constants(weights).items()
@@ -148,15 +149,18 @@ def towards_nearest_mode(plan: Plan, session: Session) -> Plan:
         if modes and changes[0] < _SETTLED * (size := max(abs(modes[0].eigenvalue), linear.scales.sizes[unknown])):
             nearest = modes[0]
             lead = abs(modes[-1].eigenvalue - guess) - abs(nearest.eigenvalue - guess)
-            if len(modes) == 1 or sum(changes) < max(lead, _TIE * size):
+            if is_decided := len(modes) == 1 or sum(changes) < max(lead, _TIE * size):
                 break
         space, before = space.grown(1.5), modes
         if 1.5 * len(weights) > _MOST_WEIGHTS or not session.affords(
             20 * collocation.work(5 * len(weights), len(weights))
         ):
             break
-    if nearest is None:
-        return plan
+    if not is_decided:
+        note = "Other modes could not be resolved well enough to be sure that this one is the nearest to the guess."
+        problem = replace(problem, notes=(*problem.notes, note))
+    if (nearest := nearest or next(iter(modes), None)) is None:
+        return replace(plan, problem=problem)
     # The sizes follow the mode. They stay with the guess for the eigenvalue, since the one found may be zero.
     plan = plan_problem(with_guesses(problem, nearest.fields))
     return replace(plan, problem=with_guesses(plan.problem, {unknown: nearest.eigenvalue}))

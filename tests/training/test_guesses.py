@@ -69,3 +69,12 @@ def test_a_guess_for_the_field_picks_the_mode_and_its_sign():
     solution = pinnc.solve(f"{STRING} u(1) = 0; {UNIT}; unknown E; guess u = -sin(3*pi*x)")
     assert solution.unknowns["E"].value == pytest.approx(9 * np.pi**2, rel=1e-6)
     assert solution["u"](x=0.5) == pytest.approx(np.sqrt(2), rel=1e-5)
+
+
+def test_a_mode_that_may_not_be_the_nearest_says_so(monkeypatch):
+    text = "domain x in [0, 1]; unknown k ~ 80; -u'' = k*u; u = 0 on boundary; integral(u^2) = 1"
+    assert "nearest" not in pinnc.solve(text).report()
+    monkeypatch.setattr("pinnc.training.eigenvalues._MOST_WEIGHTS", 0)
+    solution = pinnc.solve(text)
+    assert solution.unknowns["k"].value == pytest.approx(9 * np.pi**2)
+    assert "sure that this one is the nearest" in solution.report()
