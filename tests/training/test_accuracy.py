@@ -1,5 +1,6 @@
 """One problem with a closed form for each mechanism. Each must succeed, and be as accurate as it claims."""
 
+import numpy as np
 import pytest
 
 import pinnc
