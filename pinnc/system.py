@@ -81,6 +81,11 @@ class Measurements:
     noise: float | None = None
     source: Source | None = None
 
+    @property
+    def spread(self) -> float:
+        """Of the values. If they are all alike, their size."""
+        return float(np.std(self.values)) or float(np.abs(self.values).max()) or 1.0
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Measurements)

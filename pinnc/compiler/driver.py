@@ -13,6 +13,7 @@ from pinnc.compiler.analysis.spectrum import from_data, with_operator
 from pinnc.compiler.analysis.turning import past_turning_points
 from pinnc.compiler.checks import check
 from pinnc.compiler.form.form import Form, check_scope, form_of
+from pinnc.compiler.form.parameters import without_parameters
 from pinnc.compiler.gauge import with_gauges
 from pinnc.compiler.local.carriers import with_carriers
 from pinnc.compiler.local.corners import corner_terms
@@ -54,9 +55,12 @@ def compile_form(system: System) -> Form:
     """For a solver on cells. Raises `NoWeakForm` if the problem is not one for them."""
     problem = lower_lines(system)
     check_scope(system, problem)
-    problem = with_gauges(replace(problem, notes=check(problem)))
+    notes, whole = check(problem), system.domain
+    if whole.space != whole.names:
+        problem = lower_lines(system := without_parameters(system))
+    problem = with_gauges(replace(problem, notes=notes))
     scales = from_data(problem)
-    return form_of(system, problem, with_sizes(problem, with_operator(problem, with_sizes(problem, scales))))
+    return form_of(system, problem, with_sizes(problem, with_operator(problem, with_sizes(problem, scales))), whole)
 
 
 def plan_system(system: System) -> Plan:

@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from pinnc.ansatz import Ansatz, Network
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.stretching import Stretch
@@ -133,11 +131,14 @@ def _measured(problem: Lowered, ansatz: Ansatz) -> Iterator[Block]:
     for observation in problem.observations:
         data = observation.measurements
         [value] = inline([observation.value], ansatz.functions)
-        spread = float(np.std(data.values)) or float(np.abs(data.values).max()) or 1.0
-        unit = data.noise or spread
+        unit = data.noise or data.spread
         row = Row((value - variable(MEASURED)) / unit, data.source)
         yield Block(
-            "data", (row,), columns={**data.points, MEASURED: data.values}, unit=unit, spread=max(1.0, spread / unit)
+            "data",
+            (row,),
+            columns={**data.points, MEASURED: data.values},
+            unit=unit,
+            spread=max(1.0, data.spread / unit),
         )
 
 

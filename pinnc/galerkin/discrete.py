@@ -32,7 +32,7 @@ class DiscreteProblem:
         self.compiled, self.form, self.space = compiled, compiled.form, space
         self.shape = (len(space), len(self.form.fields), space.size)
         self.size = math.prod(self.shape)
-        self._held: Array | None = None
+        self._held = None if self.form.relations else self.form.starts
         # A multiplier has one degree less than the fields that it constrains.
         self.degrees = space.degrees + np.equal(self.form.half_orders, 0)[:, None]
         self._order = np.argsort(self.degrees, axis=None, kind="stable")

@@ -12,6 +12,7 @@ import numpy as np
 from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.form.form import Form
 from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.earlier import Earlier, refined_like
 from pinnc.galerkin.estimate import ErrorEstimate, estimate
 from pinnc.galerkin.factor import Singular
 from pinnc.galerkin.first import first_partition
@@ -27,6 +28,7 @@ from pinnc.graph.program import evaluate
 from pinnc.partition.cells import Partition
 
 _FIRST_DEGREE = {1: 8, 2: 4, 3: 4}  # by dimension, for second order
+_MOST_RESUMED = {1: 14, 2: 10, 3: 7}  # a higher degree in a saved solution most likely served only to lift conditions
 _DROP = 0.5  # degrees, for each factor e by which a split lessens the volume
 _SLIVERS = 1e-7  # of the boundary: on so little of it, round-off may decide which conditions hold
 _NEWTON = 0.03  # the share of the aim that Newton's method may leave
@@ -85,14 +87,19 @@ def _check_conditions(problem: DiscreteProblem) -> None:
 class Adaptivity:
     """`solve` and `refine` take turns until it `is_over`. Raises `NoWeakForm` if the conditions do not suit cells."""
 
-    def __init__(self, form: Form, aim: float) -> None:
+    def __init__(self, form: Form, aim: float, earlier: Earlier | None = None) -> None:
         self.form, self.aim, self.compiled = form, aim, Compiled(form)
         self.last: Iterate | None = None
         self.is_over, self._errors = False, list[float]()
         self._least_degree = _FIRST_DEGREE[len(form.names)] + 2 * (max(form.half_orders) - 1)
         periodic = tuple(axis for axis, c in enumerate(form.problem.domain.coordinates) if c.periodic)
         partition = replace(first_partition(form), periodic=periodic)
-        problem = self._on(partition, np.full(len(partition), self._least_degree))
+        degrees, known = np.zeros(len(partition), int), earlier.constants if earlier else {}
+        if earlier:
+            partition, degrees = refined_like(partition, earlier, _MOST_RESUMED[len(form.names)])
+        self._earlier_values = earlier.values if earlier else None
+        self._starts = np.array([known.get(u.name, start) for u, start in zip(form.problem.unknowns, form.starts)])
+        problem = self._on(partition, np.maximum(degrees, self._least_degree))
         _check_conditions(problem)
         self.problem: DiscreteProblem | None = problem  # the next to solve
 
@@ -116,7 +123,7 @@ class Adaptivity:
 
     def _iterate(self, newton: Newton, last: Iterate | None) -> Iterate | None:
         """Solves and estimates on one partition."""
-        root = self._root(newton, last, last.constants if last else self.form.starts)
+        root = self._root(newton, last, last.constants if last else self._starts)
         return self._estimated(newton, root) if root else None
 
     def _root(self, newton: Newton, last: Iterate | None, constants: Array) -> Root | None:
@@ -130,6 +137,9 @@ class Adaptivity:
             root = newton.on(problem.holding(constants)).follow(lambda: guess, None, 0.0, ON_THE_WAY)
             return root.unknowns if root else guess
 
+        if last is None and (values := self._earlier_values) and not form.is_linear:
+            weights, self._earlier_values = problem.space.projected(lambda at: values(at.panels.points)), None
+            return newton.follow(rest, problem.completed(weights, constants), 1.0, self._accuracy)
         if last is None or form.is_linear:
             return newton.follow(rest, None, 0.0, self._accuracy)
         start = problem.completed(_prolonged(last, problem.space), constants)

@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, root_scalar
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
 from pinnc.galerkin.discrete import DiscreteProblem
@@ -42,6 +41,8 @@ def _spectrum(factor: Factor, slope: Callable[[Array], Array], size: int) -> tup
 
 def _normalised(problem: DiscreteProblem, norm: Norm, vector: Array, eigenvalue: float) -> Array | None:
     """None if no amplitude will do, as when the condition gives the value at a node of this mode."""
+    from scipy.optimize import brentq
+
     weights = problem.weights(vector)
     sizes = norm(weights) / norm.sizes
     means = weights[:, sizes.argmax(), 0]
@@ -62,6 +63,7 @@ def _normalised(problem: DiscreteProblem, norm: Norm, vector: Array, eigenvalue:
 
 def _eigenvalue(problem: DiscreteProblem, vector: Array, start: float, unit: float) -> float:
     """The unknown may be a function of what is linear, as a wavenumber is. NaN if no value of it suits the vector."""
+    from scipy.optimize import root_scalar
 
     def work(value: float) -> float:
         unknowns = problem.completed(problem.weights(vector), np.array([value * unit]))

@@ -67,6 +67,7 @@ class Compiled:
         value = (0,) * len(form.names)
         self.points = [Terms({Slot(0, load.field, value): load.strength}, form) for load in form.point_loads]
         self.functionals = [Expression(functional.integrand, form) for functional in form.functionals]
+        self.measured = [Expression(node, form) for node in form.measured]
         relations, names = (*form.relations, *form.constraints), form.scalar_names
         self.relations = Program(
             [each for node in relations for each in (node, *map(partial(derivative, node), names))]

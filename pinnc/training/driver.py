@@ -37,8 +37,7 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
         return _result(rounds.problem, attempt, session, unfinished) if attempt else None
 
     session = Session(options, lambda progress: observe(progress, snapshot) if observe else None)
-    weights = start.pieces[0].weights if start and len(start.pieces) == 1 else None
-    rounds = Rounds(system, session, weights)
+    rounds = Rounds(system, session, start.pieces[0] if start and len(start.pieces) == 1 else None)
     race = Race(rounds, session)
     with torch.no_grad(), threads.sparingly():
         race.run()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,6 +49,19 @@ class Misses:
     is_suspect: bool = True  # poor, or else large where few points and no stated noise cannot prove it poor
 
 
+def misses_of(measured: Sequence[Measurements], columns: Sequence[np.ndarray]) -> Misses:
+    """The residuals of each column are in units of its stated noise, or else of its spread."""
+    squares, share, is_poor, is_suspect = 0.0, 0.0, False, False
+    for data, rows in zip(measured, columns):
+        if not math.isfinite(own := float(np.vdot(rows, rows))):
+            return Misses(math.inf, math.inf, True)
+        missed = math.sqrt(own / len(rows)) / max(1.0, data.spread / (data.noise or data.spread))
+        squares, share, (correlation, chance) = squares + own, max(share, missed), _pattern(data, rows)
+        is_poor |= correlation > chance or (data.noise is not None and is_unlikely(own, len(rows)))
+        is_suspect |= data.noise is None and missed > (_VISIBLE if correlation > _SMOOTH else _MOSTLY_MISSED)
+    return Misses(squares, share, is_poor, is_poor or is_suspect)
+
+
 class Residuals:
     """The data rows of one plan."""
 
@@ -56,13 +70,5 @@ class Residuals:
         self._objective = Objective(replace(plan, blocks=tuple(b for b in plan.blocks if b.kind == "data")), backend)
 
     def __call__(self, weights: Weights) -> Misses:
-        squares, share, is_poor, is_suspect = 0.0, 0.0, False, False
-        for (block, part), observation in zip(self._objective.data.items(), self.plan.problem.observations):
-            data, rows = observation.measurements, (part.values(weights) / part.scale)[0].cpu().numpy()
-            if not math.isfinite(own := float(np.vdot(rows, rows))):
-                return Misses(math.inf, math.inf, True)
-            missed = math.sqrt(own / len(rows)) / block.spread
-            squares, share, (correlation, chance) = squares + own, max(share, missed), _pattern(data, rows)
-            is_poor |= correlation > chance or (data.noise is not None and is_unlikely(own, len(rows)))
-            is_suspect |= data.noise is None and missed > (_VISIBLE if correlation > _SMOOTH else _MOSTLY_MISSED)
-        return Misses(squares, share, is_poor, is_poor or is_suspect)
+        columns = [(part.values(weights) / part.scale)[0].cpu().numpy() for part in self._objective.data.values()]
+        return misses_of([observation.measurements for observation in self.plan.problem.observations], columns)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,11 +18,12 @@ from pinnc.compiler.switches import levels_in
 from pinnc.errors import Unsupported, blamed_on
 from pinnc.geometry.patches import corners
 from pinnc.runtime.perceptron import Perceptron
-from pinnc.runtime.weights import Weights
+from pinnc.runtime.polynomials import Polynomials
 from pinnc.system import System
 from pinnc.training.acceptance import Acceptance
 from pinnc.training.options import Options
 from pinnc.training.race import Entrant, Round
+from pinnc.training.result import Piece
 from pinnc.training.session import Session
 from pinnc.training.strategy import entrants, fixes_network
 
@@ -39,7 +41,7 @@ def suits_cells(system: System, options: Options) -> bool:
         check_scope(system, lower_lines(system))
     except NoWeakForm:
         return False
-    return options.optimizer == "lm" and not fixes_network(options)
+    return options.optimizer == "lm" and options.physics_weight is None and not fixes_network(options)
 
 
 def _interfaces(system: System) -> int:
@@ -58,8 +60,9 @@ def is_rough(system: System) -> bool:
 class Rounds:
     """Nothing is compiled before its round: most problems need only the Plan or only the Form."""
 
-    def __init__(self, system: System, session: Session, start: Weights | None) -> None:
+    def __init__(self, system: System, session: Session, start: Piece | None) -> None:
         self._system, self._session, self._start = system, session, start
+        self._kernels = [*start.weights.kernels.values()] if start else []
         self.problem: Lowered  # of the latest round, with its notes
         self.acceptance: Acceptance
         self._cells: Cells | None = None
@@ -68,7 +71,7 @@ class Rounds:
     def _networks(self) -> tuple[Plan, Acceptance, list[Entrant]]:
         plan = plan_system(self._system)
         acceptance = Acceptance(plan.problem, plan.scales.sizes, self._session)
-        every = entrants(self._system, plan, self._session.options, self._start)
+        every = entrants(self._system, plan, self._session.options, self._start.weights if self._start else None)
         return plan, acceptance, [*map(acceptance.of, every)]
 
     def _on_whole_domain(self) -> list[Entrant]:
@@ -77,16 +80,23 @@ class Rounds:
         return every
 
     def _on_cells(self) -> list[Entrant]:
-        from pinnc.training.cells import Cells  # with SciPy, a quarter of a second that smooth problems do not need
+        # These bring SciPy: a quarter of a second that smooth problems do not need.
+        from pinnc.training.cell_sweeps import SweepOnCells
+        from pinnc.training.cells import Cells
 
         lines = (lower_system if _interfaces(self._system) <= _MOST_INTERFACES else lower_lines)(self._system)
         try:
             form = compile_form(self._system)
-            self._cells = cells = Cells(form, self._session)
+            kind: type[Cells] = SweepOnCells if form.parameters else Cells
+            if form.measured:
+                from pinnc.training.cell_fits import FitOnCells
+
+                kind = FitOnCells
+            self._cells = cells = kind(form, self._session, self._start)
         except NoWeakForm:
             return []
         self.problem, self.acceptance = (
-            form.problem,
+            replace(lines, notes=form.problem.notes),
             Acceptance(lines, form.scales.sizes, self._session, is_cut_at_jumps=True),
         )
         return [self.acceptance.of(Entrant(CELLS, lambda session: cells))]
@@ -101,11 +111,13 @@ class Rounds:
 
     @property
     def _has_fast_path(self) -> bool:
+        if any(isinstance(kernel, Polynomials) for kernel in self._kernels):
+            return False
         return not is_rough(self._system) and self._suits_networks and not self._networks[0].local
 
     @property
     def _wants_cells(self) -> bool:
-        system, kernels = self._system, self._start.kernels.values() if self._start else ()
+        system, kernels = self._system, self._kernels
         if not suits_cells(system, self._session.options) or any(isinstance(k, Perceptron) for k in kernels):
             return False
         # The networks have the exact field of a point source, which cells can only be graded towards.
@@ -115,7 +127,7 @@ class Rounds:
         if self._wants_cells:
             if self._has_fast_path:
                 fast = [each for each in self._on_whole_domain() if each.is_fast_path]
-                yield Round(fast, _FAST_PATH[len(self._system.domain.names)])
+                yield Round(fast, _FAST_PATH[min(len(self._system.domain.names), 3)])
             yield Round(self._on_cells())
         if not (self._cells and self._cells.has_delivered) or self._suits_networks:
             yield Round(self._on_whole_domain())

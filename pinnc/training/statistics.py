@@ -9,6 +9,7 @@ import torch
 
 from pinnc import deadline
 from pinnc.compiler.plan import Block
+from pinnc.compiler.statements import Quantity
 from pinnc.runtime.batch import Part
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Statistics
@@ -23,6 +24,25 @@ _ROUND_OFF = 1e-14
 _SHORT = 1e-3  # of a standard error: a gap to a bound that the data cannot tell from none
 
 
+def on_bound(unknown: Quantity, value: float) -> str:
+    return (
+        f"{unknown.name} ends on its {'lower' if value == unknown.low else 'upper'} bound, {value:.9g}: the data ask "
+        f"for a value beyond it. It has no standard error, and all others are for {unknown.name} held there."
+    )
+
+
+def noise_scale(chi_square: float, freedom: float, is_stated: bool) -> tuple[float, list[str]]:
+    """The noise against that which the fit assumed, or NaN if it cannot be told, and notes for the report."""
+    if is_stated and is_unlikely(chi_square, freedom):
+        return 1.0, [
+            f"The model does not explain the data: the misfit is {math.sqrt(chi_square / freedom):.3g} times the "
+            "stated noise. The standard errors assume the stated noise, and are too small."
+        ]
+    if is_stated or freedom > 0.25:
+        return 1.0 if is_stated else math.sqrt(chi_square / freedom), []
+    return math.nan, ["The fit passes through every point, so the noise cannot be estimated. State it with `noise`."]
+
+
 def with_statistics(
     attempt: Attempt, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
 ) -> Attempt:
@@ -35,12 +55,7 @@ def with_statistics(
     for bound in binding:
         weights = bound.at(weights)
     held = _propagated(attempt, fit, error_norm, parts, weights)
-    notes = (
-        f"{bound.name} ends on its {'lower' if bound.value == plan.problem.quantities[bound.name].low else 'upper'} "
-        f"bound, {bound.value:.9g}: the data ask for a value beyond it. It has no standard error, and all others are "
-        f"for {bound.name} held there."
-        for bound in binding
-    )
+    notes = (on_bound(plan.problem.quantities[bound.name], bound.value) for bound in binding)
     unknowns = held.statistics.unknowns | {bound.name: Estimate(bound.value) for bound in binding}
     return replace(held, statistics=replace(held.statistics, unknowns=unknowns, notes=(*notes, *held.statistics.notes)))
 
@@ -61,20 +76,7 @@ def _propagated(
     count, misfits = fit.objective.measurements, fit.misfits(weights)
     left = count - float(data.square().sum())  # degrees of freedom
     chi_square = sum(misfit / fit.noise[block] ** 2 for block, misfit in misfits.items())
-    stated = [measured.noise is not None for measured in fit.measured.values()]
-    notes = []
-    if any(stated):
-        scale = 1.0
-        if is_unlikely(chi_square, left):
-            notes.append(
-                f"The model does not explain the data: the misfit is {math.sqrt(chi_square / left):.3g} times the "
-                "stated noise. The standard errors assume the stated noise, and are too small."
-            )
-    elif left > 0.25:
-        scale = math.sqrt(chi_square / left)
-    else:
-        scale = math.nan
-        notes.append("The fit passes through every point, so the noise cannot be estimated. State it with `noise`.")
+    scale, notes = noise_scale(chi_square, left, any(data.noise is not None for data in fit.measured.values()))
     kept = (singular >= 1e-4 * singular[0]).nonzero()[:_MOST_DIRECTIONS, 0]
     spread = factor.over((directions[kept] * singular[kept, None]).T.contiguous()).T * (scale / fit.unit)
     spread = torch.stack([factor.linear.expanded(row) for row in spread])

@@ -186,16 +186,19 @@ def _amplifying(names: list[str]) -> Trouble:
     )
 
 
+def undetermined_constants(names: list[str], has_data: bool) -> Trouble:
+    return Trouble(
+        f"{_listed(names)} not determined: other values meet the equations{' and the data' * has_data} as well",
+        "Give one a value with `let`, fit their combination as one unknown, or add data that depend on it."
+        if len(names) > 1
+        else "Add data or a condition that depends on it, or give it a value with `let`.",
+    )
+
+
 def _named(collocation: Collocation, names: list[str]) -> Trouble:
     error_norm, quantities = collocation.error_norm, collocation.plan.problem.quantities
-    met = "the equations and the data" if collocation.fit else "the equations"
     if constants := [name for name in names if name in error_norm.constant_names]:
-        return Trouble(
-            f"{_listed(constants)} not determined: other values meet {met} as well",
-            "Give one a value with `let`, fit their combination as one unknown, or add data that depend on it."
-            if len(constants) > 1
-            else "Add data or a condition that depends on it, or give it a value with `let`.",
-        )
+        return undetermined_constants(constants, bool(collocation.fit))
     if functions := [name for name in names if name in quantities and not quantities[name].is_field]:
         return Trouble(
             f"{_listed(functions)} not determined: there are no data to find it from",

@@ -20,7 +20,7 @@ from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, 
 from pinnc.compiler.jumps import Deltas
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.statements import Lowered, Statement
-from pinnc.geometry.domain import Domain, Region
+from pinnc.geometry.domain import Coordinate, Domain, Region
 from pinnc.geometry.patches import Patch
 from pinnc.geometry.tests import inside
 from pinnc.graph.calculus import is_affine, known_part
@@ -30,6 +30,7 @@ from pinnc.symbolic.nodes import symbol
 from pinnc.system import System
 
 MOST_DIMENSIONS = 3
+_MOST_PARAMETERS = 2  # the solves that they need multiply
 _TESTS = ("positive", "not", "and")
 
 
@@ -71,11 +72,14 @@ class Form:
     point_loads: tuple[PointLoad, ...]
     functionals: tuple[Functional, ...]
     units: np.ndarray  # of the scalars: the unknown constants, and then the functionals
-    relations: tuple[Node, ...]  # between the scalars: one for each unknown constant
+    relations: tuple[Node, ...]  # between the scalars: one for each unknown constant, unless the solver holds those
     constraints: tuple[Node, ...]  # further ones, which are linear and fix what the equations leave free
+    measured: tuple[Node, ...]  # for each column of data; they read the fields themselves, and not `Slot`s
     data: list[Node]  # the equations, the conditions on the boundary and the integrands, as the user wrote them
     loads: tuple[Node, ...]  # by field, the size of the terms of its equation
     is_linear: bool
+    parameters: tuple[Coordinate, ...]  # of `vary`; in `problem` they are the unknown constants
+    arguments: tuple[str, ...]  # of the fields, with the parameters
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -161,12 +165,16 @@ class _Sides:
 def check_scope(system: System, problem: Lowered) -> None:
     """The reasons for `NoWeakForm` that cost nothing to see."""
     domain = problem.domain
-    if domain.space != domain.names or len(domain.names) > MOST_DIMENSIONS:
-        raise NoWeakForm("the problem has time, a parameter or more than three coordinates")
+    parameters = [c for c in domain.coordinates if c.role == "parameter"]
+    if domain.time or not 0 < len(domain.space) <= MOST_DIMENSIONS or len(parameters) > _MOST_PARAMETERS:
+        raise NoWeakForm("the problem has time, or too many coordinates")
     if any(math.isinf(c.high - c.low) for c in domain.coordinates):
         raise NoWeakForm("a coordinate is infinite")
-    if problem.observations:
-        raise NoWeakForm("the problem has data")
+    is_hard = any(equation.mode == "hard" for equation in system.equations)
+    if parameters and (problem.unknowns or is_hard or any(c.periodic for c in parameters)):
+        raise NoWeakForm("the problem has a parameter together with unknowns, a hard line or a period of its own")
+    if problem.observations and (parameters or not problem.unknowns):
+        raise NoWeakForm("the data are not there to fit constants to")
     if any(each.arguments != (domain.names if each.is_field else ()) for each in problem.quantities.values()):
         raise NoWeakForm("the problem has unknown functions or fields of fewer coordinates")
     if any(equation.weight is not None for equation in system.equations):
@@ -227,8 +235,10 @@ def _load(balance: Balance, domain: Domain) -> Node:
     return total(term**2 for term in (known_part(balance.residual), balance.remainder(domain.names), *fluxes)) ** 0.5
 
 
-def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
-    """Raises `NoWeakForm` if there is none."""
+def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> Form:
+    """Raises `NoWeakForm` if there is none. `whole` is the domain with any parameters."""
+    parameters = tuple(c for c in whole.coordinates if c.role == "parameter")
+    settling = 0 if parameters or problem.observations else len(problem.unknowns)
     scalars, names = Scalars(problem, scales), problem.domain.names
     lines = [s for s in problem.statements if s.role in ("equation", "boundary")]
     originals = {replace(statement, residual=scalars(statement.residual)): statement for statement in lines}
@@ -241,15 +251,18 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
     sides, traces = _Sides(problem), traces_of(found)
     if len(names) == 1:
         needed = {s.patch: len(traces) * set(s.fixed.items()).isdisjoint(axes) for s in on_boundary}
-        spare = spare_conditions(on_boundary, needed, len(problem.unknowns) - len(relations))
+        spare = spare_conditions(on_boundary, needed, settling - len(relations))
         on_boundary, relations = (
             [s for s in on_boundary if s not in spare],
             [*relations, *(originals[s] for s in spare)],
         )
-    constraints = constraints_among(relations, [*local.equations, *on_boundary], len(problem.unknowns))
+    constraints = constraints_among(
+        relations, [*local.equations, *on_boundary], settling, bool(problem.unknowns) and not parameters
+    )
     numbers = {statement: scalars(statement.placed) for statement in relations}
     if any(node.variables - scalars.typical.keys() for node in numbers.values()):
         raise NoWeakForm("a condition inside the domain is more than one number")
+    measured = tuple(map(scalars.measured, problem.observations))
     faces = Faces(found, names, sides)
     conditions = _conditions(on_boundary, faces, sides)
     cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
@@ -290,7 +303,10 @@ def form_of(system: System, problem: Lowered, scales: Scales) -> Form:
         np.abs([*scalars.typical.values()]),
         tuple(node for statement, node in numbers.items() if statement not in constraints),
         tuple(map(numbers.__getitem__, constraints)),
+        measured,
         data,
         loads,
         all(map(is_affine, (*(s.residual for s in problem.statements), *map(scalars.as_reads, sources)))),
+        parameters,
+        whole.names,
     )

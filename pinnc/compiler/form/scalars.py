@@ -15,7 +15,7 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.form.fluxes import NoWeakForm, order_of
 from pinnc.compiler.form.integrands import supplied
 from pinnc.compiler.probe import Columns, probe
-from pinnc.compiler.statements import Lowered, Quantity, Statement
+from pinnc.compiler.statements import Lowered, Observation, Quantity, Statement
 from pinnc.geometry.patches import Patch, patches
 from pinnc.graph.calculus import derivative, is_affine, known_part, replace_reads, rewrite, substitute
 from pinnc.graph.integrals import normal
@@ -34,6 +34,7 @@ from pinnc.graph.nodes import (
     variable,
     walk,
 )
+from pinnc.graph.program import evaluate
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,26 @@ class Scalars:
 
     def __call__(self, root: Node) -> Node:
         """What is left reads the fields only at the point itself."""
-        [local] = rewrite([root], self._replaced)
-        point = tuple(map(variable, self._names))
+        [local], point = rewrite([root], self._replaced), tuple(map(variable, self._names))
         if any(leaf.args != point for leaf in reads(local)):
             raise NoWeakForm("a line reads a field at another place that is not fixed")
         for test in (node for node in walk([local]) if node.op == "positive" and not node.trained):
             if test.variables & self.typical.keys() and test.variables - self.typical.keys():
                 raise NoWeakForm("a jump moves with an unknown")
         return local
+
+    def measured(self, observation: Observation) -> Node:
+        """What was measured may be read at any place that is known."""
+        [node], points = rewrite([observation.value], self._replaced), observation.measurements.points
+        for leaf in reads(node):
+            if any(arg.trained or arg.variables - points.keys() for arg in leaf.args):
+                raise NoWeakForm("a field is measured at a place that is solved for")
+            self._require_inside([evaluate(arg, points) for arg in leaf.args])
+        return node
+
+    def _require_inside(self, point: Sequence[np.ndarray | float]) -> None:
+        if not self._problem.domain.contains(dict(zip(self._names, map(np.asarray, point)))).all():
+            raise NoWeakForm("a field is read beyond the domain, or in another period")
 
     def as_reads(self, root: Node) -> Node:
         """So that the scalars count as things that are solved for."""
@@ -103,6 +116,7 @@ class Scalars:
     def _value(self, leaf: Read) -> Functional:
         if len(point := tuple(arg.value for arg in leaf.args if isinstance(arg, Constant))) < len(leaf.args):
             raise NoWeakForm("a field is read at a place that is solved for")
+        self._require_inside(point)
         return Functional(leaf.with_args([*map(variable, self._names)]), point=point)
 
     def _integral(self, node: Sum) -> Functional:
@@ -144,15 +158,20 @@ def spare_conditions(on_boundary: Sequence[Statement], needed: dict[Patch, int],
     return sorted((statement for end in ends for statement in end), key=rank, reverse=True)[: max(count, 0)]
 
 
-def constraints_among(relations: Sequence[Statement], local: Sequence[Statement], settling: int) -> list[Statement]:
-    """Those of the relations that are left when `settling` of them have settled a constant each."""
+def constraints_among(
+    relations: Sequence[Statement], local: Sequence[Statement], settling: int, has_unknowns: bool
+) -> list[Statement]:
+    """Those of the relations that are left when `settling` of them have settled a constant each.
+
+    Beside unknowns, only one that gives the level of a field is sure to say nothing about them.
+    """
     levelled = {leaf.name for statement in local for leaf in reads(statement.residual) if not order_of(leaf)}
 
     def is_gauge(statement: Statement) -> bool:
         return all(leaf.args and not order_of(leaf) and leaf.name not in levelled for leaf in reads(statement.placed))
 
     count = len(relations) - settling
-    found = [s for s in relations if count and is_affine(s.placed) and (not settling or is_gauge(s))]
+    found = [s for s in relations if count and is_affine(s.placed) and (not has_unknowns or is_gauge(s))]
     if len(found) != count:
         raise NoWeakForm("the conditions that are one number each do not match the unknowns")
     return found

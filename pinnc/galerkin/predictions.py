@@ -1,0 +1,83 @@
+"""What fields on cells give for the measured quantities, at the points of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.panels import Expression, Values
+from pinnc.galerkin.space import Samples
+from pinnc.geometry.levels import Array
+from pinnc.graph.nodes import Node, Read, reads
+from pinnc.graph.program import Program, evaluate
+from pinnc.partition.quadrature import Panels
+
+
+class _Column(NamedTuple):
+    expression: Expression
+    points: dict[str, Array]
+    samples: dict[Node, Samples]  # by read: a panel for each row of the data
+    count: int
+
+
+class Predictions:
+    """Results have a row for each measurement, column after column."""
+
+    def __init__(self, problem: DiscreteProblem) -> None:
+        self._problem, form, space = problem, problem.form, problem.space
+        self._columns = []
+        for node, expression, observation in zip(form.measured, problem.compiled.measured, form.problem.observations):
+            points, count, samples = observation.measurements.points, len(observation.measurements.values), {}
+            for leaf in reads(node):
+                places = np.column_stack([evaluate(arg, points) for arg in leaf.args])
+                panels = Panels(places[:, None], np.ones((count, 1)))
+                samples[leaf] = space.samples(panels, space.partition.locate(places), space.degree)
+            self._columns.append(_Column(expression, points, samples, count))
+
+    def _read(self, column: _Column, leaf: Node, fields: Values) -> Array:
+        assert isinstance(leaf, Read)
+        return column.samples[leaf].values(fields(leaf.orders))[:, 0, self._problem.form.fields.index(leaf.name)]
+
+    def _run(self, column: _Column, program: Program, fields: Values) -> Array:
+        known = column.points | dict(zip(self._problem.form.scalar_names, fields.scalars))
+        outputs = program.on(known, lambda leaf: self._read(column, leaf, fields))
+        return np.array([np.broadcast_to(each, column.count) for each in outputs])
+
+    def values(self, unknowns: Array) -> Array:
+        fields = self._problem.fields(unknowns)
+        return np.concatenate([self._run(column, column.expression.value, fields)[0] for column in self._columns])
+
+    def _slopes(self, unknowns: Array) -> Iterator[tuple[_Column, Array, Array]]:
+        """By the reads, and by the scalars."""
+        fields = self._problem.fields(unknowns)
+        for column in self._columns:
+            slopes, count = self._run(column, column.expression.slopes, fields), len(column.expression.leaves)
+            yield column, slopes[:count], slopes[count:]
+
+    def changes(self, unknowns: Array, steps: Array) -> Array:
+        """To first order, with a column for each step of the unknowns."""
+        moves, rows = [*map(self._problem.fields, steps)], []
+        for column, by_reads, by_scalars in self._slopes(unknowns):
+            pairs = [*zip(column.expression.leaves, by_reads)]
+            own = [sum((by * self._read(column, leaf, m) for leaf, by in pairs), m.scalars @ by_scalars) for m in moves]
+            rows.append(np.transpose(own))
+        return np.vstack(rows)
+
+    def gradients(self, unknowns: Array, mixtures: Array) -> Array:
+        """By the unknowns, of some weighted sums of the values: each row of `mixtures` has the weights of one."""
+        problem, ends = self._problem, np.cumsum([column.count for column in self._columns])
+        by_weights, tails = (
+            np.zeros((len(mixtures), *problem.shape)),
+            np.zeros((len(mixtures), len(problem.form.units))),
+        )
+        for (column, by_reads, by_scalars), own in zip(self._slopes(unknowns), np.split(mixtures, ends, 1)):
+            tails += own @ by_scalars.T * problem.form.units
+            for leaf, slope in zip(column.expression.leaves, by_reads):
+                moments = problem.space.integrals([(column.samples[leaf], (own * slope).T[:, None])], leaf.orders)
+                by_weights[:, :, problem.form.fields.index(leaf.name)] += moments.swapaxes(0, 1)
+        found = np.array([*map(problem.unknowns, by_weights)])
+        found[:, problem.size : problem.size + tails.shape[1]] = tails
+        return found

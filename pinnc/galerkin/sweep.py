@@ -1,0 +1,161 @@
+"""Solutions at the Chebyshev points of some parameters, on one partition, and the series that interpolates them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from pinnc.compiler.form.form import Form
+from pinnc.galerkin.earlier import Earlier
+from pinnc.galerkin.loop import Adaptivity, Iterate
+from pinnc.galerkin.newton import Newton
+from pinnc.galerkin.norm import Norm
+from pinnc.geometry.domain import Coordinate
+from pinnc.geometry.levels import Array
+from pinnc.graph.nodes import ONE, Node, call, variable
+
+_FIRST_DEGREE, _MOST_DEGREE, _MOST_POINTS = 4, 64, 300
+_WIDE = 3.0  # a ratio of the ends from which the logarithm of a parameter may be the better variable
+_SHORT_OF = 0.5  # the share of the aim that the series may leave
+_AHEAD = 10.0  # while the cells are still being refined, the series may leave this many times their error
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The points are nested: doubling the degree keeps them all."""
+
+    parameter: Coordinate
+    degree: int = _FIRST_DEGREE
+    is_logarithmic: bool = False
+
+    @property
+    def _ends(self) -> list[float]:
+        return [math.log(end) if self.is_logarithmic else end for end in (self.parameter.low, self.parameter.high)]
+
+    @property
+    def _angles(self) -> Array:
+        return np.pi * (np.arange(self.degree + 1) / self.degree)
+
+    @property
+    def points(self) -> list[float]:
+        low, high = self._ends
+        values = high + (low - high) * np.sin(self._angles[1:-1] / 2) ** 2
+        return [self.parameter.high, *(np.exp(values) if self.is_logarithmic else values), self.parameter.low]
+
+    @property
+    def transform(self) -> Array:
+        """From the values at the points to the coefficients of the series."""
+        return np.linalg.inv(np.cos(np.outer(self._angles, range(self.degree + 1))))
+
+    @property
+    def polynomials(self) -> list[Node]:
+        (low, high), value = self._ends, variable(self.parameter.name)
+        found = [ONE, (2 * (call("log", value) if self.is_logarithmic else value) - (low + high)) / (high - low)]
+        while len(found) <= self.degree:
+            found.append(2 * found[1] * found[-1] - found[-2])
+        return found
+
+
+def series(axes: list[Axis], values: Array) -> Array:
+    """Its coefficients, with an axis for each parameter. `values` has one for all the points."""
+    found = values.reshape(*(axis.degree + 1 for axis in axes), *values.shape[1:])
+    for k, axis in enumerate(axes):
+        found = np.moveaxis(np.tensordot(axis.transform, found, (1, k)), 0, k)
+    return found
+
+
+class _Unsolved(Exception):
+    """At some value of the parameters."""
+
+
+class Sweep(Adaptivity):
+    """Its iterate has the worst of all members in each cell, and serves only to refine."""
+
+    def __init__(self, form: Form, aim: float, earlier: Earlier | None = None) -> None:
+        super().__init__(form, aim, earlier and earlier._replace(values=None))
+        self.axes = [Axis(parameter) for parameter in form.parameters]
+        self.members: list[Iterate] = []  # for the product of the points of the axes
+        self.tails = np.zeros(len(form.fields))  # what the series leaves out
+        self._solved: dict[tuple[float, ...], Iterate] = {}
+        self._is_tried = [False] * len(self.axes)  # with the logarithm
+
+    def _member(self, newton: Newton, point: tuple[float, ...]) -> Iterate:
+        """From its solution on the cells before, or else from that for the nearest point."""
+        before = self._solved.get(point)
+        if before and before.problem.space is newton.problem.space:
+            return before
+        if self._solved and before is None:
+            lengths = [c.high - c.low for c in self.form.parameters]
+            before = self._solved[
+                min(self._solved, key=lambda other: np.abs(np.subtract(other, point) / lengths).sum())
+            ]
+        held = newton.on(newton.problem.holding(np.array(point)))
+        if (root := self._root(held, before, np.array(point))) is None or (root.load < 1 and self._errors):
+            raise _Unsolved
+        self._solved[point] = self._estimated(held, root, np.empty((0, 0)))
+        return self._solved[point]
+
+    def _members(self, newton: Newton, axes: list[Axis]) -> list[Iterate]:
+        """They are solved from the middle outwards, since a guess is for the middle."""
+        points = [*product(*(axis.points for axis in axes))]
+        order = sorted(points, key=lambda point: np.abs((point - self.form.starts) / self.form.sizes).sum())
+        solved = {point: self._member(newton, point) for point in order}
+        return [solved[point] for point in points]
+
+    def _tails(self, norm: Norm, axes: list[Axis], members: list[Iterate]) -> Array:
+        """By axis and field. The last two terms stand for the rest, as a symmetry may make every other vanish."""
+        weights = np.array([member.weights for member in members])
+        variations = np.sqrt(np.mean([norm.variation(each) ** 2 for each in weights], 0))
+        units = np.maximum(variations, np.min([member.estimate.units for member in members], 0))
+        terms = series(axes, weights)
+        lasts = (np.moveaxis(terms, k, 0)[-2:].reshape(-1, *weights.shape[1:]) for k in range(len(axes)))
+        return np.array([np.linalg.norm([*map(norm, last)], axis=0) for last in lasts]) / units
+
+    def _wider(self, newton: Newton, k: int) -> list[Axis] | None:
+        """The axes with more points along one of them, or with those that suit it better."""
+        axis, c = self.axes[k], self.axes[k].parameter
+
+        def changed(new: Axis) -> list[Axis]:
+            return [new if each is axis else each for each in self.axes]
+
+        if not self._is_tried[k] and 0 < _WIDE * c.low < c.high:
+            self._is_tried[k], options = (
+                True,
+                [changed(replace(axis, degree=8, is_logarithmic=b)) for b in (False, True)],
+            )
+            return min(options, key=lambda axes: self._tails(newton.norm, axes, self._members(newton, axes))[k].max())
+        axes = changed(replace(axis, degree=2 * axis.degree))
+        return axes if axis.degree < _MOST_DEGREE and math.prod(a.degree + 1 for a in axes) <= _MOST_POINTS else None
+
+    def _iterate(self, newton: Newton, last: Iterate | None) -> Iterate | None:
+        try:
+            while True:
+                self.members = self._members(newton, self.axes)
+                tails = self._tails(newton.norm, self.axes, self.members)
+                error = max(member.estimate.error if member.load == 1 else math.inf for member in self.members)
+                allowed = _SHORT_OF * self.aim if error < self.aim else _AHEAD * error
+                if tails.sum(0).max() < allowed or not (axes := self._wider(newton, int(tails.max(1).argmax()))):
+                    break
+                self.axes = axes
+        except _Unsolved:
+            return None
+        self.tails = tails.sum(0)
+        self._solved = {point: member for point, member in self._solved.items() if member in self.members}
+        return self._worst()
+
+    def _worst(self) -> Iterate:
+        first, estimates = self.members[0], [member.estimate for member in self.members]
+        worst = np.argmax([each.indicators for each in estimates], 0), np.arange(len(first.problem.space))
+        weights = np.array([member.weights / member.estimate.units[:, None] for member in self.members])[worst]
+        found = replace(
+            max(estimates, key=lambda each: each.error),
+            errors=np.max([each.errors for each in estimates], 0),
+            units=np.ones(len(self.form.fields)),
+            indicators=np.array([each.indicators for each in estimates])[worst],
+            rates=np.array([each.rates for each in estimates])[worst],
+            imbalance=max(each.imbalance for each in estimates),
+        )
+        return Iterate(first.problem, first.problem.unknowns(weights), found, min(each.load for each in self.members))
