@@ -19,7 +19,7 @@ from pinnc.partition.quadrature import Panels
 class _Column(NamedTuple):
     expression: Expression
     points: dict[str, Array]
-    samples: dict[Node, Samples]  # by read: a panel for each row of the data
+    samples: dict[Read, Samples]  # by read: a panel for each row of the data
     count: int
 
 

@@ -34,6 +34,7 @@ from pinnc.training.uniqueness import undetermined_constants
 _MOST_TRIALS = 60  # from one start
 _DETERMINED = 1e-6  # of the data: a smaller effect of a constant, or of its own beside the others, is taken for none
 _TAKES_PART = 0.01  # the share of a constant in a change without effect, from which it is named
+_AT_BOUND = 1e-7  # of the size of a constant
 _REWEIGHINGS, _SETTLED = 8, 0.02  # of noise that is not stated; it has settled when it changes by less than this share
 _QUIETEST = 1e-2  # of the noisiest column: one that can be met exactly must not silence the others
 _RESOLVED = 0.3  # the share of the misfit below which the error of the fields does not explain it
@@ -101,13 +102,14 @@ class Fit(Adaptivity):
 
     def _descended(self, newton: Newton, predictions: Predictions, first: _Trial) -> _Trial:
         """To the nearest minimum, for the noise as it is now."""
-        noise, kept, tried = self.row_noise, first, first
+        noise, kept = self.row_noise, first
+        tried: _Trial | None = None  # the first call is for the start, which may have been moved a hair off a bound
         units = 2.0 ** np.round(np.log2(np.where(first.constants, np.abs(first.constants), self.form.sizes)))
         size = self._size
 
         def residuals(scaled: Array) -> Array:
             nonlocal tried
-            if np.array_equal(scaled * units, kept.constants):
+            if tried is None or np.array_equal(scaled * units, kept.constants):
                 tried = kept
             elif trial := self._trial(newton, predictions, scaled * units, kept):
                 tried = trial
@@ -118,12 +120,16 @@ class Fit(Adaptivity):
         def slopes(scaled: Array) -> Array:
             """They are asked for only where a step is accepted."""
             nonlocal kept
-            kept = tried
+            kept = tried or kept
             return kept.slopes * units / (noise * size)[:, None]
 
         stops = {"xtol": self._accuracy, "ftol": None, "gtol": 1e-15, "max_nfev": _MOST_TRIALS}
-        least_squares(residuals, first.constants / units, slopes, self.bounds / units, "dogbox", **stops)
-        return kept
+        least_squares(residuals, first.constants / units, slopes, self.bounds / units, "trf", **stops)
+        # The method only nears a bound that binds.
+        is_at = np.abs(self.bounds - kept.constants) < max(_AT_BOUND, 3 * self._accuracy) * units
+        is_at &= (kept.residuals / noise**2) @ kept.slopes * [[1], [-1]] > 0
+        constants = np.select(list(is_at), list(self.bounds), kept.constants)
+        return (is_at.any() and self._trial(newton, predictions, constants, kept)) or kept
 
     def _minimum(self, newton: Newton, predictions: Predictions, trial: _Trial) -> _Trial:
         """Noise that is not stated is that under which the data are likeliest."""
