@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import sympy as sp
+
 from pinnc.compiler.driver import compile_form, plan_system
 from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.form.form import check_scope
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 CELLS = "Polynomials on cells, which are split or given a higher degree where the error arises."
 _FAST_PATH = {1: 0.3, 2: 0.8, 3: 6.0}  # by dimension: about the work that cells need for a smooth problem
+_MANY_SOLVES = 5.0  # a fit or a parameter costs cells at least this many times one solve
 _MOST_INTERFACES = 40  # whose jump conditions are checked one by one; the cells balance those of any number
 
 
@@ -110,10 +113,18 @@ class Rounds:
             return False
 
     @property
-    def _has_fast_path(self) -> bool:
-        if any(isinstance(kernel, Polynomials) for kernel in self._kernels):
-            return False
-        return not is_rough(self._system) and self._suits_networks and not self._networks[0].local
+    def _fast_path(self) -> float:
+        """The work that the layer of sines may do before cells are tried."""
+        system, is_resumed = self._system, any(isinstance(kernel, Polynomials) for kernel in self._kernels)
+        if is_resumed or is_rough(system) or not self._suits_networks:
+            return 0.0
+        work = _FAST_PATH[len(system.domain.space)]
+        if system.data or system.domain.space != system.domain.names:
+            return _MANY_SOLVES * work
+        # Local terms are a sign of corners or layers, unless they stand for deltas.
+        return work * (
+            not self._networks[0].local or any(each.residual.has(sp.DiracDelta) for each in system.equations)
+        )
 
     @property
     def _wants_cells(self) -> bool:
@@ -125,9 +136,9 @@ class Rounds:
 
     def __iter__(self) -> Iterator[Round]:
         if self._wants_cells:
-            if self._has_fast_path:
+            if budget := self._fast_path:
                 fast = [each for each in self._on_whole_domain() if each.is_fast_path]
-                yield Round(fast, _FAST_PATH[min(len(self._system.domain.names), 3)])
+                yield Round(fast, budget)
             yield Round(self._on_cells())
         if not (self._cells and self._cells.has_delivered) or self._suits_networks:
             yield Round(self._on_whole_domain())

@@ -82,7 +82,8 @@ SOURCES = {
     "a point": GREEN + "-lap(u) = 4*pi*delta(x + 0.4)*delta(y - 0.3)\nu = w - log(s) on boundary\nexact u = w - log(s)",
     "a point on a plate": GREEN + "let g = s*log(s)/(16*pi)\nlap(lap(u)) = delta(x + 0.4)*delta(y - 0.3)\n"
     "u = g on boundary\ndn(u) = dn(g) on boundary\nexact u = g",
-    "a barrier in a well": "domain x in [-1, 1]\nunknown E ~ 3\n-u'' + 2*delta(x)*u = E*u\nu(-1) = 0\nu(1) = 0\n"
+    "a barrier in a well": "domain x in [-1, 1]\nunknown E ~ 3\n"
+    "-u'' + 2*delta(x)*u = E*u*(1 if x < 0.9 else 1 + 1e-9)\nu(-1) = 0\nu(1) = 0\n"
     "integral(u^2) = 1\nexact E = 2.028757838110434^2",
     "equations in parts": CORNER + "let g = w + min(x + 0.5, 0)^2\nlap(u) = 0 where x > -0.5\n"
     "3*lap(u) = 6 where x <= -0.5\nu = g on boundary\nexact u = g",
@@ -114,8 +115,8 @@ WARM_ROD = (
 )
 ENDS = {
     "a laminate": SLABS + "periodic x, y\ndiv(k*(grad(u) + [1, 0])) = 0\nu(0, 0) = 0\nexact u = ramp/0.46 - x",
-    "a line source in a period": SLABS + "periodic x\nlap(u) = delta(x - 0.5) - 1 + 0*k\ndn(u) = 0 on boundary\n"
-    "u(0, 0) = 0\nexact u = -min(x, 1 - x)^2/2",
+    "a line source in a period": SLABS + "periodic x\nlet c = 1 if y < 0.3 else 2\n"
+    "u_xx + diff(c*u_y, y) = delta(x - 0.5) - 1\ndn(u) = 0 on boundary\nu(0, 0) = 0\nexact u = -min(x, 1 - x)^2/2",
     "a flow rate": SLABS + "periodic x\nfield u, v, p\nunknown G\nlet mu = 1 if y < 0.5 else 3\n"
     "p_x - G = div(mu*grad(u))\np_y = div(mu*grad(v))\nu_x + v_y = 0\n[u, v] = [0, 0] on boundary\n"
     "integral(u on x = 0) = 1\nexact G = 288/13",
