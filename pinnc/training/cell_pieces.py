@@ -34,7 +34,7 @@ def finished(iterate: Iterate, errors: Array, passing: float) -> tuple[Lifted, A
     """If the errors pass, the conditions are lifted and checked, and that may add to the errors."""
     space, found = iterate.problem.space, iterate.estimate
     solved = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
-    if not errors.max() < passing:
+    if not errors.max() < passing or not iterate.problem.boundary:
         return solved, errors
     known = iterate.problem.with_numbers(iterate.unknowns)
     polynomials = lifted(known, iterate.weights, found.units, found.error)
