@@ -27,7 +27,7 @@ from pinnc.training.slices import Expressions
 ROUND_OFF = 1e-15  # of the terms of a residual: a drift below this cannot be told from none
 _FARTHEST = 1e13  # reaches; further on, the inputs of a network no longer change
 _STATIONS = (300, 45, 15)  # along each side, by the number of infinite coordinates
-_LINES = 16  # across the bounded coordinates
+_LINES, _GAUSS_LINES = 16, 40  # across the bounded coordinates; across a single one
 _MOST_PEAKS, _PEAK_LINES, _ACROSS_PEAK = 32, 4, 32
 _SPREADS = 6  # lengths, from the width of a peak to its distance
 _SMOOTHING = 0.6  # e-foldings of the distance over which ripples in the residual cancel
@@ -76,35 +76,55 @@ class _Residuals:
                 rates[c.name] = 1j * (least_wavenumber(self.problem, c) if is_smooth else math.pi / length)
         return rates
 
-    def caused(self, weights: Weights, units: np.ndarray, points: Columns, lengths: Columns) -> list[np.ndarray]:
-        """At each point the error of each field, were it to vary on these lengths.
+    def caused(
+        self, weights: Weights, units: np.ndarray, points: Columns, lengths: Columns, lines: int = 1
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """At each point the error of each field, were it to vary on these lengths; and that of round-off alone.
 
         Along the other coordinates it is first taken to be as smooth as it can be, and then to change sign.
+        Each run of `lines` points is measured against one size, so that what cancels among them still does.
         """
         columns, found = len(self.problem.fields), self._expressions(weights, points)
         # Where a known function overflows, the equation cannot be checked.
         counts = self.patch.contains({name: points[name] for name in self.problem.domain.names})
         found = np.where(counts & np.isfinite(found).all(0), found, 0.0)
         residuals, values, coefficients = np.split(found, [self._rows, self._rows + columns])
-        results = []
+        levels = np.abs(values.T).reshape(-1, lines, columns).mean(1).repeat(lines, 0)
+        results, inverses = [], []
         for is_smooth in (True, False)[: 1 + (len(lengths) < len(self.problem.domain.names))]:
             matrices = symbol(self._terms, coefficients, self._rates(lengths, is_smooth), self._rows, columns)
-            inverse, sizes = pseudoinverse(matrices), np.abs(values.T)
+            inverses.append(inverse := pseudoinverse(matrices))
             errors = inverse @ residuals.T[..., None]
-            noise = ROUND_OFF * np.abs(inverse) @ np.abs(matrices) @ sizes[..., None]
-            relative = np.where(np.abs(errors) > noise, errors, 0)[..., 0] / np.maximum(units, sizes)
-            results.append(np.nan_to_num(relative, posinf=0, neginf=0))
-        return results
+            rounding = ROUND_OFF * np.abs(matrices) @ np.abs(values.T)[..., None]
+            results.append(np.where(np.abs(errors) > np.abs(inverse) @ rounding, errors, 0))
+        results.append(np.abs(inverses[0]) @ rounding)
+        *relative, noise = (np.nan_to_num(r[..., 0] / np.maximum(units, levels), posinf=0, neginf=0) for r in results)
+        return relative, noise
+
+
+def _lines(residuals: _Residuals, far: Sequence[Coordinate]) -> tuple[Columns, np.ndarray]:
+    """Points across the bounded coordinates, and the share of each in a mean.
+
+    Where a quantity is conserved the mean of the residual all but vanishes, and only a Gauss rule shows that.
+    """
+    patch, domain = residuals.patch, residuals.problem.domain
+    bounded = [c for c in domain.coordinates if c not in far]
+    if patch.whole and len(bounded) == 1 and domain.test is None:
+        nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_LINES)
+        return {bounded[0].name: bounded[0].axis.at((nodes + 1) / 2)}, weights / 2
+    across = sample(patch, _LINES if patch.dimension > len(far) else 1)
+    count = len(across[far[0].name])
+    return across, np.full(count, 1 / count)
 
 
 class _Tails:
     """A grid along the infinite coordinates, at some points across the others."""
 
     def __init__(self, residuals: _Residuals, far: Sequence[Coordinate]) -> None:
-        self._residuals, patch = residuals, residuals.patch
+        self._residuals = residuals
         self._stations = [_stations(c, _STATIONS[min(len(far), len(_STATIONS)) - 1]) for c in far]
-        across = sample(patch, _LINES if patch.dimension > len(far) else 1)
-        *grids, line = np.meshgrid(*self._stations, np.arange(len(across[far[0].name])), indexing="ij")
+        across, self._shares = _lines(residuals, far)
+        *grids, line = np.meshgrid(*self._stations, np.arange(len(self._shares)), indexing="ij")
         self._points: Columns = {name: column[line.ravel()] for name, column in across.items()}
         self._points |= {c.name: c.origin + c.reach * np.sinh(grid.ravel()) for c, grid in zip(far, grids)}
         self._lengths = {c.name: c.reach * np.cosh(grid.ravel()) for c, grid in zip(far, grids)}
@@ -120,8 +140,9 @@ class _Tails:
         return errors
 
     def errors(self, weights: Weights, units: np.ndarray) -> np.ndarray:
-        smooth, *rough = map(self._smoothed, self._residuals.caused(weights, units, self._points, self._lengths))
-        errors = np.abs(smooth.mean(-2))
+        caused, noise = self._residuals.caused(weights, units, self._points, self._lengths, len(self._shares))
+        smooth, *rough = map(self._smoothed, caused)
+        errors = np.abs(self._shares @ smooth) - self._shares @ self._smoothed(noise) * bool(rough)
         if self._is_steady:  # so few lines leave a mean by chance, and no windows could take over
             errors -= smooth.std(-2)
         return np.max([errors, *(_ROUGH * np.abs(each).mean(-2) for each in rough)], axis=0)[self._is_far].max(0)
@@ -148,7 +169,7 @@ class _Peaks:
         self._lengths = {name: column.ravel() for name, column in lengths.items()}
 
     def errors(self, weights: Weights, units: np.ndarray) -> np.ndarray:
-        errors = self._residuals.caused(weights, units, self._points, self._lengths)[-1].reshape(*self._shape, -1)
+        errors = self._residuals.caused(weights, units, self._points, self._lengths)[0][-1].reshape(*self._shape, -1)
         spread = np.abs(errors.mean(2)) * self._shares[..., None, None]
         return np.maximum(spread.max((0, 1, 2)), np.abs(errors[:, 0]).mean(1).max((0, 1)))
 

@@ -71,3 +71,11 @@ def test_diffusion_into_a_half_space_can_be_planned_for_all_time():
     text = "domain x in [0, inf], t in [0, inf]; u_t = u_xx; u(x, 0) = 0; u(0, t) = 1; u(inf, t) = 0"
     with pytest.raises(pinnc.NotConverged, match="steps"):
         pinnc.solve(text, steps=1)
+
+
+def test_an_insulated_rod_keeps_its_heat_for_ever_and_a_leaking_one_does_not():
+    text = "domain x in [0, 1], t in [0, inf]; u_t = u_xx - {}*u; u(x, 0) = 1 + cos(pi*x); dn(u) = 0 on boundary"
+    assert pinnc.solve(text.format(0), tol=1e-4)["u"](x=0.2, t=np.inf) == pytest.approx(1, abs=1e-4)
+    with pytest.raises(pinnc.NotConverged) as failure:
+        pinnc.solve(text.format(1e-10), steps=4)
+    assert failure.value.solution.error_estimate > 0.1
