@@ -1,7 +1,8 @@
-"""The error estimate against the true error, on random manufactured problems.
+"""The error estimate against the true error, on random problems with known solutions.
 
-A third of the runs are cut short, by steps or by time. The index of a run fixes its problem and options, so
-`--only 17` prints and reruns one.
+The smooth problems are of every kind, and a third of their runs are cut short, by steps or by time. The rough ones are
+steady, with corners, materials and slender parts. The index of a run fixes its problem and options, so `--only 17`
+prints and reruns one.
 """
 
 import argparse
@@ -9,17 +10,24 @@ import math
 import multiprocessing
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import rough_problems
 
 import pinnc
 from pinnc.errors import PinncError
-from pinnc.solution.accuracy import even_points, relative_error
+from pinnc.geometry.domain import Domain, Place
+from pinnc.geometry.patches import patches, quadrature
+from pinnc.solution.accuracy import even_points
 from pinnc.training.options import Options
 
 FACTOR, MARGIN, WANTED = 3, 10, 0.9
 POINTS = 20_000  # enough to see the error under a narrow source
+NEAR_FOCUS, CLOSEST = 10_000, 1e-7  # further points round a singular one, and the least distance against the domain
+ROUND_OFF = 1e-12  # an error and an estimate that are both below this agree
 
 LINE, SQUARE, STRIP = "domain x in [0, 1]", "domain x in [0, 1], y in [0, 1]", "domain x in [0, 1], t in [0, 1]"
 FIXED, START = "u = 0 on boundary", "u = 0 on t = 0"
@@ -63,21 +71,29 @@ class Outcome:
     converged: bool = False
     seconds: float = 0.0
     refusal: str = ""
+    on_cells: bool = False
 
     @property
     def is_close(self) -> bool:
-        return self.true / FACTOR <= self.estimate <= self.true * FACTOR
+        is_exact = max(self.true, self.estimate) < ROUND_OFF
+        return is_exact or self.true / FACTOR <= self.estimate <= self.true * FACTOR
+
+    @property
+    def excess(self) -> float:
+        """The true error against the tolerance."""
+        return self.true / Options(**self.options).passing
 
     @property
     def is_false_success(self) -> bool:
-        return self.converged and not self.true <= MARGIN * Options(**self.options).passing
+        return self.converged and not self.excess <= MARGIN
 
     def __str__(self) -> str:
         options = " ".join(f"{name}={value:g}" for name, value in self.options.items() if name != "seed")
         verdict = "FALSE SUCCESS" if self.is_false_success else "" if self.is_close else "off"
         return (
-            f"{self.index:3} {self.family:18} true {self.true:7.1e}  estimate {self.estimate:7.1e}  "
-            f"{'converged' if self.converged else 'stopped  '} {self.seconds:4.1f} s  {options:38} "
+            f"{self.index:3} {self.family:20} true {self.true:7.1e}  estimate {self.estimate:7.1e}  "
+            f"{'converged' if self.converged else 'stopped  '} {self.seconds:4.1f} s  "
+            f"{'cells' if self.on_cells else '':5}  {options:38} "
             + (self.refusal or verdict)
         )
 
@@ -101,7 +117,14 @@ def function(coordinates: tuple[str, ...], narrow: bool, rng: np.random.Generato
     return f"sin({line(rng.uniform(1, 4))} + {rng.uniform(0, 3):.1f}) + {rng.uniform(0.2, 0.8):.1f}*{feature}"
 
 
-def case(index: int, seconds: float) -> tuple[str, pinnc.Problem, dict]:
+class Case(NamedTuple):
+    family: str
+    problem: pinnc.Problem
+    options: dict
+    foci: Sequence[tuple] = ()
+
+
+def smooth_case(index: int, seconds: float) -> Case:
     rng = np.random.default_rng(index)
     family = list(FAMILIES)[index % len(FAMILIES)]
     a, b, small = (f"{value:.2g}" for value in (*rng.uniform(0.5, 2, 2), rng.uniform(0.01, 0.2)))
@@ -111,35 +134,85 @@ def case(index: int, seconds: float) -> tuple[str, pinnc.Problem, dict]:
     if index % 3 == 0:
         cuts = [{"steps": int(rng.integers(1, 6))}, {"time_limit": round(rng.uniform(0.2, 1), 2)}]
         options |= cuts[rng.integers(2)]
-    return family, problem.manufacture(solutions), options
+    return Case(family, problem.manufacture(solutions), options)
 
 
-def run(index: int, seconds: float) -> Outcome:
-    family, problem, options = case(index, seconds)
+def rough_case(index: int, seconds: float) -> Case:
+    rng = np.random.default_rng(index)
+    family, make = list(rough_problems.FAMILIES.items())[index % len(rough_problems.FAMILIES)]
+    problem = pinnc.parse((rough := make(rng)).text)
+    digits = int(rng.integers(3, 8 if len(problem.system.domain.names) < 3 else 5))
+    options = {"seed": index, "time_limit": seconds, "tol": 10.0**-digits}
+    return Case(family, problem.manufacture() if rough.is_manufactured else problem, options, rough.foci)
+
+
+# Each with its usual number of runs.
+SUITES = {"smooth": (smooth_case, 5 * len(FAMILIES)), "rough": (rough_case, 3 * len(rough_problems.FAMILIES))}
+
+
+def weighted_points(domain: Domain, foci: Sequence[tuple]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Even points, and as many in each decade of the distance from a focus. A focus extends along an axis that is None.
+
+    A weight is the inverse of the density of all the points together.
+    """
+    even, rng = even_points(domain, POINTS), np.random.default_rng(0)
+    if not foci:
+        return even, np.ones(POINTS)
+    low, high = np.array([[c.low, c.high] for c in domain.coordinates], float).T
+    centres, clouds = np.array(foci, float), [np.column_stack([*even.values()])]
+    for centre in centres:
+        steps = rng.uniform(-1, 1, (NEAR_FOCUS, len(low))) * np.isfinite(centre)
+        steps *= CLOSEST ** rng.random((NEAR_FOCUS, 1)) / np.abs(steps).max(1, keepdims=True)
+        cloud = np.where(np.isfinite(centre), centre + steps * (high - low), rng.uniform(low, high, steps.shape))
+        is_inside = patches(domain, Place())[0].contains(dict(zip(domain.names, cloud.T)))
+        clouds.append(cloud[is_inside & np.all((cloud > low) & (cloud < high), 1)])
+    points = np.vstack(clouds)
+    density = np.full(len(points), POINTS * np.prod(high - low) / quadrature(domain, Place(), 8)[1].sum())
+    for centre in centres:
+        distances, axes = np.nanmax(np.abs(points - centre) / (high - low), 1), np.isfinite(centre).sum()
+        density += NEAR_FOCUS / (-math.log(CLOSEST) * axes * (2 * distances) ** axes)
+    return dict(zip(domain.names, points.T)), 1 / density
+
+
+def true_error(solution: pinnc.Solution, foci: Sequence[tuple]) -> float:
+    """The RMS error over the RMS variation, of the worst field."""
+    points, weights = weighted_points(solution.window, foci)
+
+    def rms(values: np.ndarray) -> float:
+        return math.sqrt(np.average(np.abs(values) ** 2, weights=weights))
+
+    pairs = ((solution[n](**points), solution.compiled(f)(**points)) for n, f in solution.system.exact)
+    return max(rms(found - exact) / rms(exact - np.average(exact, weights=weights)) for found, exact in pairs)
+
+
+def run(suite: str, index: int, seconds: float) -> Outcome:
+    family, problem, options, foci = SUITES[suite][0](index, seconds)
     try:
         solution = pinnc.solve(problem, progress=False, **options)
     except pinnc.NotConverged as error:
         solution = error.solution
     except PinncError as error:
         return Outcome(index, family, options, refusal=error.cause)
-    points = even_points(solution.window, POINTS)
-    true = max(relative_error(solution[n](**points), solution.compiled(f)(**points)) for n, f in problem.system.exact)
-    return Outcome(index, family, options, true, solution.error_estimate, solution.converged, solution.seconds)
+    found = true_error(solution, foci), solution.error_estimate, solution.converged, solution.seconds
+    on_cells = any(step.stage == "cells" and step.error_estimate == found[1] for step in solution.history)
+    return Outcome(index, family, options, *found, on_cells=on_cells)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=5 * len(FAMILIES))
+    parser.add_argument("suite", nargs="?", choices=SUITES, default="smooth")
+    parser.add_argument("--count", type=int)
     parser.add_argument("--only", type=int, nargs="+", metavar="INDEX", help="print these problems, and run them alone")
     parser.add_argument("--seconds", type=float, default=5.0, help="the time limit of a run that is not cut short")
     parser.add_argument("--jobs", type=int, default=2, help="processes, each of one thread")
     arguments = parser.parse_args()
+    case, count = SUITES[arguments.suite]
     for index in arguments.only or ():
-        print(f"# {index}\n{case(index, arguments.seconds)[1]}")
-    indices, outcomes = arguments.only or range(arguments.count), []
+        print(f"# {index}\n{case(index, arguments.seconds).problem}")
+    indices, outcomes = arguments.only or range(arguments.count or count), []
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers, which import NumPy and torch anew
     with multiprocessing.get_context("spawn").Pool(min(arguments.jobs, len(indices))) as pool:
-        for pending in [pool.apply_async(run, (index, arguments.seconds)) for index in indices]:
+        for pending in [pool.apply_async(run, (arguments.suite, index, arguments.seconds)) for index in indices]:
             outcomes.append(pending.get())
             print(outcomes[-1], flush=True)
     share = np.mean([outcome.is_close for outcome in outcomes])
@@ -148,6 +221,9 @@ def main() -> int:
     print(f"\n{len(outcomes)} runs, {sum(outcome.converged for outcome in outcomes)} of which succeeded")
     print(f"estimate within a factor of {FACTOR} of the true error: {share:.0%} (too low in {low})")
     print(f"succeeded with a true error above {MARGIN} times the tolerance: {false or 'none'}")
+    if successes := [outcome for outcome in outcomes if outcome.converged]:
+        worst = max(successes, key=lambda outcome: outcome.excess)
+        print(f"the worst success: run {worst.index}, with a true error of {worst.excess:.2g} times the tolerance")
     return int(share < WANTED or bool(false))
 
 
