@@ -1,5 +1,6 @@
 """Random steady problems with known solutions, on the shapes and materials that the solver on cells is for.
 
+Most have a re-entrant corner, without which a smooth solution would be found by one network first.
 Where a solution is singular it is a classical one, and only the data on the far sides come from it. The others are
 manufactured.
 """
@@ -21,6 +22,7 @@ PLANE_STRAIN = (
 )
 FLOW = "field u, v, p; Re*(u*u_x + v*u_y) + p_x = lap(u); Re*(u*v_x + v*v_y) + p_y = lap(v); u_x + v_y = 0"
 NOTCHED = "domain (x, y) in rectangle([-1, 1], [-1, 1]) - rectangle([0, 1], [-1, 0])"
+CHIPPED = "domain (x, y) in rectangle([-1, 1], [-1, 1]) - rectangle([0.7, 1], [-1, -0.7])"
 # Polar coordinates at the corner of NOTCHED, with the angle from 0 to 3*pi/2.
 AT_NOTCH = "let R = sqrt(x^2 + y^2), A = atan2(-x - y, y - x) + 3*pi/4"
 
@@ -238,7 +240,7 @@ def thin_ring(rng: Generator) -> Rough:
 def tiny_hole(rng: Generator) -> Rough:
     frame, a = any_frame(rng), between(rng, 1e-5, 1e-2)
     return Rough(
-        f"shape hole = disk({[*frame.origin]}, {a}); domain (x, y) in rectangle([-1, 1], [-1, 1]) - hole\n"
+        f"shape hole = disk({[*frame.origin]}, {a}); {CHIPPED} - hole\n"
         f"{frame.lets}; let U = log(R/{a})/10 + X*(1 - {a}^2/R^2); lap(u) = 0; u = 0 on hole\n"
         "u = U on boundary except hole; exact u = U",
         [frame.origin],
@@ -252,7 +254,7 @@ def narrow_gap(rng: Generator) -> Rough:
     x, y = centre * math.cos(turn), centre * math.sin(turn)
     return Rough(
         f"shape one = disk([{x}, {y}], 0.3); shape two = disk([{-x}, {-y}], 0.3); {Frame(turn).lets}\n"
-        f"domain (x, y) in rectangle([-1, 1], [-1, 1]) - one - two; let c = {math.sqrt(centre**2 - 0.09)}\n"
+        f"{CHIPPED} - one - two; let c = {math.sqrt(centre**2 - 0.09)}\n"
         f"let U = log(((X + c)^2 + Y^2)/((X - c)^2 + Y^2))/{2 * math.acosh(centre / 0.3)}\n"
         "lap(u) = 0; u = 1 on one; u = -1 on two; u = U on boundary except one, two; exact u = U",
         [(0, 0)],
@@ -308,12 +310,14 @@ def _elastic(rng: Generator, most: float) -> str:
 def plate_with_a_hole(rng: Generator) -> Rough:
     """Kirsch (1898)."""
     return Rough(
-        f"shape hole = disk([0, 0], a); domain (x, y) in rectangle([0, 1], [0, 1]) - hole; {_elastic(rng, 0.4999)}\n"
+        "shape hole = disk([0, 0], a); domain (x, y) in rectangle([0, 1], [0, 1]) - hole - rectangle([0.7, 1], [0.7, 1])\n"
+        f"{_elastic(rng, 0.4999)}\n"
         f"{Frame(0).lets}; let a = {between(rng, 0.05, 0.5)}, q = a/R, kappa = 3 - 4*nu\n"
         "let U = ((kappa + 1)*(1/q + 2*q)*cos(A) + 2*(q - q^3)*cos(3*A))/1000\n"
         "let V = (((kappa - 3)/q + 2*q*(1 - kappa))*sin(A) + 2*(q - q^3)*sin(3*A))/1000\n"
         "traction = 0 on hole; u = 0 on x = 0; v = 0 on y = 0; u_y + v_x = 0 on x = 0, y = 0\n"
-        "traction = [dot(sx(U, V), normal), dot(sy(U, V), normal)] on x = 1, y = 1; exact u = U; exact v = V",
+        "traction = [dot(sx(U, V), normal), dot(sy(U, V), normal)] on boundary except hole, x = 0, y = 0\n"
+        "exact u = U; exact v = V",
         [(0, 0)],
     )
 
@@ -352,11 +356,11 @@ BIHARMONIC = (
 
 @family
 def flow_round_a_corner(rng: Generator) -> Rough:
-    """The pressure is unbounded there, so only the velocity is compared."""
+    y = round(rng.uniform(-0.5, 0.5), 1)
     return Rough(
         f"{BIHARMONIC}; let Re = 0; {FLOW}; [u, v] = 0 on x = 0, y = 0\n"
-        f"[u, v] = curl(S) on boundary except x = 0, y = 0; p(-0.5, {rng.uniform(-0.5, 0.5):.1f}) = 0\n"
-        "exact u = S_y; exact v = -S_x",
+        "let P = -R^(a - 1)*((1 + a)^2*f'(A) + f'''(A))/(1 - a); [u, v] = curl(S) on boundary except x = 0, y = 0\n"
+        f"p(-0.5, {y}) = subs(P, [x, y], [-0.5, {y}]); exact u = S_y; exact v = -S_x; exact p = P",
         [(0, 0)],
     )
 
@@ -467,13 +471,9 @@ def odd_units(rng: Generator) -> Rough:
 
 @family
 def cavity_in_a_block(rng: Generator) -> Rough:
-    a, is_ball = between(rng, 0.3, 0.6), rng.random() < 0.5
-    hole = f"ball([0, 0, 0], {a})" if is_ball else f"cylinder([0, 0, -1], [0, 0, 2], {a})"
-    potential = f"x*(1 + {a}^3/(2*(x^2 + y^2 + z^2)^1.5))" if is_ball else f"x*z*(1 + {a}^2/(x^2 + y^2))"
-    return Rough(
-        f"shape hole = {hole}; domain (x, y, z) in box([0, 1], [0, 1], [0, 1]) - hole - box([0.7, 1], [0.7, 1], [0, 1])\n"
-        f"let U = {potential}; lap(u) = 0; dn(u) = 0 on hole; u = U on boundary except hole; exact u = U"
-    )
+    a = between(rng, 0.3, 0.6)
+    hole = rng.choice([f"ball([0, 0, 0], {a})", f"cylinder([0, 0, -1], [0, 0, 2], {a})"])
+    return _two_materials(rng, f"domain (x, y, z) in box([0, 1], [0, 1], [0, 1]) - {hole}", "x - 0.7", names="xyz")
 
 
 @family
