@@ -93,8 +93,7 @@ class Outcome:
         return (
             f"{self.index:3} {self.family:20} true {self.true:7.1e}  estimate {self.estimate:7.1e}  "
             f"{'converged' if self.converged else 'stopped  '} {self.seconds:4.1f} s  "
-            f"{'cells' if self.on_cells else '':5}  {options:38} "
-            + (self.refusal or verdict)
+            f"{'cells' if self.on_cells else '':5}  {options:38} " + (self.refusal or verdict)
         )
 
 

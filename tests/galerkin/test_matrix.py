@@ -1,0 +1,59 @@
+"""The multifrontal factor against dense algebra."""
+
+import numpy as np
+import pytest
+
+from pinnc.galerkin.matrix import BlockMatrix, Factor, Pattern, Singular
+
+SIDE, ROOM = 7, 24  # a grid of cells, each with room for this many unknowns
+
+
+def random_system(extra, is_joined=True):
+    """A matrix whose cells differ in size and whose rows differ in units, the same as an array, and the sizes."""
+    rng, grid = np.random.default_rng(extra), np.arange(SIDE**2).reshape(SIDE, SIDE)
+    pairs = [np.column_stack([each[:-1].ravel(), each[1:].ravel()]) for each in (grid, grid.T)[: 1 + is_joined]]
+    sizes = rng.integers(ROOM // 2, ROOM + 1, grid.size)
+    pattern, used = Pattern(sizes, np.vstack(pairs)), np.arange(ROOM) < sizes[:, None]
+    blocks = rng.normal(size=(len(pattern.rows), ROOM, ROOM))
+    blocks[pattern.rows == pattern.columns] += 30 * np.eye(ROOM)
+    blocks *= 10 ** rng.uniform(-2, 2, used.shape)[pattern.rows, :, None]
+    border = rng.normal(size=(extra, grid.size, ROOM))
+    dense = np.zeros((grid.size, ROOM, grid.size, ROOM))
+    dense[pattern.rows, :, pattern.columns] = blocks
+    rows = border.reshape(extra, used.size)
+    dense = np.block([[dense.reshape(used.size, -1), rows.T], [rows, np.zeros((extra, extra))]])
+    return BlockMatrix(pattern, [(np.arange(len(blocks)), blocks)], border), dense, sizes
+
+
+@pytest.mark.parametrize(
+    ("extra", "lowered_by", "is_joined"), [(0, 0, True), (2, 0, True), (1, 5, True), (1, 0, False)]
+)
+def test_the_factor_solves_as_a_dense_one_does(extra, lowered_by, is_joined):
+    matrix, dense, sizes = random_system(extra, is_joined)
+    assert len(matrix.pattern.fronts) > 3
+    used = np.append(np.arange(ROOM) < sizes[:, None] - lowered_by, np.ones(extra, bool))
+    vector, factor = np.random.default_rng(0).normal(size=len(dense)), Factor(matrix, sizes - lowered_by)
+    assert matrix.times(vector) == pytest.approx(dense @ vector)
+    for transposed in (False, True):
+        expected = np.zeros(len(dense))
+        expected[used] = np.linalg.solve((dense.T if transposed else dense)[np.ix_(used, used)], vector[used])
+        assert np.abs(factor.solve(vector, transposed) - expected).max() < 1e-9 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("entry", [0, np.nan])
+def test_a_row_that_is_empty_or_not_a_number_is_singular(entry):
+    matrix, _, sizes = random_system(0)
+    matrix.stacks[0][1][matrix.pattern.rows == 20, 3] = entry
+    with pytest.raises(Singular):
+        Factor(matrix, sizes)
+
+
+def test_the_factor_grows_little_faster_than_a_plane_grid():
+    """A banded factor would take 64 times the entries for 16 times the cells."""
+
+    def entries(side):
+        grid = np.arange(side**2).reshape(side, side)
+        pairs = [np.column_stack([each[:-1].ravel(), each[1:].ravel()]) for each in (grid, grid.T)]
+        return Pattern(np.full(grid.size, 20), np.vstack(pairs)).entries
+
+    assert entries(64) < 32 * entries(16)

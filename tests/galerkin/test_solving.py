@@ -1,0 +1,161 @@
+"""The adaptive solver, through `pinnc.solve`. A re-entrant corner or a material sends each problem to it."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+
+import pinnc
+from pinnc.galerkin.newton import Newton
+
+NOTCHED = "domain (x, y) in rectangle([-1, 1], [-1, 1]) - rectangle([0, 1], [-1, 0])"
+CORNER = (
+    f"{NOTCHED}; let U = (x^2 + y^2)^(1/3)*sin(2*atan2(-x - y, y - x)/3 + pi/2); lap(u) = 0; u = 0 on x = 0, y = 0\n"
+    "u = U on boundary except x = 0, y = 0; exact u = U"
+)
+ALONG = np.linspace(0.001, 0.999, 201)
+
+
+def estimates(solution):
+    """The weights and the estimated error of each round on cells."""
+    rounds = [step for step in solution.history if step.stage == "cells" and step.error_estimate is not None]
+    return np.array([[step.weights, step.error_estimate] for step in rounds]).reshape(-1, 2).T
+
+
+def solved(problem, tol):
+    solution = pinnc.solve(problem, tol=tol, progress=False)
+    assert solution.history[-1].stage == "cells"
+    return solution
+
+
+def failure(problem, **options):
+    with pytest.raises(pinnc.NotConverged) as caught:
+        pinnc.solve(problem, progress=False, **options)
+    assert any(step.stage == "cells" for step in caught.value.solution.history)
+    return caught.value
+
+
+@pytest.fixture(scope="module")
+def corner():
+    return solved(CORNER, 1e-7)
+
+
+def test_the_error_at_a_corner_falls_exponentially(corner):
+    """Even cells would gain the power 2/3 of the weights, and graded ones of a fixed degree a fixed power."""
+    weights, errors = estimates(corner)
+    assert corner.true_error < 1e-7
+    assert len(weights) > 3 and weights[-1] < 8000
+    assert np.polyfit(np.log(weights), np.log(errors), 1)[0] < -3
+    assert np.corrcoef(np.cbrt(weights), np.log(errors))[0, 1] < -0.97
+
+
+def test_the_estimate_at_a_corner_is_near_the_true_error():
+    solution = solved(CORNER, 1e-4)
+    assert 1 / 3 < solution.error_estimate / solution.true_error < 3
+
+
+def test_values_hold_to_round_off_on_an_l_shape():
+    u = solved(f"{NOTCHED}; lap(u) = -1; u = 1 + x*y on boundary", 1e-3)["u - 1 - x*y"]
+    across = 2 * ALONG - 1
+    sides = [(ALONG, 0), (0, -ALONG), (-1, across), (across, 1), (1, ALONG), (-ALONG, -1)]
+    assert max(np.abs(u(x=x, y=y)).max() for x, y in sides) < 1e-11
+
+
+def test_values_hold_to_round_off_on_part_of_a_side():
+    text = f"{NOTCHED}; lap(u) = -1; u = cos(x) on y = 1 where x > 0.3; dn(u) = 0 on y = 1 where x < 0.3\n"
+    u, x = solved(text + "dn(u) + u = 0 on boundary except y = 1", 1e-3)["u"], 0.3 + 0.7 * ALONG
+    assert np.abs(u(x=x, y=1) - np.cos(x)).max() < 1e-11
+    assert np.abs(u(x=-ALONG, y=1) - np.cos(ALONG)).max() > 0.05
+
+
+def test_values_hold_to_round_off_on_slanted_and_round_sides():
+    shape = "polygon([0, 0], [2, 0.2], [1.2, 1], [2, 2], [0, 1.8]) - disk([0.6, 1], 0.3)"
+    u = solved(f"domain (x, y) in {shape}; lap(u) = -1; u = x on boundary", 1e-4)["u - x"]
+    angles = 2 * np.pi * ALONG
+    sides = [
+        (1.2 + 0.8 * ALONG, 1 + ALONG),
+        (2 * ALONG, 0.2 * ALONG),
+        (0.6 + 0.3 * np.cos(angles), 1 + 0.3 * np.sin(angles)),
+    ]
+    assert max(np.abs(u(x=x, y=y)).max() for x, y in sides) < 1e-10
+
+
+def test_making_conditions_exact_does_not_spoil_the_solution():
+    shape = "disk([0, 0], 0.8) + disk([-0.1, 0.7], 0.2) + disk([0.3, 0.4], 0.3) - disk([0.3, 0.2], 0.3)"
+    problem = pinnc.parse(f"domain (x, y) in {shape}; lap(u) = u; dn(u) + 3*u = 0 on boundary")
+    assert solved(problem.manufacture(u="sin(2.5*x - 2.7*y + 1.4)"), 1e-6).true_error < 2e-6
+
+
+def test_heat_is_conserved_across_a_large_contrast():
+    solution = solved(
+        f"{NOTCHED}; let k = 1e5 if inside(disk([-0.4, 0.4], 0.3)) else 1; div(k*grad(T)) + 2 = 0\n"
+        "dn(T) = 5 on x = -1; dn(T) = 3*(300 - T) on boundary except x = -1",
+        1e-3,
+    )
+    nodes, weights = np.polynomial.legendre.leggauss(400)
+    s = (nodes + 1) / 2
+    sides = [(s, 0), (0, -s), (s, 1), (-s, 1), (1, s), (-s, -1)]
+    lost = sum(3 * (solution["T"](x=x, y=y) - 300) @ weights / 2 for x, y in sides)
+    assert lost == pytest.approx(2 * 3 + 5 * 2, rel=2e-5)
+
+
+def test_springs_carry_the_whole_force_and_moment():
+    solution = solved(
+        f"{NOTCHED}; field u, v; let sx = [3*u_x + v_y, u_y + v_x], sy = [u_y + v_x, u_x + 3*v_y]\n"
+        "let traction = [dot(sx, normal), dot(sy, normal)]; div(sx) = 0; div(sy) = 1\n"
+        "traction = [0.5, -2] on x = 1; traction = -[u, v] on y = -1; traction = 0 on boundary except x = 1, y = -1",
+        1e-3,
+    )
+    nodes, weights = np.polynomial.legendre.leggauss(400)
+    x = (nodes - 1) / 2
+    u, v = (solution[name](x=x, y=-1) * weights / 2 for name in "uv")
+    # About the origin: the weight has the moment 1/2, and the load on the end -2 - 1/4.
+    assert (u.sum(), v.sum(), (x * v + u).sum()) == pytest.approx((0.5, -5, -1.75), rel=1e-4)
+
+
+def test_continuation_raises_the_loads_where_newton_alone_fails(monkeypatch):
+    reliefs, solve = [], Newton.solve
+
+    def watched(self, unknowns, accuracy, relief=0.0):
+        reliefs.append(np.any(relief))
+        return solve(self, unknowns, accuracy, relief)
+
+    monkeypatch.setattr(Newton, "solve", watched)
+    text = "domain x in [0, 1]; ((2 if x < 0.5 else 1)*u')' + Q = exp(u); u'(0) = 0; u'(1) = 0; let Q = 3000"
+    solution = solved(text, 1e-6)
+    assert any(reliefs)
+    assert solution["u"](x=0.3) == pytest.approx(np.log(3000))
+
+
+def test_loads_past_a_fold_are_not_solved():
+    error = failure("domain x in [0, 1]; ((2 if x < 0.5 else 1)*u')' + 20*exp(u) = 0; u = 0 on boundary", steps=400)
+    assert "of the loads" in error.cause
+
+
+def test_fluxes_that_balance_leave_a_solution_of_zero_mean():
+    solution = solved(f"{NOTCHED}; lap(u) = 2; dn(u) = dot([x, y], normal) on boundary", 1e-6)
+    assert solution["u"](x=-ALONG, y=0.5) == pytest.approx((ALONG**2 + 0.25) / 2 - 1 / 3, abs=1e-8)
+
+
+def test_fluxes_that_do_not_balance_have_no_solution():
+    assert "no solution" in failure(f"{NOTCHED}; lap(u) = 1; dn(u) = 0.3 on boundary").cause
+
+
+def test_a_load_at_resonance_is_no_success():
+    """sin(pi*x)*sin(pi*y) is a mode of the L-shape."""
+    text = f"{NOTCHED}; lap(u) + 2*pi^2*u = x*y; u = 0 on boundary"
+    assert not failure(text, tol=1e-4, steps=12).solution.converged
+
+
+def test_a_mode_that_the_equations_leave_free_is_no_success():
+    """The load does not stir it, so only a check on the operator can tell."""
+    text = f"{NOTCHED}; lap(u) + 2*pi^2*u = sin(2*pi*x)*sin(pi*y); u = 0 on boundary"
+    assert not failure(text, tol=1e-4, steps=12).solution.converged
+
+
+def test_too_little_memory_gives_a_message_and_the_best_solution(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**7, total=10**7))
+    error = failure(CORNER, tol=1e-9)
+    assert "memory" in error.cause and "--tol" in error.remedy
+    assert error.solution.true_error < 3 * error.solution.error_estimate < 0.03
