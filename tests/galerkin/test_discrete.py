@@ -6,8 +6,8 @@ import pytest
 import pinnc
 from pinnc.compiler.driver import compile_form
 from pinnc.galerkin.discrete import DiscreteProblem
+from pinnc.galerkin.factor import Factor
 from pinnc.galerkin.first import first_partition
-from pinnc.galerkin.matrix import Factor
 from pinnc.galerkin.panels import Compiled
 from pinnc.galerkin.space import Space
 from pinnc.partition.surfaces import Plane

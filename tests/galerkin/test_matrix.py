@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from pinnc.galerkin.matrix import BlockMatrix, Factor, Pattern, Singular
+from pinnc.galerkin.factor import Factor, Singular
+from pinnc.galerkin.matrix import BlockMatrix, Border, Pattern
 
 SIDE, ROOM = 7, 24  # a grid of cells, each with room for this many unknowns
 
@@ -17,11 +18,11 @@ def random_system(extra, is_joined=True):
     blocks = rng.normal(size=(len(pattern.rows), ROOM, ROOM))
     blocks[pattern.rows == pattern.columns] += 30 * np.eye(ROOM)
     blocks *= 10 ** rng.uniform(-2, 2, used.shape)[pattern.rows, :, None]
-    border = rng.normal(size=(extra, grid.size, ROOM))
+    border = Border(*rng.normal(size=(2, extra, grid.size, ROOM)), rng.normal(size=(extra, extra)))
     dense = np.zeros((grid.size, ROOM, grid.size, ROOM))
     dense[pattern.rows, :, pattern.columns] = blocks
-    rows = border.reshape(extra, used.size)
-    dense = np.block([[dense.reshape(used.size, -1), rows.T], [rows, np.zeros((extra, extra))]])
+    rows, columns = (each.reshape(extra, used.size) for each in border[:2])
+    dense = np.block([[dense.reshape(used.size, -1), columns.T], [rows, border[2]]])
     return BlockMatrix(pattern, [(np.arange(len(blocks)), blocks)], border), dense, sizes
 
 

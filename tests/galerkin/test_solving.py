@@ -24,14 +24,14 @@ def estimates(solution):
 
 
 def solved(problem, tol):
-    solution = pinnc.solve(problem, tol=tol, progress=False)
+    solution = pinnc.solve(problem, tol=tol, time_limit=6, progress=False)
     assert solution.history[-1].stage == "cells"
     return solution
 
 
 def failure(problem, **options):
     with pytest.raises(pinnc.NotConverged) as caught:
-        pinnc.solve(problem, progress=False, **options)
+        pinnc.solve(problem, progress=False, time_limit=6, **options)
     assert any(step.stage == "cells" for step in caught.value.solution.history)
     return caught.value
 
