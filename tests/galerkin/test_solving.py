@@ -24,14 +24,15 @@ def estimates(solution):
 
 
 def solved(problem, tol):
-    solution = pinnc.solve(problem, tol=tol, time_limit=6, progress=False)
+    solution = pinnc.solve(problem, tol=tol, progress=False)
     assert solution.history[-1].stage == "cells"
     return solution
 
 
 def failure(problem, **options):
+    """The networks, which are tried after the cells have given up, are stopped at their first step."""
     with pytest.raises(pinnc.NotConverged) as caught:
-        pinnc.solve(problem, progress=False, time_limit=6, **options)
+        pinnc.solve(problem, progress=False, callback=lambda step: step.stage != "cells", **options)
     assert any(step.stage == "cells" for step in caught.value.solution.history)
     return caught.value
 
@@ -88,16 +89,17 @@ def test_making_conditions_exact_does_not_spoil_the_solution():
 
 
 def test_heat_is_conserved_across_a_large_contrast():
+    """Far more closely than the tolerance. Making the conditions hard would then move the values a little."""
     solution = solved(
         f"{NOTCHED}; let k = 1e5 if inside(disk([-0.4, 0.4], 0.3)) else 1; div(k*grad(T)) + 2 = 0\n"
-        "dn(T) = 5 on x = -1; dn(T) = 3*(300 - T) on boundary except x = -1",
+        "soft dn(T) = 5 on x = -1; soft dn(T) = 3*(300 - T) on boundary except x = -1",
         1e-3,
     )
     nodes, weights = np.polynomial.legendre.leggauss(400)
     s = (nodes + 1) / 2
     sides = [(s, 0), (0, -s), (s, 1), (-s, 1), (1, s), (-s, -1)]
     lost = sum(3 * (solution["T"](x=x, y=y) - 300) @ weights / 2 for x, y in sides)
-    assert lost == pytest.approx(2 * 3 + 5 * 2, rel=2e-5)
+    assert lost == pytest.approx(2 * 3 + 5 * 2, rel=2e-6)
 
 
 def test_springs_carry_the_whole_force_and_moment():
@@ -129,29 +131,29 @@ def test_continuation_raises_the_loads_where_newton_alone_fails(monkeypatch):
 
 
 def test_loads_past_a_fold_are_not_solved():
-    error = failure("domain x in [0, 1]; ((2 if x < 0.5 else 1)*u')' + 20*exp(u) = 0; u = 0 on boundary", steps=400)
+    error = failure("domain x in [0, 1]; ((2 if x < 0.5 else 1)*u')' + 20*exp(u) = 0; u = 0 on boundary")
     assert "of the loads" in error.cause
 
 
 def test_fluxes_that_balance_leave_a_solution_of_zero_mean():
-    solution = solved(f"{NOTCHED}; lap(u) = 2; dn(u) = dot([x, y], normal) on boundary", 1e-6)
+    solution = solved(f"{NOTCHED}; lap(u) = 2; dn(u) = dot([x, y], normal) on boundary; integral(u) = 0", 1e-6)
     assert solution["u"](x=-ALONG, y=0.5) == pytest.approx((ALONG**2 + 0.25) / 2 - 1 / 3, abs=1e-8)
 
 
 def test_fluxes_that_do_not_balance_have_no_solution():
-    assert "no solution" in failure(f"{NOTCHED}; lap(u) = 1; dn(u) = 0.3 on boundary").cause
+    assert "no solution" in failure(f"{NOTCHED}; lap(u) = 1; dn(u) = 0.3 on boundary; integral(u) = 0").cause
 
 
 def test_a_load_at_resonance_is_no_success():
     """sin(pi*x)*sin(pi*y) is a mode of the L-shape."""
     text = f"{NOTCHED}; lap(u) + 2*pi^2*u = x*y; u = 0 on boundary"
-    assert not failure(text, tol=1e-4, steps=12).solution.converged
+    assert not failure(text, tol=1e-4).solution.converged
 
 
 def test_a_mode_that_the_equations_leave_free_is_no_success():
     """The load does not stir it, so only a check on the operator can tell."""
     text = f"{NOTCHED}; lap(u) + 2*pi^2*u = sin(2*pi*x)*sin(pi*y); u = 0 on boundary"
-    assert not failure(text, tol=1e-4, steps=12).solution.converged
+    assert not failure(text, tol=1e-4).solution.converged
 
 
 def test_too_little_memory_gives_a_message_and_the_best_solution(monkeypatch):

@@ -50,8 +50,9 @@ def assert_watertight(partition):
 
 def assert_located(partition):
     (inside, cells), faces = rules(partition)
-    assert np.array_equal(partition.locate(inside.anchors), cells)
-    outer = faces.take(faces.cells[:, 1] < 0)
+    is_thick = inside.weights.sum(1) > 1e-12 * inside.weights.sum()  # a tangent leaves a panel of round-off
+    assert np.array_equal(partition.locate(inside.anchors[is_thick]), cells[is_thick])
+    outer = faces.take((faces.cells[:, 1] < 0) & (faces.panels.weights.sum(1) > 1e-7 * faces.panels.weights.sum()))
     assert np.array_equal(partition.locate(outer.panels.anchors), outer.cells[:, 0])
 
 
