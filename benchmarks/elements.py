@@ -11,13 +11,13 @@ import json
 import multiprocessing
 import os
 import statistics
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from time_to_error import execute
 
 import pinnc
 from pinnc.solution.accuracy import even_points, relative_error
@@ -73,7 +73,8 @@ def main() -> None:
                 folder / "points.npy", np.column_stack([*even_points(pinnc.read(path).system.domain, POINTS).values()])
             )
         command = [sys.executable, "-m", "peers.run_ngsolve", name, folder, "--tol", tol, "--repeats", options.repeats]
-        peer = json.loads(execute(command, environment={**os.environ, "PYTHONPATH": str(HERE)}).output.splitlines()[-1])
+        output = subprocess.check_output([*map(str, command)], env={**os.environ, "PYTHONPATH": str(HERE)}, text=True)
+        peer = json.loads(output.splitlines()[-1])
         # A second solve in one process would find the geometry in pinnc's caches.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             seconds, error, weights = min(

@@ -310,8 +310,8 @@ def _elastic(rng: Generator, most: float) -> str:
 def plate_with_a_hole(rng: Generator) -> Rough:
     """Kirsch (1898)."""
     return Rough(
-        "shape hole = disk([0, 0], a); domain (x, y) in rectangle([0, 1], [0, 1]) - hole - rectangle([0.7, 1], [0.7, 1])\n"
-        f"{_elastic(rng, 0.4999)}\n"
+        "domain (x, y) in rectangle([0, 1], [0, 1]) - hole - rectangle([0.7, 1], [0.7, 1])\n"
+        f"shape hole = disk([0, 0], a); {_elastic(rng, 0.4999)}\n"
         f"{Frame(0).lets}; let a = {between(rng, 0.05, 0.5)}, q = a/R, kappa = 3 - 4*nu\n"
         "let U = ((kappa + 1)*(1/q + 2*q)*cos(A) + 2*(q - q^3)*cos(3*A))/1000\n"
         "let V = (((kappa - 3)/q + 2*q*(1 - kappa))*sin(A) + 2*(q - q^3)*sin(3*A))/1000\n"
@@ -339,8 +339,8 @@ def elastic_notch(rng: Generator) -> Rough:
 def slender_beam(rng: Generator) -> Rough:
     h = between(rng, 3e-3, 5e-2)
     return Rough(
-        f"domain (x, y) in rectangle([0, 1], [-{h}, {h}]) + rectangle([0, {h}], [-3*{h}, 3*{h}]); {_elastic(rng, 0.4)}\n"
-        "let w = 1 - cos(2*x); [u, v] = 0 on x = 0; traction = 0 on boundary except x = 0\n"
+        f"domain (x, y) in rectangle([0, 1], [-{h}, {h}]) + rectangle([0, {h}], [-3*{h}, 3*{h}])\n"
+        f"{_elastic(rng, 0.4)}; let w = 1 - cos(2*x); [u, v] = 0 on x = 0; traction = 0 on boundary except x = 0\n"
         "exact u = -y*w_x; exact v = w + nu/(1 - nu)*y^2*w_xx/2",
         is_manufactured=True,
     )

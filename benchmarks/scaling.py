@@ -1,14 +1,17 @@
 """Time each stage, from Python and from the command line, on problems of a usual size and of ten times that.
 
     python benchmarks/scaling.py [--families rows holes] [--time-limit 20]
+    python benchmarks/scaling.py --inclusions 4 16 64 256
 
 Evaluation is at 10,000 points for the usual size, and at 100,000 for the large one: of one field from Python, and of
-all from the command line.
+all from the command line. `--inclusions` prints another table, of how the solver on cells grows with the geometry.
 """
 
 from __future__ import annotations
 
 import argparse
+import math
+import resource
 import sys
 import tempfile
 import time
@@ -119,19 +122,54 @@ def from_command_line(path: Path, limit: float) -> list[str]:
     return [f"{solving.seconds:.2f}", f"{evaluating.seconds:.2f}", f"{solving.peak_megabytes:.0f}"]
 
 
+def on_cells(count: int, limit: float) -> list[str]:
+    """A sheet with a square array of square inclusions, each with four singular corners.
+
+    The variation of T grows with the side, so the tolerance falls with it: each inclusion is solved equally well.
+    """
+    side = math.isqrt(count)
+
+    def solved(side: int) -> pinnc.Solution:
+        text = (
+            f"domain x in [0, {side}], y in [0, {side}]; let k = 100 if cos(2*pi*x) < 0 and cos(2*pi*y) < 0 else 1\n"
+            f"div(k*grad(T)) = 0; T = x on x = 0, x = {side}; dn(T) = 0 on y = 0, y = {side}"
+        )
+        return pinnc.solve(text, tol=2e-4 / side, time_limit=limit, progress=False)
+
+    def peak() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+    solved(1)  # for the imports
+    start, before = time.perf_counter(), peak()
+    solution = solved(side)
+    seconds, last = time.perf_counter() - start, solution.history[-1]
+    cells = len(solution.result.solution.pieces[0].weights.kernels["cells"].degrees)
+    sizes = [f"{side**2}", f"{cells:,}", f"{last.weights:,}", f"{solution.error_estimate:.1e}"]
+    return [*sizes, f"{seconds:.2f}", f"{peak():.0f}", f"{peak() - before:.0f}"]
+
+
 def apart(measure: Callable[..., list[str]], *arguments: Any) -> list[str]:
     """In a process of its own, since the peak memory of a command starts from that of its parent."""
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(measure, *arguments).result()
 
 
+def print_header(*names: str) -> None:
+    print(f"| {' | '.join(names)} |\n{'|---' * len(names)}|", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--time-limit", type=float, default=60)
+    parser.add_argument("--inclusions", type=int, nargs="+", metavar="COUNT", help="each a square number")
     options = parser.parse_args()
-    header = ["Size", "Parse", "Compile", "Solve", "Evaluate", "Save", "Load", "Estimate", "`solve`", "`eval`", "MB"]
-    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    if options.inclusions:
+        print_header("Inclusions", "Cells", "Weights", "Estimate", "Seconds", "Peak MB", "Added MB")
+        for count in options.inclusions:
+            print(f"| {' | '.join(apart(on_cells, count, options.time_limit))} |", flush=True)
+        return
+    print_header("Size", "Parse", "Compile", "Solve", "Evaluate", "Save", "Load", "Estimate", "`solve`", "`eval`", "MB")
     for name in options.families:
         for factor in (1, 10):
             with tempfile.TemporaryDirectory() as folder:

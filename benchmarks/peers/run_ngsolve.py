@@ -68,26 +68,28 @@ def meshed(
     return mesh
 
 
-def solved(left: Form, right: Form | None, field: ng.GridFunction) -> ng.GridFunction:
-    """A symmetric problem, with the unknowns inside each element eliminated first. `field` has the boundary values."""
-    space = field.space
-    form = ng.BilinearForm(space, symmetric=True, condense=True)
-    form += left
-    form.Assemble()
-    load = (ng.LinearForm(space) if right is None else ng.LinearForm(right)).Assemble().vec
+def condensed(form: ng.BilinearForm, load: ng.BaseVector, start: ng.BaseVector, solver: str) -> None:
+    """Eliminates the unknowns inside each element first. `start` has the boundary values, and takes the result."""
     load.data += form.harmonic_extension_trans * load
-    field.vec.data += form.mat.Inverse(space.FreeDofs(True), "sparsecholesky") * (load - form.mat * field.vec)
-    field.vec.data += form.harmonic_extension * field.vec
-    field.vec.data += form.inner_solve * load
+    start.data += form.mat.Inverse(form.space.FreeDofs(True), solver) * (load - form.mat * start)
+    start.data += form.harmonic_extension * start
+    start.data += form.inner_solve * load
+
+
+def solved(left: Form, right: Form | None, field: ng.GridFunction) -> ng.GridFunction:
+    """A symmetric linear problem."""
+    form = ng.BilinearForm(left, symmetric=True, condense=True).Assemble()
+    condensed(form, ng.LinearForm(field.space if right is None else right).Assemble().vec, field.vec, "sparsecholesky")
     return field
 
 
 def newton(residual: Form, slope: Form, field: ng.GridFunction, accuracy: float) -> None:
     """With the Jacobian written out, which is quicker than having it derived."""
-    space, step = field.space, field.vec.CreateVector()
-    left, right = ng.BilinearForm(slope.Compile()), ng.LinearForm(residual.Compile())
-    for _ in range(20):
-        step.data = left.Assemble().mat.Inverse(space.FreeDofs(), "umfpack") * right.Assemble().vec
+    left, right = ng.BilinearForm(slope.Compile(), condense=True), ng.LinearForm(residual.Compile())
+    step = field.vec.CreateVector()
+    for _ in range(10):
+        step[:] = 0
+        condensed(left.Assemble(), right.Assemble().vec, step, "umfpack")
         field.vec.data -= step
         if step.Norm() < accuracy * field.vec.Norm():
             return
@@ -218,12 +220,12 @@ def cooled_block(setting: Setting) -> tuple[ng.Mesh, list]:
 # Each with the setting of its reference. That is checked against one of a lower order.
 PROBLEMS = {
     finned_part: Setting(8, 3, 7),
-    thermal_bridge: Setting(8, 3, 9),
+    thermal_bridge: Setting(9, 5, 10),
     inclusions: Setting(8, 4, 8),
     lug: Setting(8, 4, 7),
     plate: Setting(8, 4, 2),
     scattering: Setting(9, 3, 9),
-    cylinder: Setting(7, 3.5, 5),
+    cylinder: Setting(8, 4, 6),
     heated_cavity: Setting(8, 3.5, 2),
     cooled_block: Setting(6, 3, 4),
 }
@@ -251,8 +253,8 @@ def cheapest(problem: Callable, points: np.ndarray, reference: np.ndarray, tol: 
     """For each mesh, the lowest order that reaches the error. By processor time, which other programs disturb less."""
     found: dict[Setting, float] = {}
 
-    def try_orders(refinement: float, layers: int) -> tuple[int, bool]:
-        """The last order that was worth a try, and whether it reached the error."""
+    def try_orders(refinement: float, layers: int) -> tuple[int, float]:
+        """The last order that was worth a try, and its error."""
         before = math.inf
         for order in ORDERS:
             seconds, values = run(problem, setting := Setting(order, refinement, layers), points, time.process_time)
@@ -262,15 +264,16 @@ def cheapest(problem: Callable, points: np.ndarray, reference: np.ndarray, tol: 
             if error < tol or is_held_back or seconds > min(found.values(), default=math.inf):
                 break
             before = error
-        return order, error < tol
+        return order, error
 
     for refinement in REFINEMENTS:
-        lowest = []  # the orders that were enough
-        for layers in range(MOST_LAYERS + 1):
-            order, is_enough = try_orders(refinement, layers)
-            if (lowest and order >= min(lowest)) or (order <= 3 and not is_enough):
+        last_order, last_error = try_orders(refinement, 0)
+        for layers in range(1, MOST_LAYERS + 1):
+            order, error = try_orders(refinement, layers)
+            is_no_better = order >= last_order and (last_error < tol or error > last_error / 1.2)
+            if is_no_better or (order <= 3 and error >= tol):
                 break
-            lowest += [order] * is_enough
+            last_order, last_error = order, error
     finalists = sorted(found, key=found.__getitem__)[:4]
     return min(finalists, key=lambda each: min(run(problem, each, points, time.process_time)[0] for _ in range(3)))
 
