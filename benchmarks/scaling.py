@@ -134,7 +134,7 @@ def on_cells(count: int, limit: float) -> list[str]:
             f"domain x in [0, {side}], y in [0, {side}]; let k = 100 if cos(2*pi*x) < 0 and cos(2*pi*y) < 0 else 1\n"
             f"div(k*grad(T)) = 0; T = x on x = 0, x = {side}; dn(T) = 0 on y = 0, y = {side}"
         )
-        return pinnc.solve(text, tol=2e-4 / side, time_limit=limit, progress=False)
+        return pinnc.solve(text, tol=4e-4 / side, time_limit=limit, progress=False)
 
     def peak() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -12,7 +12,7 @@ from pinnc.partition.surfaces import Plane
 
 SQUARE = "rectangle([-1, 1], [-1, 1])"
 CUBE = "box([-1, 1], [-1, 1], [-1, 1])"
-ORDER = {2: 10, 3: 6}  # by dimension
+ORDER = {2: 12, 3: 6}  # by dimension
 ACCURACY = {2: 1e-8, 3: 1e-4}  # of those rules on curved cells
 
 
