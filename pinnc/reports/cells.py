@@ -24,11 +24,13 @@ def partition_lines(space: Space) -> Iterator[str]:
 
 
 def trial_lines(form: Form) -> Iterator[str]:
-    point = ", ".join(form.names)
+    point = ", ".join(form.arguments)
     lifted = {Slot.of(leaf).field for each in form.conditions if each.is_lifted for leaf in reads(each.residual)}
     for i, name in enumerate(form.fields):
         yield f"{name}({point}) = P{i + 1}[c]({point})" + f" + L{i + 1}[c]({point})" * (i in lifted) + " in cell c"
     yield "P: a polynomial for each cell, whose coefficients are solved for; the weak form joins neighbours"
+    if parameters := [name for name in form.arguments if name not in form.names]:
+        yield f"   at several values of {', '.join(parameters)}, between which a polynomial interpolates them"
     if lifted:
         yield "L: in a cell on the boundary, the least polynomial that cancels what P leaves of the hard conditions"
 

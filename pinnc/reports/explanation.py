@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.form.form import Form
+from pinnc.compiler.lowering import lower_lines
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.axes import axis_of
@@ -105,7 +106,7 @@ def explain(system: System, options: Options) -> str:
 
     schedule = schedule_of(system, options)
     plan, start, first = schedule.plan, schedule.start, schedule.first
-    problem, scales = first.problem, first.scales
+    problem, scales = plan.problem if plan else lower_lines(system), first.scales  # to a Form a parameter is an unknown
     return joined(
         [
             *section("Read as", readings(problem)),
@@ -115,6 +116,6 @@ def explain(system: System, options: Options) -> str:
             *section("Training", schedule.lines),
             *(_on_whole_domain(plan) if plan else ()),
             *(_on_cells(*start) if start else ()),
-            *section("Notes", dict.fromkeys([*remarks(system), *(plan.notes if plan else problem.notes)])),
+            *section("Notes", dict.fromkeys([*remarks(system), *(plan.notes if plan else first.problem.notes)])),
         ]
     )

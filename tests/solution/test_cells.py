@@ -115,3 +115,11 @@ def test_the_report_counts_the_cells(on_cells, known):
     assert f"in {len(degrees)} cells of degree {degrees.min()} to {degrees.max()})" in solution.report()
     assert summary(solution)["cells"] == {"count": len(degrees), "degrees": [degrees.min(), degrees.max()]}
     assert summary(known("domain x in [0, 1]; u' = 1", {"u": "x"}))["cells"] is None
+
+
+def test_an_integral_for_each_value_of_a_parameter():
+    text = "domain x in [0, 1], y in [0, 1]; vary a in [1, 2]; let k = a if x < 0.4 else 1; div(k*grad(u)) = 0"
+    solution, a = pinnc.solve(text + "; u = x on x = 0, x = 1; u_y = 0 on y = 0, y = 1", tol=1e-5), np.array([2, 1, 2])
+    assert cells_of(solution.result.solution)
+    found = solution["integral(k*dn(u) on x = 1) + x*k*u_x"](x=[0, 0.4, 1], y=0.5, a=a)
+    assert found == pytest.approx([1, 1.4, 2] / (0.4 / a + 0.6), rel=1e-4)

@@ -85,3 +85,9 @@ def test_equations_are_paired_with_fields_and_tractions_are_weak():
     assert [said_of(line, plate, "Conditions on cells")[:4] for line in (6, 7)] == ["hard", "weak"]
     assert [said_of(line, stokes, "Equations on cells")[:3] for line in (3, 4, 5)] == ["p, ", "v, ", "u, "]
     assert "p(x, y) = P3[c](x, y) in cell c" in stokes
+
+
+def test_a_parameter_on_cells_stays_a_parameter():
+    explained = pinnc.parse(LAYERED.replace("5", "a") + "\nvary a in [1, 3]").explain()
+    assert re.search(r"a in \[1, 3\] +parameter", explained) and "unknown" not in explained
+    assert "u(x, y, a) = P1[c](x, y, a)" in explained
