@@ -12,7 +12,8 @@ from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data, with_operator
 from pinnc.compiler.analysis.turning import past_turning_points
 from pinnc.compiler.checks import check
-from pinnc.compiler.form.form import Form, check_scope, form_of
+from pinnc.compiler.form.construction import form_of
+from pinnc.compiler.form.form import Form, check_scope
 from pinnc.compiler.form.parameters import without_parameters
 from pinnc.compiler.gauge import with_gauges
 from pinnc.compiler.local.carriers import with_carriers
@@ -53,7 +54,7 @@ def plan_problem(problem: Lowered, extra: Literal["corners", "waves"] | None = N
 
 def compile_form(system: System) -> Form:
     """For a solver on cells. Raises `NoWeakForm` if the problem is not one for them."""
-    problem = lower_lines(system)
+    problem = lower_lines(system := with_reaches(system))
     check_scope(system, problem)
     notes, whole = check(problem), system.domain
     if whole.space != whole.names:

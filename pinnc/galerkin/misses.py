@@ -1,6 +1,6 @@
 """How closely the conditions hold that the error estimate cannot vouch for.
 
-One that is `hard` must hold to round-off. One on an axis takes no part in the solve, so it may not hold at all.
+One that is `hard` must hold to round-off. One on an axis or at infinity is not imposed, so it may not hold at all.
 """
 
 from __future__ import annotations
@@ -31,7 +31,8 @@ class Misses(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def _shares(condition: Condition, panels: BoundaryPanels, polynomials: Lifted, units: Array) -> Array:
+def _shares(condition: Condition, panels: BoundaryPanels, polynomials: Lifted, units: Array, is_hard: bool) -> Array:
+    """Round-off grows with the level of a field, whereas its error is measured against its variation."""
     [side], degree, by_leaf = panels.sides, int(polynomials.degrees.max()), partials(condition.residual)
     space, lengths = side.space, side.space.partition.high - side.space.partition.low
     coefficients = polynomials.coefficients[..., : legendre.count(space.dimension, degree)]
@@ -40,7 +41,7 @@ def _shares(condition: Condition, panels: BoundaryPanels, polynomials: Lifted, u
     outputs = state.stacked(Program([condition.residual, *by_leaf.values(), *by_leaf]))
     residuals, slopes, values = np.split(np.abs(outputs), [1, 1 + len(by_leaf)], 2)
     least = [units[slot.field] / np.prod(lengths**slot.orders) for slot in map(Slot.of, by_leaf)]
-    return np.nan_to_num(residuals[..., 0] / (slopes * (values + least)).sum(2), nan=np.inf)
+    return np.nan_to_num(residuals[..., 0] / (slopes * (is_hard * values + least)).sum(2), nan=np.inf)
 
 
 def misses(problem: DiscreteProblem, solved: Lifted, lifted: Lifted, units: Array) -> Misses:
@@ -51,6 +52,6 @@ def misses(problem: DiscreteProblem, solved: Lifted, lifted: Lifted, units: Arra
             polynomials = solved if condition.is_essential and not is_hard else lifted
             for panels in problem.boundary:
                 if (own := panels.applies[:, c] & (condition.is_hard if is_hard else ~panels.imposes[:, c])).any():
-                    yield float(_shares(condition, panels, polynomials, units)[own].max())
+                    yield float(_shares(condition, panels, polynomials, units, is_hard)[own].max())
 
     return Misses(max(largest(True), default=0.0), max(largest(False), default=0.0))

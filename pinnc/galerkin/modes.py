@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigs
 
 from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.factor import Factor
@@ -34,7 +34,10 @@ def _spectrum(factor: Factor, slope: Callable[[Array], Array], size: int) -> tup
     """The least real steps for which `matrix + step * slope` is singular, and the vectors that show it."""
     operator = LinearOperator((size, size), lambda vector: -factor.solve(slope(vector.ravel())), dtype=float)
     start = operator @ np.random.default_rng(0).standard_normal(size)
-    values, vectors = eigs(operator, _MODES, v0=start, tol=1e-9, maxiter=50)
+    try:
+        values, vectors = eigs(operator, _MODES, v0=start, tol=1e-9, maxiter=50)
+    except ArpackNoConvergence as partial:  # the last ones lie in a cluster, as at the edge of a continuum
+        values, vectors = partial.eigenvalues, partial.eigenvectors
     kept = np.abs(values.imag) < _REAL * np.abs(values)
     return 1 / values[kept].real, (vectors.real + vectors.imag).T[kept]
 

@@ -80,6 +80,10 @@ def lies_on(patches: Sequence[Patch], points: Array) -> Array:
 
 def conditions_at(form: Form, points: Array) -> Array:
     """Which conditions hold at some points of the boundary: (points, conditions)."""
+    points = points.copy()
+    for tail in form.stretching.tails:
+        along = points[:, form.names.index(tail.name)]
+        along[along == tail.end] = np.copysign(np.inf, tail.length)
     contains = cache(lambda patch: lies_on([patch], points))
     found = [np.any([contains(s.patch) for s in each.statements], axis=0) for each in form.conditions]
     return np.array(found, bool).reshape(len(found), len(points)).T

@@ -33,7 +33,8 @@ class Fields(TrainedFields):
 
     def __init__(self, pieces: Pieces, domain: Domain, order: int, varied: bool = False) -> None:
         super().__init__(pieces, domain, order)
-        self.varied, self.cells = varied, cells_of(pieces)
+        # Along an infinite interval, cells lie in another coordinate than the user's.
+        self.varied, self.cells = varied, cells_of(pieces) if all(c.axis.finite for c in domain.coordinates) else None
         self.space = replace(domain, coordinates=tuple(domain[name] for name in domain.space))  # that of the cells
         if changes := varied and max(len(() if piece.spread is None else piece.spread) for piece in pieces.pieces):
             self.variants, self._weights = 2 * changes, [_variants(piece, changes) for piece in pieces.pieces]

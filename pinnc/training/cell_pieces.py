@@ -31,15 +31,15 @@ _EXACT = 1e-10  # a hard condition is missed by less than this share of its term
 
 
 def finished(iterate: Iterate, errors: Array, passing: float) -> tuple[Lifted, Array]:
-    """If the errors pass, the conditions are lifted and checked, and that may add to the errors."""
-    space, found = iterate.problem.space, iterate.estimate
-    solved = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
-    if not errors.max() < passing or not iterate.problem.boundary:
-        return solved, errors
-    known = iterate.problem.with_numbers(iterate.unknowns)
-    polynomials = lifted(known, iterate.weights, found.units, found.error)
+    """The conditions are checked, and lifted if the errors pass. Both may add to the errors."""
+    space, found, known = iterate.problem.space, iterate.estimate, iterate.problem.with_numbers(iterate.unknowns)
+    polynomials = solved = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
+    passes = errors.max() < passing
+    if passes and known.boundary:
+        polynomials = lifted(known, iterate.weights, found.units, found.error)
     hard, unimposed = misses(known, solved, polynomials, found.units)
-    return polynomials, np.maximum(np.hypot(errors, polynomials.change), unimposed if hard < _EXACT else math.inf)
+    missed = math.inf if passes and hard > _EXACT else unimposed
+    return polynomials, np.maximum(np.hypot(errors, polynomials.change), missed)
 
 
 def padded(coefficients: Array, size: int) -> Array:
@@ -54,9 +54,9 @@ def flattened(coefficients: Array, degrees: Array, dimension: int) -> Array:
     return coefficients[np.broadcast_to(powers <= degrees[:, None, None], coefficients.shape)]
 
 
-def _wrapped(c: Coordinate) -> Node:
+def _place(form: Form, c: Coordinate) -> Node:
     """Both ends of a period are read in the same cell, and so agree exactly."""
-    x = variable(c.name)
+    x = form.stretching.finite(c.name)
     return select(positive(c.high - x), x, x - c.high + c.low) if c.periodic else x
 
 
@@ -69,7 +69,7 @@ def piece_of(
     factors: Sequence[Node] = (ONE,),
 ) -> Piece:
     """Each field is a sum over `factors`, which are functions of the parameters. Each has all fields for outputs."""
-    place, point = [*map(_wrapped, form.problem.domain.coordinates)], map(variable, form.names)
+    place, point = [_place(form, c) for c in form.problem.domain.coordinates], map(variable, form.names)
     inputs = tuple(map(Input, (*point, *(surface.level for surface in space.partition.implicit))))
     outputs = [[f"{NETWORK}:{name}" + f":{k}" * bool(k) for name in form.fields] for k in range(len(factors))]
     functions: dict[str, Function] = {
@@ -101,5 +101,9 @@ def earlier_of(piece: Piece, form: Form) -> Earlier | None:
         return None
     scalars = zip(piece.weights.scalars, piece.weights.vector[: len(piece.weights.scalars)].tolist())
     has_fields = all(piece.ansatz.functions.get(name, [()])[0] == form.names for name in form.fields)
-    values = partial(_values, TrainedFields(Pieces((piece,)), domain, 1), form) if has_fields else None
+    values = (
+        partial(_values, TrainedFields(Pieces((piece,)), domain, 1), form)
+        if has_fields and not form.stretching.tails
+        else None
+    )
     return Earlier(kernel.locator, kernel.degrees, {name.partition(":")[2]: value for name, value in scalars}, values)

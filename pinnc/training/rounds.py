@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
+from pinnc.compiler.analysis.reach import with_reaches
 from pinnc.compiler.driver import compile_form, plan_system
 from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.form.form import check_scope
@@ -87,7 +88,9 @@ class Rounds:
         from pinnc.training.cell_sweeps import SweepOnCells
         from pinnc.training.cells import Cells
 
-        lines = (lower_system if _interfaces(self._system) <= _MOST_INTERFACES else lower_lines)(self._system)
+        lines = (lower_system if _interfaces(self._system) <= _MOST_INTERFACES else lower_lines)(
+            with_reaches(self._system)
+        )
         try:
             form = compile_form(self._system)
             kind: type[Cells] = SweepOnCells if form.parameters else Cells

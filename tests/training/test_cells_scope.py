@@ -169,7 +169,37 @@ def test_a_hard_value_holds_to_round_off_beside_a_corner():
     assert np.abs(solution["u"](x=along, y=0) - np.sin(along)).max() < 1e-11
 
 
+INFINITE = {
+    "a square well": "domain x in [-inf, inf]\nunknown E ~ 0.5\n-u'' + (0 if abs(x) < 1 else 4)*u = E*u\n"
+    "u = 0 on boundary\nintegral(u^2) = 1\nexact E = 1.0298665293^2",
+    "a fin": "domain x in [0, inf], y in [0, 1]\nlet k = 1 if x < 1 else 4, s = pi*(x - 1)\n"
+    "let g = 20 + cos(pi*y)*(exp(-s) if x > 1 else cosh(s) - 4*sinh(s))\ndiv(k*grad(u)) = 0\n"
+    "u = g on x = 0\nu = 20 on x = inf\ndn(u) = 0 on y = 0, y = 1\nexact u = g",
+}
+BALL = "domain r in [0, inf]\nlet k = 3 if r < 1 else 1\n(k*r^2*u')'/r^2 = (-6 if r < 1 else 0)\nu(inf) = 0\n"
+
+
+@pytest.mark.parametrize("text", INFINITE.values(), ids=INFINITE)
+def test_an_infinite_interval(text):
+    check(text)
+
+
+def test_values_far_beyond_the_window_are_right():
+    solution, r = check(BALL + "exact u = 2 + (1 - r^2)/3 if r < 1 else 2/r"), np.geomspace(10, 1e9, 9)
+    assert solution["u"](r=r) == pytest.approx(2 / r, abs=TOL)
+    assert solution["integral(u^2)"]() == pytest.approx(4 + 4 + 8 / 9 + 8 / 135, rel=1e-3)
+
+
+@pytest.mark.parametrize("power", [1, 1.1], ids=["no solution", "too slow a tail"])
+def test_a_value_at_infinity_is_not_forced(power):
+    text = f"domain r in [1, inf]\nlet k = 3 if r < 2 else 1\n(k*r^{power}*u')' = 0\nu(1) = 1\nu(inf) = 0"
+    with pytest.raises(pinnc.NotConverged):
+        pinnc.solve(text, tol=0.03, callback=lambda entry: entry.stage != "cells")
+
+
 DECLINED = {
+    "two tails": "domain x in [0, inf], y in [0, inf]\nlap(u) - u = heaviside(1 - x^2 - y^2)\nu = 0 on boundary",
+    "a slanted jump without end": "domain x in [0, inf], y in [0, 1]\nlap(u) = heaviside(1 - x*y)\nu = 0 on boundary",
     "a derivative of a delta": SLABS + "div(k*grad(u)) = diff(delta(x - 0.7), x)\nu = 0 on boundary",
     "a spring at a point of a membrane": GREEN + "lap(u) = 1 + u*delta(x + 0.4)*delta(y - 0.3)\nu = 0 on boundary",
     "parts with unlike fluxes": L_SHAPE

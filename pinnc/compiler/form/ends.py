@@ -24,6 +24,10 @@ _DIGITS = 3  # to which a power is known from those
 End = tuple[str, float]
 
 
+def _inwards(c: Coordinate, end: float) -> float:
+    return c.axis.size if end == c.low else -c.axis.size
+
+
 def _at(domain: Domain, name: str, position: float) -> Columns:
     points = sample(patches(domain, Place())[0], 64)
     return points | {name: np.full(len(points[name]), position)}
@@ -39,7 +43,7 @@ def _limits(balance: Balance, field: str, c: Coordinate, end: float, domain: Dom
     coefficients = [slopes.get(leaf, ZERO) for leaf in leaves]
     if c.name not in coefficients[0].variables | coefficients[1].variables:
         return []
-    step = _NEAR * (c.low + c.high - 2 * end)
+    step = _NEAR * _inwards(c, end)
     (top, lower), (further, beyond) = (
         scalars.probed(coefficients, _at(domain, c.name, end + k * step)) for k in (1, 2)
     )
@@ -52,7 +56,7 @@ def _limits(balance: Balance, field: str, c: Coordinate, end: float, domain: Dom
 def with_axes(balances: list[Balance], domain: Domain, scalars: Localiser) -> tuple[list[Balance], list[End]]:
     """The equations with their weights, and the ends that are axes."""
     primal, axes = [balance.field for balance in balances if balance.half_order], list[End]()
-    ends = ((c, end) for c in domain.coordinates if not c.periodic for end in (c.low, c.high))
+    ends = ((c, end) for c in domain.coordinates if not c.periodic for end in (c.low, c.high) if math.isfinite(end))
     for c, end in ends if all(balance.half_order < 2 for balance in balances) else ():
         powers = []
         for balance in balances:  # a constraint such as `u_r + u/r + w_z = 0` is weighted likewise
@@ -62,7 +66,7 @@ def with_axes(balances: list[Balance], domain: Domain, scalars: Localiser) -> tu
             m, power = next((limits for limits in found if limits and limits[0] >= 1), (math.nan, math.nan))
             powers.append(m - power)
         if np.isfinite(powers).all():
-            distance = (variable(c.name) - end) / (c.low + c.high - 2 * end)
+            distance = (variable(c.name) - end) / _inwards(c, end)
             balances, axes = [b.times(distance**power) for b, power in zip(balances, powers)], [*axes, (c.name, end)]
     return balances, axes
 

@@ -1,37 +1,33 @@
-"""The Form, and the pass that makes it."""
+"""The Form: a steady problem as integrands on cells and faces. And which problems have one."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import product
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.form.ends import End, check_periods, with_axes
-from pinnc.compiler.form.fluxes import Balance, NoWeakForm, balances, order_of
-from pinnc.compiler.form.integrands import Faces, Integrand, Slot, Trace, supplied, traces_of
-from pinnc.compiler.form.loads import PointLoad, at_points, on_faces, strengths
-from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, first_value, spare_conditions
-from pinnc.compiler.jumps import Deltas
-from pinnc.compiler.lowering import lowering_for
+from pinnc.compiler.form.ends import End
+from pinnc.compiler.form.fluxes import NoWeakForm
+from pinnc.compiler.form.infinite import Stretching
+from pinnc.compiler.form.integrands import Integrand, Trace, supplied
+from pinnc.compiler.form.loads import PointLoad
+from pinnc.compiler.form.scalars import Functional, first_value
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate, Domain, Region
 from pinnc.geometry.patches import Patch
 from pinnc.geometry.tests import inside
-from pinnc.graph.calculus import is_affine, known_part
-from pinnc.graph.lowering import lower, whole_of
-from pinnc.graph.nodes import ZERO, Node, Read, Variable, both, positive, reads, select, total, variable, walk
+from pinnc.graph.calculus import is_affine
+from pinnc.graph.lowering import lower
+from pinnc.graph.nodes import Node, both, positive, variable, walk
 from pinnc.symbolic.nodes import symbol
 from pinnc.system import System
 
 MOST_DIMENSIONS = 3
 _MOST_PARAMETERS = 2  # the solves that they need multiply
-_TESTS = ("positive", "not", "and")
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class Form:
     stiffness: tuple[dict[tuple[int, int], Node], ...]  # by side, and then by equation and field
     conjugates: tuple[Node, ...]  # `Faces.conjugate`, row by row
     conditions: tuple[Condition, ...]
-    axes: tuple[End, ...]  # sides on which no condition is imposed
+    axes: tuple[End, ...]  # sides whose conditions are checked and not imposed: axes, and ends at infinity
     face_loads: tuple[Node, ...]  # by field; they are a part of `interior`
     point_loads: tuple[PointLoad, ...]
     functionals: tuple[Functional, ...]
@@ -80,6 +76,7 @@ class Form:
     is_linear: bool
     parameters: tuple[Coordinate, ...]  # of `vary`; in `problem` they are the unknown constants
     arguments: tuple[str, ...]  # of the fields, with the parameters
+    stretching: Stretching  # of infinite intervals; `problem` has the finite domain that it makes
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -134,32 +131,13 @@ class Form:
         return [field.name for field in self.problem.fields]
 
 
-class _Sides:
-    """Rewrites expressions for one side of a face. A test is constant in a cell, so it is made once for each."""
-
-    def __init__(self, problem: Lowered) -> None:
-        self.names, self.index = problem.domain.names, {field.name: i for i, field in enumerate(problem.fields)}
-        self.tests: dict[Node, int] = {}
-        self._done: dict[tuple[int, bool], dict[Node, Node]] = {}
-
-    def _is_known_test(self, node: Node) -> bool:
-        return node.op in _TESTS and not node.trained and node.variables <= set(self.names)
-
-    def __call__(self, root: Node, side: int, just_inside: bool = True) -> Node:
-        """Just inside its cell, a table has the slope of that side, and 1/r is finite on the axis."""
-        done = self._done.setdefault((side, just_inside), {})
-        for node in walk([root], lambda node: node not in done and node.op != "read" and not self._is_known_test(node)):
-            if node in done:
-                continue
-            if self._is_known_test(node):
-                done[node] = positive(supplied("holds", side, self.tests.setdefault(node, len(self.tests))))
-            elif isinstance(node, Read):
-                done[node] = Slot(side, self.index[node.name], node.orders).leaf
-            elif isinstance(node, Variable) and node.name in self.names and just_inside:
-                done[node] = supplied("within", side, self.names.index(node.name))
-            else:
-                done[node] = node.with_args([done[arg] for arg in node.args])
-        return done[root]
+def _has_geometry(problem: Lowered) -> bool:
+    has_tests = any(node.op == "positive" and not node.trained for node in walk(s.residual for s in problem.equations))
+    return (
+        has_tests
+        or problem.domain != Domain(problem.domain.coordinates)
+        or not all(s.patch.whole for s in problem.statements)
+    )
 
 
 def check_scope(system: System, problem: Lowered) -> None:
@@ -168,8 +146,12 @@ def check_scope(system: System, problem: Lowered) -> None:
     parameters = [c for c in domain.coordinates if c.role == "parameter"]
     if domain.time or not 0 < len(domain.space) <= MOST_DIMENSIONS or len(parameters) > _MOST_PARAMETERS:
         raise NoWeakForm("the problem has time, or too many coordinates")
-    if any(math.isinf(c.high - c.low) for c in domain.coordinates):
-        raise NoWeakForm("a coordinate is infinite")
+    if sum(not c.axis.finite for c in domain.coordinates) > 1:  # where two tails cross, the form is not stable
+        raise NoWeakForm("more than one coordinate is infinite")
+    if not all(c.axis.finite for c in domain.coordinates) and not _has_geometry(problem):
+        raise NoWeakForm("on an infinite interval they serve only for materials and shapes")
+    if not all(c.axis.finite for c in (domain.coordinates if problem.observations else parameters)):
+        raise NoWeakForm("a parameter is infinite, or a coordinate of a fit")
     is_hard = any(equation.mode == "hard" for equation in system.equations)
     if parameters and (problem.unknowns or is_hard or any(c.periodic for c in parameters)):
         raise NoWeakForm("the problem has a parameter together with unknowns, a hard line or a period of its own")
@@ -199,114 +181,3 @@ def _seams(parts: Sequence[Patch]) -> Iterator[Node]:
         regions = (part for part in (*place.parts, *place.excluded) if isinstance(part, Region))
         yield from (lower(inside(region.shape, [*map(symbol, region.names)])) for region in regions)
         yield from () if place.where is None else [lower(place.where)]
-
-
-def _conditions(statements: Sequence[Statement], faces: Faces, sides: _Sides) -> list[Condition]:
-    groups: dict[Node, list[Statement]] = {}
-    for statement in statements:
-        groups.setdefault(statement.residual, []).append(statement)
-    halves, conditions = {balance.field: balance.half_order for balance in faces.balances}, []
-    for residual, alike in groups.items():
-        is_essential = all(order_of(leaf) < halves[leaf.name] for leaf in reads(residual))
-        slope = faces.by_trace if is_essential else faces.by_flux
-        # A condition on a flux has the coefficients of the equation, and is read where they are.
-        slopes = tuple(sides(slope(residual, trace), 0, not is_essential) for trace in traces_of(faces.balances))
-        is_single = len({whole_of(leaf.name) for leaf in reads(residual)}) == 1
-        is_lifted = (is_essential or is_single) and all(statement.equation.mode != "soft" for statement in alike)
-        conditions.append(
-            Condition(sides(residual, 0, not is_essential), tuple(alike), is_essential, slopes, is_lifted)
-        )
-    return conditions
-
-
-def _on_boundary(conditions: Sequence[Condition], traces: Sequence[Trace], essential: bool) -> dict[Trace, Node]:
-    """The conditions that hold at a point, solved for the traces or for their fluxes by the weights in `solved`."""
-    applied = {
-        c: select(positive(supplied("applies", c)), condition.residual, 0)
-        for c, condition in enumerate(conditions)
-        if condition.is_essential == essential
-    }
-    return {trace: total(supplied("solved", t, c) * applied[c] for c in applied) for t, trace in enumerate(traces)}
-
-
-def _load(balance: Balance, domain: Domain) -> Node:
-    lengths = [c.high - c.low for c in domain.coordinates]
-    fluxes = (flux / lengths[path[0]] for path, flux in balance.fluxes.items() if len(path) == 1)
-    return total(term**2 for term in (known_part(balance.residual), balance.remainder(domain.names), *fluxes)) ** 0.5
-
-
-def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> Form:
-    """Raises `NoWeakForm` if there is none. `whole` is the domain with any parameters."""
-    parameters = tuple(c for c in whole.coordinates if c.role == "parameter")
-    settling = 0 if parameters or problem.observations else len(problem.unknowns)
-    scalars, names = Scalars(problem, scales), problem.domain.names
-    lines = [s for s in problem.statements if s.role in ("equation", "boundary")]
-    originals = {replace(statement, residual=scalars(statement.residual)): statement for statement in lines}
-    local = replace(problem, statements=tuple(originals))
-    on_boundary, relations = local.conditions, [s for s in problem.conditions if s.role in ("point", "relation")]
-    deltas = Deltas(system, lowering_for(system))
-    found, axes = with_axes(balances(local, scalars, deltas), problem.domain, scalars)
-    check_periods(found, problem.domain, scalars)
-    point_loads = tuple(load._replace(strength=scalars(load.strength)) for load in at_points(found, deltas))
-    sides, traces = _Sides(problem), traces_of(found)
-    if len(names) == 1:
-        needed = {s.patch: len(traces) * set(s.fixed.items()).isdisjoint(axes) for s in on_boundary}
-        spare = spare_conditions(on_boundary, needed, settling - len(relations))
-        on_boundary, relations = (
-            [s for s in on_boundary if s not in spare],
-            [*relations, *(originals[s] for s in spare)],
-        )
-    constraints = constraints_among(
-        relations, [*local.equations, *on_boundary], settling, bool(problem.unknowns) and not parameters
-    )
-    numbers = {statement: scalars(statement.placed) for statement in relations}
-    if any(node.variables - scalars.typical.keys() for node in numbers.values()):
-        raise NoWeakForm("a condition inside the domain is more than one number")
-    measured = tuple(map(scalars.measured, problem.observations))
-    faces = Faces(found, names, sides)
-    conditions = _conditions(on_boundary, faces, sides)
-    cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
-    if any(condition.is_hard and not condition.is_lifted for condition in conditions):
-        raise NoWeakForm("a hard condition is on the fluxes of several fields")
-    face_loads = tuple(on_faces(balance, deltas, sides) for balance in found)
-    interior = faces.interior(face_loads)
-    boundary = faces.boundary(_on_boundary(conditions, traces, True), _on_boundary(conditions, traces, False))
-    symbols = {(i, j): node for i in faces.primal for j in faces.primal if (node := faces.stiffness(i, j)) is not ZERO}
-    stiffness = tuple({pair: sides(node, side) for pair, node in symbols.items()} for side in (0, 1))
-    conjugates = tuple(sides(faces.conjugate(*pair), 0) for pair in product(traces, repeat=2))
-    loads = tuple(sides(_load(balance, problem.domain), 0) for balance in found)
-    functionals = tuple(replace(each, integrand=sides(each.integrand, 0)) for each in scalars.functionals)
-    seams = [*_seams([*(s.patch for s in on_boundary), *(patch for each in functionals for patch in each.patches)])]
-    # Where two seams meet is a vertex, towards which the cells are graded.
-    seams += (reduce(both, (positive(variable(n) - x) for n, x in zip(names, load.point))) for load in point_loads)
-    data = [*{s.residual: None for s in (*local.equations, *on_boundary)}, *(f.integrand for f in scalars.functionals)]
-    sources = [balance.sources for balance in found]
-    data += (strength for balance in found for strength in strengths(balance, deltas).values())
-    return Form(
-        problem,
-        scales,
-        tuple(balance.half_order for balance in found),
-        tuple(traces),
-        _inside(problem.domain),
-        tuple(sides.tests),
-        tuple(seams),
-        cell,
-        interior,
-        boundary,
-        stiffness,
-        conjugates,
-        tuple(conditions),
-        tuple(axes),
-        face_loads,
-        point_loads,
-        functionals,
-        np.abs([*scalars.typical.values()]),
-        tuple(node for statement, node in numbers.items() if statement not in constraints),
-        tuple(map(numbers.__getitem__, constraints)),
-        measured,
-        data,
-        loads,
-        all(map(is_affine, (*(s.residual for s in problem.statements), *map(scalars.as_reads, sources)))),
-        parameters,
-        whole.names,
-    )

@@ -35,7 +35,7 @@ def strengths(balance: Balance, deltas: Deltas) -> dict[Node, Node]:
 def on_faces(balance: Balance, deltas: Deltas, side: Side) -> Node:
     """The load for each unit of area. The level of a delta is a test, so cells end at its zeros."""
     domain, terms = deltas.system.domain, []
-    size = max(c.high - c.low for c in domain.coordinates)
+    size = max(c.axis.size for c in domain.coordinates)
     for level, strength in strengths(balance, deltas).items():
         if any(order_of(leaf) >= balance.half_order for leaf in reads(strength)):
             raise NoWeakForm("a delta is multiplied by a derivative that jumps there")
@@ -48,7 +48,7 @@ def on_faces(balance: Balance, deltas: Deltas, side: Side) -> Node:
 
 
 def _is_well_inside(point: Sequence[float], domain: Domain) -> bool:
-    steps = _CLEAR * np.array([c.high - c.low for c in domain.coordinates])
+    steps = _CLEAR * np.array([c.axis.size for c in domain.coordinates])
     around = point + steps * np.array([*product((-1, 1), repeat=len(point))])
     return bool(domain.contains(dict(zip(domain.names, around.T))).all())
 

@@ -1,0 +1,168 @@
+"""The pass that makes a Form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import product
+
+import numpy as np
+
+from pinnc.compiler.analysis.scales import Scales
+from pinnc.compiler.form.ends import check_periods, with_axes
+from pinnc.compiler.form.fluxes import Balance, NoWeakForm, balances, order_of
+from pinnc.compiler.form.form import Condition, Form, _inside, _seams
+from pinnc.compiler.form.infinite import Stretching, pulls, values_at_infinity
+from pinnc.compiler.form.integrands import Faces, Slot, Trace, supplied, traces_of
+from pinnc.compiler.form.loads import at_points, on_faces, strengths
+from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, spare_conditions
+from pinnc.compiler.form.sides import Sides
+from pinnc.compiler.jumps import Deltas
+from pinnc.compiler.lowering import lowering_for
+from pinnc.compiler.statements import Lowered, Statement
+from pinnc.geometry.domain import Domain
+from pinnc.graph.calculus import is_affine, known_part
+from pinnc.graph.lowering import whole_of
+from pinnc.graph.nodes import ZERO, Node, both, positive, reads, select, total, variable
+from pinnc.system import System
+
+
+def _conditions(statements: Sequence[Statement], faces: Faces, sides: Sides, stretching: Stretching) -> list[Condition]:
+    groups: dict[Node, list[Statement]] = {}
+    for statement in statements:
+        groups.setdefault(stretching(statement.residual), []).append(statement)
+    halves, conditions = {balance.field: balance.half_order for balance in faces.balances}, []
+    for residual, alike in groups.items():
+        is_essential = all(order_of(leaf) < halves[leaf.name] for leaf in reads(residual))
+        slope = faces.by_trace if is_essential else faces.by_flux
+        # A condition on a flux has the coefficients of the equation, and is read where they are.
+        # At infinity none has a value on the side itself.
+        just_inside = not is_essential or bool(stretching.tails)
+        slopes = tuple(sides(slope(residual, trace), 0, just_inside) for trace in traces_of(faces.balances))
+        is_single = len({whole_of(leaf.name) for leaf in reads(residual)}) == 1
+        is_lifted = (is_essential or is_single) and all(statement.equation.mode != "soft" for statement in alike)
+        conditions.append(Condition(sides(residual, 0, just_inside), tuple(alike), is_essential, slopes, is_lifted))
+    if any(condition.is_hard and not condition.is_lifted for condition in conditions):
+        raise NoWeakForm("a hard condition is on the fluxes of several fields")
+    return conditions
+
+
+def _on_boundary(conditions: Sequence[Condition], traces: Sequence[Trace], essential: bool) -> dict[Trace, Node]:
+    """The conditions that hold at a point, solved for the traces or for their fluxes by the weights in `solved`."""
+    applied = {
+        c: select(positive(supplied("applies", c)), condition.residual, 0)
+        for c, condition in enumerate(conditions)
+        if condition.is_essential == essential
+    }
+    return {trace: total(supplied("solved", t, c) * applied[c] for c in applied) for t, trace in enumerate(traces)}
+
+
+def _load(balance: Balance, domain: Domain) -> Node:
+    lengths = [c.high - c.low for c in domain.coordinates]
+    fluxes = (flux / lengths[path[0]] for path, flux in balance.fluxes.items() if len(path) == 1)
+    return total(term**2 for term in (known_part(balance.residual), balance.remainder(domain.names), *fluxes)) ** 0.5
+
+
+class _Reading:
+    """The lines as balances, conditions on the boundary and relations between scalars, in the user's coordinates."""
+
+    def __init__(self, system: System, problem: Lowered, scales: Scales, has_parameters: bool) -> None:
+        self.scalars, self.deltas = Scalars(problem, scales), Deltas(system, lowering_for(system))
+        scalars, domain = self.scalars, problem.domain
+        lines = [s for s in problem.statements if s.role in ("equation", "boundary")]
+        originals = {replace(statement, residual=scalars(statement.residual)): statement for statement in lines}
+        local = replace(problem, statements=tuple(originals))
+        self.at_infinity = values_at_infinity(local)
+        self.balances, self.axes = with_axes(balances(local, scalars, self.deltas), domain, scalars)
+        check_periods(self.balances, domain, scalars)
+        self.point_loads = [p._replace(strength=scalars(p.strength)) for p in at_points(self.balances, self.deltas)]
+        settling = 0 if has_parameters or problem.observations else len(problem.unknowns)
+        relations, traces = [s for s in problem.conditions if s.role != "boundary"], len(traces_of(self.balances))
+        needed = {s.patch: traces * set(s.fixed.items()).isdisjoint(self.axes) for s in local.conditions}
+        spare = spare_conditions(local.conditions, needed, settling - len(relations)) if len(domain.names) == 1 else []
+        self.on_boundary = [statement for statement in local.conditions if statement not in spare]
+        self.local, relations = [*local.equations, *self.on_boundary], [*relations, *(originals[s] for s in spare)]
+        constraints = constraints_among(relations, self.local, settling, bool(problem.unknowns) and not has_parameters)
+        self.relations = tuple(scalars(statement.placed) for statement in relations if statement not in constraints)
+        self.constraints = tuple(scalars(statement.placed) for statement in constraints)
+        if any(node.variables - scalars.typical.keys() for node in (*self.relations, *self.constraints)):
+            raise NoWeakForm("a condition inside the domain is more than one number")
+        self.measured = tuple(map(scalars.measured, problem.observations))
+
+    @property
+    def seams(self) -> list[Node]:
+        """Where two meet is a vertex, towards which the cells are graded. So each point load is given one."""
+        parts = [*(s.patch for s in self.on_boundary), *(p for each in self.scalars.functionals for p in each.patches)]
+        point = [*map(variable, self.deltas.system.domain.names)]
+        corners = ([positive(x - at) for x, at in zip(point, load.point)] for load in self.point_loads)
+        return [*_seams(parts), *(reduce(both, corner) for corner in corners)]
+
+    @property
+    def data(self) -> list[Node]:
+        loads = (strength for balance in self.balances for strength in strengths(balance, self.deltas).values())
+        return [*{s.residual: None for s in self.local}, *(f.integrand for f in self.scalars.functionals), *loads]
+
+    def stretching(self, domain: Domain) -> Stretching:
+        if not self.at_infinity:
+            return Stretching(domain, ())
+        levels = (positive(level) for balance in self.balances for level in strengths(balance, self.deltas))
+        roots = [_inside(domain), *self.seams, *self.data, *levels, *(balance.residual for balance in self.balances)]
+        return Stretching.of(domain, roots, [each.point for each in self.scalars.functionals if each.point])
+
+
+def _functional(functional: Functional, stretching: Stretching, sides: Sides) -> Functional:
+    measure = stretching.area if functional.patches else stretching.volume
+    return replace(functional, integrand=sides(measure * stretching(functional.integrand), 0))
+
+
+def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> Form:
+    """Raises `NoWeakForm` if there is none. `whole` is the domain with any parameters."""
+    parameters = tuple(c for c in whole.coordinates if c.role == "parameter")
+    reading, sides = _Reading(system, problem, scales, bool(parameters)), Sides(problem)
+    scalars, stretching = reading.scalars, reading.stretching(problem.domain)
+    found = [*map(stretching.balance, reading.balances)]
+    faces, traces = Faces(found, problem.domain.names, sides), traces_of(found)
+    conditions = _conditions(reading.on_boundary, faces, sides, stretching)
+    cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
+    face_loads = tuple(on_faces(balance, reading.deltas, sides) for balance in found)
+    interior = faces.interior(face_loads)
+    boundary = faces.boundary(_on_boundary(conditions, traces, True), _on_boundary(conditions, traces, False))
+    for i, is_there, pull in pulls(reading.balances, stretching, reading.at_infinity, scalars):
+        boundary[Slot(0, i, faces.value)] += select(is_there, sides(pull, 0), 0)
+    symbols = {(i, j): node for i in faces.primal for j in faces.primal if (node := faces.stiffness(i, j)) is not ZERO}
+    stiffness = tuple({pair: sides(node, side) for pair, node in symbols.items()} for side in (0, 1))
+    conjugates = tuple(sides(faces.conjugate(*pair), 0) for pair in product(traces, repeat=2))
+    loads = tuple(sides(_load(balance, stretching.domain), 0) for balance in found)
+    functionals = tuple(_functional(each, stretching, sides) for each in scalars.functionals)
+    quantities = {name: replace(q, guess=q.guess and stretching(q.guess)) for name, q in problem.quantities.items()}
+    lines = (*(s.residual for s in problem.statements), *(scalars.as_reads(balance.sources) for balance in found))
+    return Form(
+        problem=replace(problem, domain=stretching.domain, quantities=quantities),
+        scales=scales,
+        half_orders=tuple(balance.half_order for balance in found),
+        traces=tuple(traces),
+        inside=_inside(problem.domain),
+        tests=tuple(sides.tests),
+        seams=tuple(reading.seams),
+        cell=cell,
+        interior=interior,
+        boundary=boundary,
+        stiffness=stiffness,
+        conjugates=conjugates,
+        conditions=tuple(conditions),
+        axes=(*reading.axes, *((tail.name, tail.end) for tail in stretching.tails)),
+        face_loads=face_loads,
+        point_loads=tuple(reading.point_loads),
+        functionals=functionals,
+        units=np.abs([*scalars.typical.values()]),
+        relations=reading.relations,
+        constraints=reading.constraints,
+        measured=reading.measured,
+        data=[*map(stretching, reading.data)],
+        loads=loads,
+        is_linear=all(map(is_affine, lines)),
+        parameters=parameters,
+        arguments=whole.names,
+        stretching=stretching,
+    )

@@ -1,0 +1,37 @@
+"""Expressions as a cell sees them, on its own side of a face."""
+
+from __future__ import annotations
+
+from pinnc.compiler.form.integrands import Slot, supplied
+from pinnc.compiler.statements import Lowered
+from pinnc.graph.nodes import Node, Read, Variable, positive, walk
+
+_TESTS = ("positive", "not", "and")
+
+
+class Sides:
+    """Rewrites expressions for one side of a face. A test is constant in a cell, so it is made once for each."""
+
+    def __init__(self, problem: Lowered) -> None:
+        self.names, self.index = problem.domain.names, {field.name: i for i, field in enumerate(problem.fields)}
+        self.tests: dict[Node, int] = {}
+        self._done: dict[tuple[int, bool], dict[Node, Node]] = {}
+
+    def _is_known_test(self, node: Node) -> bool:
+        return node.op in _TESTS and not node.trained and node.variables <= set(self.names)
+
+    def __call__(self, root: Node, side: int, just_inside: bool = True) -> Node:
+        """Just inside its cell, a table has the slope of that side, and 1/r is finite on the axis."""
+        done = self._done.setdefault((side, just_inside), {})
+        for node in walk([root], lambda node: node not in done and node.op != "read" and not self._is_known_test(node)):
+            if node in done:
+                continue
+            if self._is_known_test(node):
+                done[node] = positive(supplied("holds", side, self.tests.setdefault(node, len(self.tests))))
+            elif isinstance(node, Read):
+                done[node] = Slot(side, self.index[node.name], node.orders).leaf
+            elif isinstance(node, Variable) and node.name in self.names and just_inside:
+                done[node] = supplied("within", side, self.names.index(node.name))
+            else:
+                done[node] = node.with_args([done[arg] for arg in node.args])
+        return done[root]
