@@ -20,7 +20,7 @@ class _Column(NamedTuple):
     expression: Expression
     points: dict[str, Array]
     samples: dict[Read, Samples]  # by read: a panel for each row of the data
-    count: int
+    length: int
 
 
 class Predictions:
@@ -44,7 +44,7 @@ class Predictions:
     def _run(self, column: _Column, program: Program, fields: Values) -> Array:
         known = column.points | dict(zip(self._problem.form.scalar_names, fields.scalars))
         outputs = program.on(known, lambda leaf: self._read(column, leaf, fields))
-        return np.array([np.broadcast_to(each, column.count) for each in outputs])
+        return np.array([np.broadcast_to(each, column.length) for each in outputs])
 
     def values(self, unknowns: Array) -> Array:
         fields = self._problem.fields(unknowns)
@@ -68,7 +68,7 @@ class Predictions:
 
     def gradients(self, unknowns: Array, mixtures: Array) -> Array:
         """By the unknowns, of some weighted sums of the values: each row of `mixtures` has the weights of one."""
-        problem, ends = self._problem, np.cumsum([column.count for column in self._columns])
+        problem, ends = self._problem, np.cumsum([column.length for column in self._columns])
         by_weights, tails = (
             np.zeros((len(mixtures), *problem.shape)),
             np.zeros((len(mixtures), len(problem.form.units))),

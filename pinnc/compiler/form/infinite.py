@@ -70,7 +70,9 @@ def _is_plain(tail: Tail, roots: Sequence[Node], domain: Domain) -> bool:
     def decided(node: Node) -> Node:
         if not _is_known_test(node, domain):
             return node
-        low, high = Bounds(node.args)({name: tuple(np.float64(ends)) for name, ends in box.items()})[node.args[0]]
+        low, high = Bounds(node.args)({name: (np.float64(a), np.float64(b)) for name, (a, b) in box.items()})[
+            node.args[0]
+        ]
         return TRUE if low > 0 else FALSE if high < 0 else node
 
     return not any(_is_known_test(n, domain) and tail.name in n.variables for n in walk(rewrite(roots, decided)))
