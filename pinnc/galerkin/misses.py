@@ -1,11 +1,12 @@
 """How closely the conditions hold that the error estimate cannot vouch for.
 
-One that is `hard` must hold to round-off. One on an axis or at infinity is not imposed, so it may not hold at all.
+One that is `hard` must hold to round-off. One on an axis, at infinity or on a pressure is not imposed, so it may
+not hold at all.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -24,10 +25,11 @@ from pinnc.partition import legendre
 
 
 class Misses(NamedTuple):
-    """The largest of each kind, against the terms of its condition."""
+    """Against the terms of a condition: the largest at any node, and the largest root mean square."""
 
     hard: float
     unimposed: float
+    condition: Condition | None  # the one that is missed by that much
 
 
 @np.errstate(all="ignore")
@@ -47,11 +49,16 @@ def _shares(condition: Condition, panels: BoundaryPanels, polynomials: Lifted, u
 def misses(problem: DiscreteProblem, solved: Lifted, lifted: Lifted, units: Array) -> Misses:
     """The problem has numbers in place of its scalars. A value on an axis must be right before it is lifted."""
 
-    def largest(is_hard: bool) -> Iterator[float]:
-        for c, condition in enumerate(problem.form.conditions):
-            polynomials = solved if condition.is_essential and not is_hard else lifted
-            for panels in problem.boundary:
-                if (own := panels.applies[:, c] & (condition.is_hard if is_hard else ~panels.imposes[:, c])).any():
-                    yield float(_shares(condition, panels, polynomials, units, is_hard)[own].max())
-
-    return Misses(max(largest(True), default=0.0), max(largest(False), default=0.0))
+    hard, unimposed, worst = 0.0, 0.0, None
+    for c, condition in enumerate(problem.form.conditions):
+        sums = np.zeros(2)
+        for panels in problem.boundary:
+            if condition.is_hard and (own := panels.applies[:, c]).any():
+                hard = max(hard, float(_shares(condition, panels, lifted, units, True)[own].max()))
+            if (own := panels.applies[:, c] & ~panels.imposes[:, c]).any():
+                shares = _shares(condition, panels, solved if condition.is_essential else lifted, units, False)[own]
+                weights = panels.sides[0].panels.weights[own]
+                sums += np.sum(weights * np.minimum(shares, 1) ** 2), weights.sum()
+        if (missed := math.sqrt(sums[0] / (sums[1] or 1))) > unimposed:
+            unimposed, worst = missed, condition
+    return Misses(hard, unimposed, worst)

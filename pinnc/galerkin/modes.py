@@ -22,12 +22,20 @@ _STEP = 1e-4  # of the difference quotient by the eigenvalue, in its size
 _MODES = 6  # that are looked at
 _DOUBT = 3.0  # the error of an eigenvalue, against its change from one degree less
 _REAL = 1e-6  # an imaginary part below this share of an eigenvalue is round-off
+_REPEATED = 1e-3  # of its size: an eigenvalue that is known this well, and still not told from the next, is repeated
 _AMPLITUDES = 100.0 ** np.arange(-3, 3)  # against the expected size: between these one is looked for
 
 
 class Mode(NamedTuple):
     unknowns: Array
     is_nearest: bool  # else it only may be, and finer cells will tell
+
+
+class _Candidate(NamedTuple):
+    unknowns: Array
+    distance: float  # of its eigenvalue from the guess
+    doubt: float  # of that
+    gap: float  # to the next eigenvalue
 
 
 def _spectrum(factor: Factor, slope: Callable[[Array], Array], size: int) -> tuple[Array, Array]:
@@ -78,7 +86,7 @@ def _eigenvalue(problem: DiscreteProblem, vector: Array, start: float, unit: flo
 
 @np.errstate(all="ignore")
 def nearest_mode(problem: DiscreteProblem, norm: Norm) -> Mode | None:
-    """Of those that can meet the normalisation."""
+    """Of those that can meet the normalisation. None if its eigenvalue is repeated, as then no one mode is meant."""
     [guess], [unit] = problem.form.starts, problem.form.units[:1]
     shift, zero = guess + _SHIFT * unit, np.zeros(problem.shape)
     here, there = (
@@ -94,16 +102,17 @@ def nearest_mode(problem: DiscreteProblem, norm: Norm) -> Mode | None:
         (steps, vectors), (lower, _) = (_spectrum(Factor(here, problem.sizes(k)), slope, size) for k in (0, 1))
     except ArpackError:
         return None
-    sides: dict[bool, tuple[float, float, Array]] = {}  # below the guess and above it: the distance, and its doubt
+    sides: dict[bool, _Candidate] = {}  # below the guess and above it
     for i in np.argsort(np.abs(shift + steps - guess)):
         if (side := bool(shift + steps[i] > guess)) not in sides:
             eigenvalue = _eigenvalue(problem, vectors[i], shift + steps[i], unit)
             if np.isfinite(eigenvalue) and (mode := _normalised(problem, norm, vectors[i], eigenvalue)) is not None:
-                sides[side] = abs(eigenvalue - guess), _DOUBT * np.abs(lower - steps[i]).min(initial=np.inf), mode
-    if not sides:
+                change, gap = (np.abs(each - steps[i]).min(initial=np.inf) for each in (lower, np.delete(steps, i)))
+                sides[side] = _Candidate(mode, abs(eigenvalue - guess), _DOUBT * change, gap)
+    best = min(sides.values(), key=lambda each: each.distance - each.doubt, default=None)
+    if best is None or (max(best.gap, best.doubt) < _REPEATED * unit and best.gap < best.doubt + _REAL * unit):
         return None
-    distance, _, mode = min(sides.values(), key=lambda each: each[0] - each[1])
-    return Mode(mode, distance <= min(each[0] for each in sides.values()))
+    return Mode(best.unknowns, all(best.distance <= each.distance for each in sides.values()))
 
 
 class ModeAdaptivity(Adaptivity):

@@ -179,7 +179,9 @@ class BoundaryPanels(FacePanels):
         self._is_on_axis = np.zeros(len(applies), bool)
         for axis, end in ((self.form.names.index(name), end) for name, end in self.form.axes):
             self._is_on_axis |= (sides[0].panels.points[..., axis] == end).all(1)
-        self.imposes = applies & ~self._is_on_axis[:, None]
+        self.imposes = (
+            applies & ~self._is_on_axis[:, None] & np.array([c.is_imposed for c in self.form.conditions], bool)
+        )
         self.columns |= {supplied("applies", c): 1.0 * on[:, None] for c, on in enumerate(self.imposes.T)}
 
     def _solved(self, state: State) -> tuple[Array, Array, Array]:

@@ -13,7 +13,7 @@ from pinnc.compiler.form.form import Form
 from pinnc.galerkin.earlier import Earlier
 from pinnc.galerkin.lifting import Lifted, lifted
 from pinnc.galerkin.loop import Iterate
-from pinnc.galerkin.misses import misses
+from pinnc.galerkin.misses import Misses, misses
 from pinnc.galerkin.space import Space
 from pinnc.geometry.domain import Coordinate
 from pinnc.geometry.levels import Array
@@ -30,16 +30,16 @@ NETWORK = "cells"
 _EXACT = 1e-10  # a hard condition is missed by less than this share of its terms
 
 
-def finished(iterate: Iterate, errors: Array, passing: float) -> tuple[Lifted, Array]:
+def finished(iterate: Iterate, errors: Array, passing: float) -> tuple[Lifted, Array, Misses]:
     """The conditions are checked, and lifted if the errors pass. Both may add to the errors."""
     space, found, known = iterate.problem.space, iterate.estimate, iterate.problem.with_numbers(iterate.unknowns)
     polynomials = solved = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
     passes = errors.max() < passing
     if passes and known.boundary:
         polynomials = lifted(known, iterate.weights, found.units, found.error)
-    hard, unimposed = misses(known, solved, polynomials, found.units)
-    missed = math.inf if passes and hard > _EXACT else unimposed
-    return polynomials, np.maximum(np.hypot(errors, polynomials.change), missed)
+    missed = misses(known, solved, polynomials, found.units)
+    least = math.inf if passes and missed.hard > _EXACT else missed.unimposed
+    return polynomials, np.maximum(np.hypot(errors, polynomials.change), least), missed
 
 
 def padded(coefficients: Array, size: int) -> Array:

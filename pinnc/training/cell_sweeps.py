@@ -24,13 +24,13 @@ class SweepOnCells(Cells):
         loop, space, passing = self.loop, iterate.problem.space, self.session.options.passing
         errors = np.hypot(self._errors(iterate), loop.tails)
         members = [finished(member, errors, passing) for member in loop.members]
-        degrees = np.max([polynomials.degrees for polynomials, _ in members], 0)
+        degrees = np.max([polynomials.degrees for polynomials, _, _ in members], 0)
         size = legendre.count(space.dimension, int(degrees.max()))
-        terms = series(loop.axes, np.array([padded(polynomials.coefficients, size) for polynomials, _ in members]))
+        terms = series(loop.axes, np.array([padded(polynomials.coefficients, size) for polynomials, _, _ in members]))
         coefficients = np.moveaxis(terms, -3, 0).reshape(len(space), -1, size)
         factors = [*map(nodes.product, product(*(axis.polynomials for axis in loop.axes)))]
         piece = piece_of(self.form, space, Lifted(coefficients, degrees), {}, self.session.backend, factors)
         # Finer cells do not mend a series that has as many terms as it may.
         loop.is_over |= iterate.estimate.error < min(loop.aim, loop.tails.max())
         units = np.max([member.estimate.units for member in loop.members], 0)
-        return self._of(piece, iterate, np.max([own for _, own in members], 0), units, {})
+        return self._of(piece, iterate, np.max([own for _, own, _ in members], 0), units, {})

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
-from pinnc.compiler.form.form import Form
+from pinnc.compiler.form.form import Condition, Form
 from pinnc.galerkin.loop import Adaptivity, Iterate
 from pinnc.galerkin.modes import ModeAdaptivity
 from pinnc.geometry.levels import Array
@@ -22,6 +23,8 @@ from pinnc.training.session import Session
 _OPERATIONS, _ENTRIES = 4e10, 2e7  # of a factorisation, in one unit of work
 _WORTH_THREADS = 2e10  # operations: below this, NumPy's threads only spin and take the cores of other programs
 _BYTES = 30  # for each entry of a factor: that of the lower degree and the matrix itself are held too
+# A condition cannot be met if finer cells change its miss by less than this share, and that is this many errors.
+_STEADY, _PLAIN = 0.1, 10.0
 _CERTAIN = 100.0  # an imbalance this many times the error is none of the discretisation's doing
 
 
@@ -33,6 +36,16 @@ def _contradiction(iterate: Iterate) -> Trouble | None:
         f"the problem has no solution: its sources and fluxes are out of balance by {min(found.imbalance, 1):.2g} of "
         "their size, or a condition at a point contradicts the others",
         "Check that what flows in through the boundary equals what flows out and what the sources take.",
+    )
+
+
+def _unmet(condition: Condition, share: float) -> Trouble:
+    source = condition.statements[0].source
+    line = f"{source.label} ({source.statement})" if source else "a condition"
+    return Trouble(
+        f"did not converge: {line} asks for more than the equations leave free, and is missed by {share:.2g}",
+        "An axis needs no condition, and a value at infinity must be one that the field tends to. Where a flow is "
+        "not developed at an outlet, give the force there, as in `mu*u_x = p`.",
     )
 
 
@@ -52,7 +65,7 @@ class Cells:
         is_eigenproblem = form.relations and not form.problem.guesses and normalisation(form.problem)
         self.form, self.session, kind = form, session, ModeAdaptivity if is_eigenproblem else self.kind
         self.loop = kind(form, session.options.aim, earlier_of(start, form) if start else None)
-        self._threads, self.has_delivered = ThreadpoolController(), False
+        self._threads, self.has_delivered, self._missed = ThreadpoolController(), False, 0.0
 
     @property
     def is_spent(self) -> bool:
@@ -110,9 +123,15 @@ class Cells:
         if not all(unknown.low <= constants[unknown.name] <= unknown.high for unknown in unknowns):
             self.loop.is_over |= errors.max() < passing
             errors = errors + math.inf
-        polynomials, errors = finished(iterate, errors, passing)
+        polynomials, errors, missed = finished(iterate, errors, passing)
         piece = piece_of(self.form, iterate.problem.space, polynomials, constants, self.session.backend)
-        return self._of(piece, iterate, errors, iterate.estimate.units, constants)
+        attempt, before = self._of(piece, iterate, errors, iterate.estimate.units, constants), self._missed
+        self._missed = missed.unimposed
+        is_steady = math.isclose(missed.unimposed, before, rel_tol=_STEADY)
+        if missed.condition and is_steady and missed.unimposed > max(passing, _PLAIN * iterate.estimate.error):
+            self.loop.is_over = True
+            return replace(attempt, doubt=_unmet(missed.condition, missed.unimposed))
+        return attempt
 
     def _of(self, piece: Piece, iterate: Iterate, errors: Array, units: Array, constants: dict[str, float]) -> Attempt:
         fields, sizes, trouble = self.form.fields, self.form.scales.sizes, _contradiction(iterate)

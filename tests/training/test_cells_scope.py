@@ -169,6 +169,25 @@ def test_a_hard_value_holds_to_round_off_beside_a_corner():
     assert np.abs(solution["u"](x=along, y=0) - np.sin(along)).max() < 1e-11
 
 
+def test_a_flow_is_driven_by_pressures():
+    check(
+        "domain x in [0, 2], y in [0, 1]\nfield u, v, p\nlet mu = 1 if y < 0.5 else 3\np_x = div(mu*grad(u))\n"
+        "p_y = div(mu*grad(v))\nu_x + v_y = 0\n[u, v] = [0, 0] on y = 0, y = 1\n[v, p] = [0, 105] on x = 0\n"
+        "[u_x, v_x, p] = [0, 0, 101] on x = 2\nexact p = 105 - 2*x\n"
+        "exact u = 0.75*y - y^2 if y < 0.5 else (0.75*y - y^2 + 0.25)/3"
+    )
+
+
+def test_an_outlet_with_a_condition_too_many_is_named_where_the_flow_is_not_developed():
+    with pytest.raises(pinnc.NotConverged, match=r"\(p = 0 on x = 1.5\) asks for more than the equations leave free"):
+        pinnc.solve(
+            "domain (x, y) in rectangle([0, 1.5], [0, 1]) - rectangle([-1, 1], [-1, 0.5])\nfield u, v, p\n"
+            "p_x = lap(u)\np_y = lap(v)\nu_x + v_y = 0\n[u, v] = [(y - 0.5)*(1 - y), 0] on x = 0\n"
+            "[u, v] = [0, 0] on boundary except x = 0, x = 1.5\n[u_x, v_x] = [0, 0] on x = 1.5\np = 0 on x = 1.5",
+            tol=TOL,
+        )
+
+
 INFINITE = {
     "a square well": "domain x in [-inf, inf]\nunknown E ~ 0.5\n-u'' + (0 if abs(x) < 1 else 4)*u = E*u\n"
     "u = 0 on boundary\nintegral(u^2) = 1\nexact E = 1.0298665293^2",

@@ -16,6 +16,7 @@ from pinnc.compiler.form.form import Condition, Form, _inside, _seams
 from pinnc.compiler.form.infinite import Stretching, pulls, values_at_infinity
 from pinnc.compiler.form.integrands import Faces, Slot, Trace, supplied, traces_of
 from pinnc.compiler.form.loads import at_points, on_faces, strengths
+from pinnc.compiler.form.outlets import with_outlets
 from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, spare_conditions
 from pinnc.compiler.form.sides import Sides
 from pinnc.compiler.jumps import Deltas
@@ -81,7 +82,8 @@ class _Reading:
         relations, traces = [s for s in problem.conditions if s.role != "boundary"], len(traces_of(self.balances))
         needed = {s.patch: traces * set(s.fixed.items()).isdisjoint(self.axes) for s in local.conditions}
         spare = spare_conditions(local.conditions, needed, settling - len(relations)) if len(domain.names) == 1 else []
-        self.on_boundary = [statement for statement in local.conditions if statement not in spare]
+        kept = replace(local, statements=tuple(s for s in local.conditions if s not in spare))
+        self.on_boundary, self.checked = with_outlets(kept, self.balances)
         self.local, relations = [*local.equations, *self.on_boundary], [*relations, *(originals[s] for s in spare)]
         constraints = constraints_among(relations, self.local, settling, bool(problem.unknowns) and not has_parameters)
         self.relations = tuple(scalars(statement.placed) for statement in relations if statement not in constraints)
@@ -124,6 +126,8 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
     found = [*map(stretching.balance, reading.balances)]
     faces, traces = Faces(found, problem.domain.names, sides), traces_of(found)
     conditions = _conditions(reading.on_boundary, faces, sides, stretching)
+    checked = _conditions(reading.checked, faces, sides, stretching)
+    conditions += (replace(condition, is_lifted=False, is_imposed=False) for condition in checked)
     cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
     face_loads = tuple(on_faces(balance, reading.deltas, sides) for balance in found)
     interior = faces.interior(face_loads)

@@ -39,6 +39,7 @@ class Condition:
     is_essential: bool  # it fixes traces; else it gives fluxes
     slopes: tuple[Node, ...]  # by each trace, or by the highest derivative in the flux that works on each
     is_lifted: bool  # it is made to hold to round-off
+    is_imposed: bool = True  # else it is only checked
 
     @property
     def is_hard(self) -> bool:
