@@ -49,7 +49,7 @@ def amplified(residual: float, growth: float) -> float:
     return error if error < _SWAMPED else math.inf
 
 
-def _rise(rates: np.ndarray, step: float) -> np.ndarray:
+def rise(rates: np.ndarray, step: float) -> np.ndarray:
     """The most e-foldings of z' = rates z between any two times. The first axis of `rates` is time."""
     if rates.shape[-1] == 1:
         levels = np.cumsum(np.insert(rates[..., 0, 0] * step, 0, 0.0, axis=0), axis=0)
@@ -103,8 +103,8 @@ class Stability:
         along = start.position + self._step * (np.arange(times) + 0.5)
         some = sample(patches(problem.domain, Place())[0], _POINTS if varying - {start.axis} else 1)
         self._shape = times, len(some[start.axis])
-        self._points = {name: np.tile(some[name], times) for name in problem.domain.names}
-        self._points[start.axis] = np.repeat(along, self._shape[1])
+        self.points = {name: np.tile(some[name], times) for name in problem.domain.names}
+        self.points[start.axis] = np.repeat(along, self._shape[1])
         self._known: tuple[Weights, Growth] | None = None
 
     def _wavenumbers(self) -> dict[str, np.ndarray]:
@@ -116,27 +116,33 @@ class Stability:
             rows.append(np.maximum(least, np.outer(math.pi / extent(c) * _WAVES, np.arange(len(least)) == i)))
         return dict(zip(self._across, np.concatenate(rows).T))
 
-    def _rates(self, terms: list[Term], values: np.ndarray) -> np.ndarray:
+    def _rates(self, terms: list[Term], values: np.ndarray, waves: dict[str, np.ndarray]) -> np.ndarray:
         """By time, point and wavenumber."""
-        problem, axis, waves = self._problem, self._start.axis, self._wavenumbers()
+        problem, axis = self._problem, self._start.axis
         orders = [self._start.orders[field.name] for field in problem.fields]
         count = max(map(len, waves.values()), default=1)
         blocks = np.zeros((*self._shape, count, len(problem.equations), len(orders), max(orders) + 1))
         for term, value in zip(terms, values):
             if not (patch := problem.equations[term.row].patch).whole:
-                value = value * patch.contains(self._points)
+                value = value * patch.contains(self.points)
             factor = math.prod((-(k**2)) ** (term.orders[name] // 2) for name, k in waves.items())
             blocks[..., term.row, term.column, term.orders[axis]] += value.reshape(*self._shape, 1) * factor
         return np.nan_to_num(companion(np.nan_to_num(blocks, posinf=0, neginf=0), orders), posinf=0, neginf=0)
+
+    def rates(self, weights: Weights, waves: dict[str, np.ndarray]) -> list[np.ndarray]:
+        """For the height of an error and, if that differs, for its mass."""
+        values = self._coefficients(weights, self.points)
+        return [self._rates(self._terms[:count], values, waves) for count in sorted(self._forms)]
 
     @np.errstate(all="ignore")
     def growth(self, weights: Weights) -> Growth:
         if self._known and (self._is_linear or self._known[0] is weights):
             return self._known[1]
-        values, rises = self._coefficients(weights, self._points), np.full(1, math.inf)
+        values, rises = self._coefficients(weights, self.points), np.full(1, math.inf)
         for count in sorted(self._forms):
             if rises.max() > _NEGLIGIBLE:
-                by_point = np.sort(_rise(self._rates(self._terms[:count], values), self._step), axis=0)
+                rates = self._rates(self._terms[:count], values, self._wavenumbers())
+                by_point = np.sort(rise(rates, self._step), axis=0)
                 fronts = 0 if self._is_linear or not self._across else int(_FRONT * len(by_point))
                 rises = np.minimum(rises, by_point[-1 - fronts])
         index, most = np.argmax(rises >= _ALIKE * rises.max()), float(rises.max())

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
@@ -20,9 +21,10 @@ from pinnc.graph.nodes import ZERO, Node, Read, variable
 from pinnc.runtime.batch import Linearization
 from pinnc.runtime.weights import Weights
 from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.conditioning import Conditioning
 from pinnc.training.estimate import GaussNewtonEstimate
 from pinnc.training.factors import TriangularFactor
-from pinnc.training.growth import Stability
+from pinnc.training.growth import Stability, amplified
 
 if TYPE_CHECKING:
     from pinnc.training.collocation import Collocation
@@ -33,6 +35,7 @@ _FADING = 1e-8  # below this, if it still falls as the network grows, it is the 
 _NULL = 1e-10  # round-off
 # E-foldings that explain a weak direction. They count twice if only a mode that decays holds it.
 _AMPLIFYING = -math.log(_WEAK) / 2
+_LEAST_RESIDUAL = 1e-15  # that double precision allows
 _LEAST_DAMPING = 1e-30
 _ITERATIONS = 4
 _SOLVED, _CONVERGED, _ROUGH_FIT = 1e-7, 1e-4, 0.05  # two residuals, and the error of a fit's fields
@@ -118,6 +121,10 @@ class Uniqueness:
         self._collocation = collocation
         self._moved = self._obstruction = math.nan  # at the last candidate
 
+    @cached_property
+    def _conditioning(self) -> Conditioning:
+        return Conditioning(self._collocation.plan, self._collocation.session.backend)
+
     def _is_converged(self, attempt: Attempt) -> bool:
         collocation = self._collocation
         if not collocation.fit:
@@ -135,14 +142,33 @@ class Uniqueness:
         return found
 
     def _with_verdict(self, attempt: Attempt, verdict: Trouble, found: _Direction) -> Attempt:
-        collocation = self._collocation
-        if _growth(collocation, attempt.solution.pieces[0].weights) < _AMPLIFYING:
+        collocation, weights = self._collocation, attempt.solution.pieces[0].weights
+        if max(_growth(collocation, weights), self._conditioning.foldings(weights)) < _AMPLIFYING:
             return replace(attempt, trouble=verdict)
         attempt, cause = replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf)), _amplifying(found.names)
         # Windows may yet follow the growth from a start. Between two ends, any solver may miss it without knowing.
         return replace(attempt, doubt=cause) if start_of(collocation.plan.problem) else replace(attempt, trouble=cause)
 
+    def _with_unseen(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
+        """Counts the error along a weak direction that the network cannot express, and so cannot find."""
+        collocation, error_norm = self._collocation, self._collocation.error_norm
+        assert estimate.units is not None
+        foldings, errors = self._conditioning.foldings(attempt.solution.pieces[0].weights), dict(attempt.errors)
+        for name, whole, unit in zip(error_norm.names, error_norm.wholes, estimate.units.tolist()):
+            residual = max(attempt.residual, _LEAST_RESIDUAL) * collocation.plan.scales.sizes[name] / unit
+            errors[whole] = max(errors[whole], amplified(residual, foldings))
+        if math.isfinite(max(errors.values())):
+            return replace(attempt, errors=errors)
+        cause, passing = _amplifying(list(errors)), collocation.session.options.passing
+        is_hopeless = collocation.objective.is_linear and amplified(_LEAST_RESIDUAL, foldings) > passing
+        return replace(attempt, errors=errors, doubt=cause, trouble=cause if is_hopeless else None)
+
     def judged(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
+        attempt = self._by_direction(attempt, estimate)
+        is_believed = attempt.error < max(self._collocation.session.options.passing, _ROUGH_FIT) and not attempt.trouble
+        return self._with_unseen(attempt, estimate) if is_believed else attempt
+
+    def _by_direction(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
         collocation, moved, obstruction = self._collocation, self._moved, self._obstruction
         is_stuck = attempt.is_obstructed and collocation.objective.is_linear and attempt.residual > _SOLVED
         is_close = attempt.error < 10 * collocation.session.options.passing or attempt.residual < _SOLVED
