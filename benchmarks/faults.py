@@ -37,7 +37,7 @@ FAULTS = {
         "geometry/sampling.py", "unit(factor.outward(", "-unit(factor.outward(", TRIAL
     ),
     "the lower limit of an integral": Fault(
-        "graph/lowering.py", "low + (high - low) * mapped", "(high - low) * mapped", VERIFY
+        "graph/integrals.py", "low + (high - low) * mapped", "(high - low) * mapped", VERIFY
     ),
     "an extra zero in a trial function": Fault(
         "compiler/trial/axes.py", "coordinate.low)) ** n", "coordinate.low)) ** (n + 1)", TRIAL

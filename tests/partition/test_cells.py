@@ -75,7 +75,7 @@ def split_at_random(partition, rng):
         ("(x, y) in polygon([0, 0], [4e-6, 0], [0, 3e-6])", 6e-12, 12e-6),
         ("x in [-1, 1], y in [-1, 1] where sqrt(x^2 + y^2) < 0.8", 0.64 * math.pi, 1.6 * math.pi),
         (f"(x, y, z) in {CUBE} - cylinder([0.1, 0, -2], [0.1, 0, 2], 0.5)", 8 - math.pi / 2, 24 + 1.5 * math.pi),
-        ("(x, y, z) in ball([0, 0, 0], 1) & box([0, 1], [0, 1], [0.0, 1])", math.pi / 6, 1.25 * math.pi),
+        ("(x, y, z) in ball([0, 0, 0], 1) & box([0, 1], [0, 1], [0, 1])", math.pi / 6, 1.25 * math.pi),
     ],
 )
 def test_cells_have_the_measures_of_their_domain(domain, volume, area):
