@@ -7,6 +7,7 @@ own sides, so this works beside a re-entrant corner and on a part of a side.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -15,13 +16,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pinnc import deadline
-from pinnc.compiler.form.integrands import Slot
+from pinnc.compiler.form.integrands import Slot, Trace
 from pinnc.galerkin.discrete import DiscreteProblem
-from pinnc.galerkin.panels import CellPanels, conditions_at
+from pinnc.galerkin.panels import CellPanels, Values, conditions_at
 from pinnc.galerkin.space import Orders
 from pinnc.geometry.bodies import group
 from pinnc.geometry.levels import Array
 from pinnc.graph.calculus import partials
+from pinnc.graph.integrals import normal
 from pinnc.graph.program import Program
 from pinnc.partition import legendre
 from pinnc.partition.cells import OUTSIDE, Faces
@@ -31,6 +33,7 @@ _RAISES = {1: (0, 0, 0), 2: (0, 4, 9, 16), 3: (0, 2, 5)}  # of the degree, in tu
 _SPARE_NODES = 3  # beyond those that fix a polynomial on a side, so that they also show what it misses
 _ROUND_OFF = 3e-13  # of the terms of a condition
 _DEARER = 1.3  # each added degree against the one before, so that the lift stays smooth
+_FOR_FLUX, _CONSERVED = 2, 1e-4  # degrees that a side's flux may add, and the share of its miss that is left
 _LEAST_BUDGET = 1e-12
 
 
@@ -154,8 +157,53 @@ def _lone_vertices(problem: DiscreteProblem) -> Faces:
     return Faces(Panels(points, np.ones(points.shape[:2])), pairs, 0 * points, 0 * pairs)
 
 
+def _flux_rows(lifting: _Lifting, solved: Values) -> dict[tuple[int, int, int], tuple[Array, float]]:
+    """By cell, field and condition on its value: the flux through that side of each Legendre product, and what the
+    field's flux there exceeds that of the weak form by. Only the latter, which counts the penalty, is conserved.
+    """
+    space, form, top = lifting.space, lifting.form, lifting.top
+    found: dict[tuple[int, int, int], tuple[Array, float]] = {}
+    changes = lifting.coefficients.copy()
+    changes[..., : space.size] -= solved(space.value)
+    for panels in lifting.problem.boundary:
+        state, [side] = panels.state(solved), panels.sides
+        [penalties] = (values for orders, _, values in panels.integral.residual(state) if not any(orders))
+        conjugates = state.stacked(panels.compiled.conjugates).reshape(*state.shape, len(form.traces), -1)
+        samples, axes = space.samples(side.panels, side.cells, top), np.eye(space.dimension, dtype=int).tolist()
+        slopes = sum(
+            samples.derivatives(tuple(axis)) * panels.columns[normal(name)][..., None]
+            for axis, name in zip(axes, form.names)
+        )
+        for c, [slot, *others] in lifting.slots.items():
+            if others or not form.conditions[c].is_essential or form.half_orders[slot.field] != 1:
+                continue
+            t, weights = form.traces.index(Trace(slot.field, 0)), side.panels.weights
+            rows = np.einsum("pn,pnk->pk", weights * conjugates[..., t, t], slopes)
+            excesses = (rows * changes[side.cells, slot.field]).sum(1) - (weights * penalties[..., slot.field]).sum(1)
+            for panel in np.flatnonzero(panels.imposes[:, c]).tolist():
+                row, excess = found.get(key := (int(side.cells[panel]), slot.field, c), (0, 0.0))
+                found[key] = row + rows[panel], excess + excesses[panel]
+    return found
+
+
+def _conserve(lifting: _Lifting, solved: Values) -> None:
+    """Gives each side on which a value is held the flux of the weak form, and keeps the conditions that hold."""
+    space, wanted = lifting.space, defaultdict(list)
+    for (cell, field, _), (row, excess) in _flux_rows(lifting, solved).items():
+        if math.isfinite(excess) and excess:
+            scale = _CONSERVED * abs(excess)
+            flux = _Rows(False, {field: row[None] * lifting.units[field] / scale}, np.array([excess / scale]))
+            wanted[cell, lifting.groups[field]].append(flux)
+    degrees, cells = np.zeros(len(space), int), [cell for cell, _ in wanted]
+    degrees[cells] = np.clip(space.cell_degrees + _FOR_FLUX, lifting.degrees, lifting.top)[cells]
+    held = lifting.rows(lifting.sides(space.partition.by_box(degrees)), degrees) if cells else {}
+    for key, rows in wanted.items():
+        kept = [row._replace(misses=0 * row.misses) for row in held[key] if np.abs(row.misses).max() <= 1]
+        lifting.lift(key[0], [*kept, *rows], int(degrees[key[0]]), 0.5)
+
+
 @np.errstate(all="ignore")
-def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float) -> Lifted:
+def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float, scalars: Array) -> Lifted:
     """Where not all the conditions of a cell can hold, those on values are tried alone."""
     lifting, space = _Lifting(problem, weights, units, error), problem.space
     waiting = np.zeros(len(space), bool)
@@ -172,6 +220,7 @@ def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float)
         for (cell, _), own in ((key, own) for key, own in rows.items() if degrees[key[0]]):
             chosen = [row for row in own if row.is_essential or turn <= len(raises)]
             waiting[cell] |= not lifting.lift(cell, chosen, int(degrees[cell]), share)
+    _conserve(lifting, Values(space, weights, scalars))
     for (cell, _), own in lifting.rows([_lone_vertices(problem)], space.cell_degrees).items():
         lifting.lift(cell, [row for row in own if row.is_essential], int(space.cell_degrees[cell]), 0.5)
     return Lifted(lifting.coefficients, lifting.degrees, float(np.sqrt(lifting.squares.sum())))

@@ -36,7 +36,7 @@ def finished(iterate: Iterate, errors: Array, passing: float) -> tuple[Lifted, A
     polynomials = solved = Lifted(space.coefficients(iterate.weights), space.cell_degrees)
     passes = errors.max() < passing
     if passes and known.boundary:
-        polynomials = lifted(known, iterate.weights, found.units, found.error)
+        polynomials = lifted(known, iterate.weights, found.units, found.error, known.scalars(iterate.unknowns))
     missed = misses(known, solved, polynomials, found.units)
     least = math.inf if passes and missed.hard > _EXACT else missed.unimposed
     return polynomials, np.maximum(np.hypot(errors, polynomials.change), least), missed

@@ -123,3 +123,15 @@ def test_an_integral_for_each_value_of_a_parameter():
     assert cells_of(solution.result.solution)
     found = solution["integral(k*dn(u) on x = 1) + x*k*u_x"](x=[0, 0.4, 1], y=0.5, a=a)
     assert found == pytest.approx([1, 1.4, 2] / (0.4 / a + 0.6), rel=1e-4)
+
+
+def test_fluxes_beside_singular_corners_are_as_accurate_as_the_solution(on_cells):
+    assert on_cells("bend")["integral(dn(u) on boundary)"]() == pytest.approx(-3, rel=1e-6)
+    text = """
+        domain x in [-1, 1], y in [0, 1]
+        lap(u) = 0
+        u = 0 on y = 0 where x > 0
+        dn(u) = 0 on y = 0 where x < 0
+        u = sqrt((sqrt(x^2 + y^2) - x)/2) on boundary except y = 0
+    """
+    assert pinnc.solve(text, tol=1e-5)["integral(dn(u) on y = 0)"]() == pytest.approx(-1, rel=2e-5)
