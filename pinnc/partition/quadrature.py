@@ -89,6 +89,27 @@ def _best_axis(traces: Sequence[_Trace], low: Array, high: Array, axes: Sequence
     return axis, bool(steadiness[axis] >= _STEADY)
 
 
+def _base(
+    traces: Sequence[_Trace],
+    on_ends: Sequence[_Trace],
+    low: Array,
+    high: Array,
+    axes: Sequence[int],
+    along: int,
+    order: int,
+) -> Panels:
+    """The nodes from which lines run along one axis.
+
+    A polynomial has twice its degree along a parabola. In a cusp, a rule that misses this makes the solver unstable. So
+    beneath a curved surface there are twice the nodes, dealt out to panels of the usual size.
+    """
+    points = grid(low, high, 2)
+    slopes = (trace.surface.gradient(trace.pinned(points)) for trace in traces)
+    is_curved = any(np.ptp(slope, axis=0).any() and slope[:, along].any() for slope in slopes)
+    base, nodes = _swept(on_ends, low, high, axes, order * (1 + is_curved)), order ** len(axes)
+    return Panels(base.points.reshape(-1, nodes, len(low)), base.weights.reshape(-1, nodes))
+
+
 def _swept(
     traces: Sequence[_Trace], low: Array, high: Array, axes: Sequence[int], order: int, halvings: int = _HALVINGS
 ) -> Panels:
@@ -102,7 +123,7 @@ def _swept(
         upper[longest] = lower[longest] = (low[longest] + high[longest]) / 2
         return joined([_swept(traces, a, b, axes, order, halvings - 1) for a, b in ((low, upper), (lower, high))])
     on_ends = [end for trace in traces for end in trace.on_ends(axis, low, high)]
-    base = _swept(on_ends, low, high, [other for other in axes if other != axis], order)
+    base = _base(traces, on_ends, low, high, [other for other in axes if other != axis], axis, order)
     ends = np.broadcast_to([low[axis], high[axis]], (*base.weights.shape, 2))
     cuts = np.concatenate([ends, *(trace.crossings(base, axis, low, high) for trace in traces)], axis=2)
     cuts = np.sort(np.where(np.isnan(cuts), high[axis], cuts), axis=2)
@@ -138,7 +159,9 @@ def on_cut_box(surfaces: Sequence[Curved], low: Array, high: Array, order: int) 
 def on_surface(surface: Curved, others: Sequence[Curved], low: Array, high: Array, order: int) -> Panels:
     """The part of a surface that lies in a box, in which it is nearly flat."""
     axis, trace = int(np.argmax(np.abs(surface.gradient((low + high) / 2)))), _Trace(surface)
-    base = _swept(trace.on_ends(axis, low, high), low, high, [a for a in range(len(low)) if a != axis], order)
+    base = _base(
+        [trace], trace.on_ends(axis, low, high), low, high, [a for a in range(len(low)) if a != axis], axis, order
+    )
     heights = np.fmin.reduce(trace.crossings(base, axis, low, high), axis=2, initial=np.inf)
     points, is_crossed = base.points.copy(), np.isfinite(heights)
     points[..., axis] = np.where(is_crossed, heights, low[axis])
