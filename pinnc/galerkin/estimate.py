@@ -21,7 +21,7 @@ from pinnc.graph.integrals import normal
 
 # A cell's error against that of its lower degree is a multiple of the decay of its weights, within limits. At a vertex
 # a singular part may hide beneath a smooth one.
-_CAUTION, _LEAST = np.array([1.5, 3.0]), np.array([0.05, 0.5])  # elsewhere, and at a vertex
+_CAUTION, _LEAST = np.array([1.5, 3.0]), np.array([0.2, 0.5])  # elsewhere, and at a vertex
 _MOST = 1.5
 _CHANCE = 0.3  # the highest degree counts for at least this share of what the decay leads one to expect
 _UNSTEADY = 0.3  # if two degrees answer one load this differently, the equations are singular or unresolved

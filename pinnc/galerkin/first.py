@@ -28,6 +28,7 @@ _SLENDER = 3.0  # the most by which one side of a box at a vertex may be longer 
 _ORDER = 5  # of the nodes that must see the data; no solver's rule has fewer
 _SEEN, _FAINT = 0.2, 1e-8  # they see a function if they show this share of its range, or that is faint beside its top
 _OF_ANY_SIZE = ("exp", "power", "sech", "erfc", "lookup")  # the other functions that can be abrupt vary by about 1
+_STEP, _DECADES = 0.9, 5.0  # the least hidden change that counts in one of those, and in a logarithm
 _MOST_CELLS = 5_000  # for the data. What they still hide is left to the check of the lines
 
 
@@ -69,7 +70,8 @@ def _unseen(nodes: list[Node], names: tuple[str, ...], partition: Partition, top
         largest, extent = np.fmax.reduce(np.abs(values), 1), bounds[node][1] - bounds[node][0]
         tops[k] = np.fmax(tops[k], np.fmax.reduce(largest))
         # Only the bounds of a table are sharp. The others may exceed a calm function's range however small the box.
-        least = _FAINT * tops[k] + (node.op != "lookup") * largest if node.op in _OF_ANY_SIZE else _SEEN
+        least = _FAINT * tops[k] + (node.op != "lookup") * largest if node.op in _OF_ANY_SIZE else _STEP
+        least = _DECADES if node.op == "log" else least
         is_hidden = np.isfinite(extent) & (seen < _SEEN * extent) & (extent > least)
         own = widths * [name in node.variables for name in names]
         wanted |= is_hidden[:, None] & (own > own.max(1, keepdims=True) / 2) & (own > 4 * SMALLEST)

@@ -149,7 +149,7 @@ def _lone_vertices(problem: DiscreteProblem) -> Faces:
     """At a re-entrant corner, the cell that holds the vertex may touch the boundary nowhere else."""
     partition, dimension = problem.space.partition, problem.space.dimension
     sharp = partition.sharp_ends
-    corners = np.where(sharp[..., 0], *partition.bounds)[sharp.any(2).all(1) & (dimension == 2)]
+    corners = np.where(sharp[..., 0], *partition.bounds)[(sharp[..., 0] | sharp[..., 1]).all(1) & (dimension == 2)]
     corners = np.unique(corners, axis=0)
     cells = partition.locate(corners)
     is_lone = ~np.isin(cells, np.concatenate([panels.sides[0].cells for panels in problem.boundary]))
@@ -210,7 +210,7 @@ def lifted(problem: DiscreteProblem, weights: Array, units: Array, error: float,
     for panels in problem.boundary:
         waiting[panels.sides[0].cells[panels.applies[:, [*lifting.slots]].any(1)]] = True
     *raises, last = _RAISES[space.dimension]
-    fair = 1 / max(np.count_nonzero(waiting), 2)
+    fair = 1 / max(int(waiting.sum()), 2)
     for turn, extra in enumerate([*raises, last, last]):
         if not waiting.any():
             break

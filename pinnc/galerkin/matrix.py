@@ -13,7 +13,7 @@ from pinnc.geometry.levels import Array
 
 _FEW_PIVOTS = 96  # a front with fewer costs more in Python than in arithmetic
 _SKEW = 1e-11  # of a row: a matrix that differs by less from its transpose counts as symmetric
-_PADDING = 1.15  # a front joins its parent if that makes it no more than this much wider
+_PADDING = 0.08  # a front joins its parent if no more than this share of the two is then zeros
 
 
 class Front(NamedTuple):
@@ -56,6 +56,7 @@ class Pattern:
         for block in zip(range(len(self.rows)), self.rows.tolist(), self.columns.tolist()):
             entering[min(block[1:], key=rank.__getitem__)].append(block)
         waiting: list[list[Front]] = [[] for _ in sizes]  # by the first cell that each leaves over
+        zeros = [0] * len(sizes)  # that joining has put into each front, by its last cell
         done: list[Front] = []
         last = Front([], [], [], [])
 
@@ -72,10 +73,11 @@ class Pattern:
             front = Front([cell], sorted(coupled - {cell}, key=rank.__getitem__), [], entering[cell])
             for child in sorted(waiting[cell], key=lambda child: -len(child.rest)):
                 pivots, own = width(front.pivots), width(child.pivots)
-                if own + pivots < _FEW_PIVOTS or own + pivots + width(front.rest) < _PADDING * (
-                    own + width(child.rest)
-                ):
+                wide = pivots + width(front.rest)
+                padding = zeros[cell] + zeros[child.pivots[-1]] + own * (wide - width(child.rest))
+                if own + pivots < _FEW_PIVOTS or padding < _PADDING * (own + pivots) * (own + wide):
                     absorb(front, child)
+                    zeros[cell] = padding
                 else:
                     front.children.append(len(done))
                     done.append(child)

@@ -92,14 +92,17 @@ class Newton:
             return self.solve(at_rest(), accuracy)
         if unknowns is not None and load == 1 and (root := self.solve(unknowns, accuracy)):
             return root
+        best = None
         for rest in self._first_guesses(at_rest()):
             start, share = (rest, 0.0) if unknowns is None or load == 1 else (unknowns, load)
-            if root := self._continued(rest, start, share, accuracy):
+            root = self._continued(rest, start, share, accuracy)
+            if root and root.load == 1:
                 return root
-        return None
+            best, unknowns = best or root, None  # later partitions take a share of the loads to be of the first
+        return best
 
     def _first_guesses(self, rest: Array) -> Iterator[Array]:
-        """The given one, and others for when no share of the loads can be carried from it."""
+        """The given one, and others for when the whole of the loads cannot be reached from it."""
         problem = self.problem
         raised = problem.weights(np.zeros_like(rest))
         raised[..., 0] = self.norm.sizes  # a power of a field, as in radiation, has no slope at zero

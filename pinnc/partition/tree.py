@@ -108,7 +108,7 @@ class Splitter:
         return self._most_central(box, [surface for surface in box.surfaces if isinstance(surface, Plane)])
 
     def _halving(self, box: Box, axis: int) -> Plane | None:
-        is_small = box.high[axis] - box.low[axis] < 1e3 * SMALLEST * self.sizes[axis]
+        is_small = box.high[axis] - box.low[axis] < 30 * SMALLEST * self.sizes[axis]
         return None if is_small else Plane(axis, float(box.low[axis] + box.high[axis]) / 2)
 
     def _where_bent(self, box: Box) -> Plane | None:
