@@ -121,7 +121,9 @@ class Splitter:
             if np.linalg.norm(slopes - middle, axis=1).max() > _MOST_BENT * np.linalg.norm(slopes, axis=1).min():
                 slopes = slopes.reshape(*[3] * len(box.low), -1)
                 changes = [np.abs(np.diff(slopes, axis=axis)).max() for axis in range(len(box.low))]
-                return self._halving(box, int(np.argmax(changes)))
+                # Round the tip of a cone the change never lessens, and one axis alone would be halved to a sliver.
+                is_major = np.greater(changes, max(changes) / 4)
+                return self._halving(box, int(np.argmax(is_major * (box.high - box.low) / self.sizes)))
         return None
 
     def _through_vertex(self, box: Box) -> Plane | None:
