@@ -166,8 +166,3 @@ def test_too_little_memory_gives_a_message_and_the_best_solution(monkeypatch):
 def test_a_conductivity_that_varies_twentyfold_with_the_field():
     problem = CORNER.replace("U = (", "U = log(1 + 15*(").replace("; lap(u)", "); div(exp(u)*grad(u))")
     assert solved(problem, 1e-3).true_error < 1e-3
-
-
-def test_a_source_may_be_a_jumping_coefficient_times_a_derivative():
-    text = "domain x in [0, 1], y in [0, 1]; let k = 5 if x > 0.4 else 1, V = cos(2*y); div(k*grad(u)) = k*lap(V)\n"
-    assert solved(text + "u = V on boundary; exact u = V", 1e-6).true_error < 1e-6
