@@ -15,10 +15,13 @@ from pinnc.galerkin.newton import Newton
 from pinnc.galerkin.norm import Norm
 from pinnc.geometry.domain import Coordinate
 from pinnc.geometry.levels import Array
-from pinnc.graph.nodes import ONE, Node, call, variable
+from pinnc.graph.nodes import ONE, Call, Lookup, Node, Power, call, variable, walk
+from pinnc.graph.program import Program
 
 _FIRST_DEGREE, _MOST_DEGREE, _MOST_POINTS = 4, 64, 300
 _WIDE = 3.0  # a ratio of the ends from which the logarithm of a parameter may be the better variable
+_FINE, _LINES = 1024, 16  # points along a parameter, and lines along it, on which known functions are looked at
+_SEEN = 0.2  # the share of its range by which the series of a function that the points show may be off
 _SHORT_OF = 0.5  # the share of the aim that the series may leave
 _AHEAD = 10.0  # while the cells are still being refined, the series may leave this many times their error
 
@@ -36,19 +39,19 @@ class Axis:
         return [math.log(end) if self.is_logarithmic else end for end in (self.parameter.low, self.parameter.high)]
 
     @property
-    def _angles(self) -> Array:
+    def angles(self) -> Array:
         return np.pi * (np.arange(self.degree + 1) / self.degree)
 
     @property
     def points(self) -> list[float]:
         low, high = self._ends
-        values = high + (low - high) * np.sin(self._angles[1:-1] / 2) ** 2
+        values = high + (low - high) * np.sin(self.angles[1:-1] / 2) ** 2
         return [self.parameter.high, *(np.exp(values) if self.is_logarithmic else values), self.parameter.low]
 
     @property
     def transform(self) -> Array:
         """From the values at the points to the coefficients of the series."""
-        return np.linalg.inv(np.cos(np.outer(self._angles, range(self.degree + 1))))
+        return np.linalg.inv(np.cos(np.outer(self.angles, range(self.degree + 1))))
 
     @property
     def polynomials(self) -> list[Node]:
@@ -65,6 +68,24 @@ def series(axes: list[Axis], values: Array) -> Array:
     for k, axis in enumerate(axes):
         found = np.moveaxis(np.tensordot(axis.transform, found, (1, k)), 0, k)
     return found
+
+
+@np.errstate(all="ignore")
+def _unseen(form: Form, axis: Axis, index: int) -> float:
+    """The share of its range by which a known function leaves its own series, if that is large.
+
+    No solution at the points can show a peak that lies between them.
+    """
+    names, fine = form.scalar_names[: len(form.parameters)], replace(axis, degree=_FINE)
+    known = (node for node in walk(form.data) if not node.trained and node.variables <= {*form.names, *names})
+    nodes = [node for node in known if isinstance(node, Call | Power | Lookup) and names[index] in node.variables]
+    coordinates, rng = (*form.problem.domain.coordinates, *form.parameters), np.random.default_rng(0)
+    columns = {name: rng.uniform(c.low, c.high, _LINES) for name, c in zip((*form.names, *names), coordinates)}
+    spread, worst = np.cos(np.outer(fine.angles, range(axis.degree + 1))) @ axis.transform, 0.0
+    for values in Program(nodes).on(columns | {names[index]: np.array(fine.points)[:, None]}):
+        if (values := values[:, np.isfinite(values).all(0)]).size and (extent := np.ptp(values)):
+            worst = max(worst, np.abs(spread @ values[:: _FINE // axis.degree] - values).max() / extent)
+    return worst if worst > _SEEN else 0.0
 
 
 class _Unsolved(Exception):
@@ -106,13 +127,17 @@ class Sweep(Adaptivity):
         return [solved[point] for point in points]
 
     def _tails(self, norm: Norm, axes: list[Axis], members: list[Iterate]) -> Array:
-        """By axis and field. The last two terms stand for the rest, as a symmetry may make every other vanish."""
+        """By axis and field. The last quarter of the terms stands for the rest, which at a kink fall off slowly."""
         weights = np.array([member.weights for member in members])
         variations = np.sqrt(np.mean([norm.variation(each) ** 2 for each in weights], 0))
         units = np.maximum(variations, np.min([member.estimate.units for member in members], 0))
         terms = series(axes, weights)
-        lasts = (np.moveaxis(terms, k, 0)[-2:].reshape(-1, *weights.shape[1:]) for k in range(len(axes)))
-        return np.array([np.linalg.norm([*map(norm, last)], axis=0) for last in lasts]) / units
+        lasts = (
+            np.moveaxis(terms, k, 0)[-max(2, a.degree // 4) :].reshape(-1, *weights.shape[1:])
+            for k, a in enumerate(axes)
+        )
+        tails = np.array([np.linalg.norm([*map(norm, last)], axis=0) for last in lasts]) / units
+        return np.maximum(tails, [[_unseen(self.form, axis, k)] for k, axis in enumerate(axes)])
 
     def _wider(self, newton: Newton, k: int) -> list[Axis] | None:
         """The axes with more points along one of them, or with those that suit it better."""

@@ -69,8 +69,10 @@ def test_a_poor_minimum_is_left_for_a_better_one():
         SLABS + "vary c in [1, 100]\nu = 1 on x = 1\nexact u = (min(x, 0.4) + max(x - 0.4, 0)/c)/(0.4 + 0.6/c)",
         SLABS + "vary c in [1, 2], q in [-1, 1]\nk*dn(u) = q on x = 1\nexact u = q*(min(x, 0.4) + max(x - 0.4, 0)/c)",
         CORNER + "vary a in [0, 3]\nlet g = w + sin(a*x)\n-lap(u) = a^2*sin(a*x)\nu = g on boundary\nexact u = g",
+        SLABS + "vary a in [0, 1]\nlet c = 3, q = 1 + exp(-((a - 0.33)/0.07)^2)\nk*dn(u) = q on x = 1\n"
+        "exact u = q*(min(x, 0.4) + max(x - 0.4, 0)/c)",
     ],
-    ids=["a wide range", "two parameters", "a corner"],
+    ids=["a wide range", "two parameters", "a corner", "a peak between the first points"],
 )
 def test_the_estimate_of_a_family_counts_its_interpolation(text, tmp_path):
     solution = on_cells(text, tol=1e-3)

@@ -23,7 +23,7 @@ from pinnc.compiler.jumps import Deltas
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Domain
-from pinnc.graph.calculus import is_affine, known_part
+from pinnc.graph.calculus import is_affine, known_part, substitute_all
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import ZERO, Node, both, positive, reads, select, total, variable
 from pinnc.system import System
@@ -103,7 +103,9 @@ class _Reading:
     @property
     def data(self) -> list[Node]:
         loads = (strength for balance in self.balances for strength in strengths(balance, self.deltas).values())
-        return [*{s.residual: None for s in self.local}, *(f.integrand for f in self.scalars.functionals), *loads]
+        lines = [*(s.residual for s in self.local), *(each.integrand for each in self.scalars.functionals), *loads]
+        # Also with the scalars as they start, so that the first cells see a peak that one of those places.
+        return list(dict.fromkeys([*lines, *substitute_all(lines, self.scalars.typical)]))
 
     def stretching(self, domain: Domain) -> Stretching:
         if not self.at_infinity:
