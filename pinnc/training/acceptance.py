@@ -11,9 +11,12 @@ from pinnc.compiler.probe import rms
 from pinnc.compiler.statements import Lowered
 from pinnc.graph.lowering import whole_of
 from pinnc.training.attempt import Attempt, Strategy, StrategyWrapper, Trouble
+from pinnc.training.conditioning import Conditioning
 from pinnc.training.fields import TrainedFields
+from pinnc.training.growth import LEAST_RESIDUAL, amplified
 from pinnc.training.race import Entrant
 from pinnc.training.session import Session
+from pinnc.training.uniqueness import amplifying
 
 _WRONG = 10.0  # the factor by which an estimate that was too low counts as wrong
 _SOLVED = 1e-4  # the tolerance to which the lines must hold before a solution is called one of many
@@ -42,6 +45,8 @@ class Acceptance:
             exact = tuple(s for s in problem.statements if is_strict and s.equation.weight is None)
             problem = replace(problem, statements=exact)
         self._check, self._domain = ResidualCheck(problem, sizes, is_cut_at_jumps), problem.domain
+        self._problem, self._sizes = problem, sizes
+        self._foldings: float | None = None  # of an error between the conditions, about the first good candidate
         self._last: TrainedFields | None = None
         self._least = math.inf  # error of a candidate that was accepted
         self._closest: dict[int, Attempt] = {}  # of least residual, by plan: others are scaled otherwise
@@ -66,9 +71,25 @@ class Acceptance:
         response, errors = self._check.response(self._fields(attempt)), attempt.errors
         return replace(attempt, errors=errors | {name: errors[name] / response for name in attempt.constant_fields})
 
+    def _with_round_off(self, attempt: Attempt) -> Attempt:
+        """Even a direct solver loses a mode that is held by less than round-off. A Plan's own estimate counts that."""
+        if attempt.plan or attempt.trouble or not attempt.error < max(self._session.options.passing, _ROUGH):
+            return attempt
+        if self._foldings is None:
+            piece = attempt.solution.pieces[0]
+            self._foldings = Conditioning(self._problem, piece.ansatz, self._session.backend).foldings(piece.weights)
+        if amplified(LEAST_RESIDUAL, self._foldings) <= attempt.error:
+            return attempt
+        errors = dict(attempt.errors)
+        for name, values in self._check.inside(self._fields(attempt)).items():
+            share = self._sizes[name] / max(rms(values), self._sizes[name])  # it may have found the growth
+            errors[whole_of(name)] = max(errors[whole_of(name)], amplified(LEAST_RESIDUAL * share, self._foldings))
+        is_lost = not max(errors.values()) < max(self._session.options.passing, _ROUGH)
+        return replace(attempt, errors=errors, trouble=amplifying(list(errors)) if is_lost else None)
+
     def judged(self, attempt: Attempt) -> Attempt:
         """If a line fails, neither the estimate nor a verdict on the problem is believed, and training goes on."""
-        passing = self._session.options.passing
+        passing, attempt = self._session.options.passing, self._with_round_off(attempt)
         if attempt.plan and not attempt.plan.problem.observations and attempt.error < math.inf:
             rival = self._closest.get(id(attempt.plan), attempt)
             self._closest[id(attempt.plan)] = min(attempt, rival, key=lambda each: each.residual)

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from pinnc.ansatz import Ansatz
 from pinnc.compiler.analysis.linearised import least_wavenumber
 from pinnc.compiler.marching import Start, start_of
-from pinnc.compiler.plan import Plan
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate
 from pinnc.graph.calculus import partials
@@ -94,9 +94,10 @@ def _response(rates: np.ndarray, conditions: np.ndarray, state: list[tuple[str, 
     units = max(float(np.abs(np.linalg.eigvals(rates)).max()), 1.0) ** orders  # in a layer, slopes are large
     units *= _balancing(np.abs(rates * units / units[:, None]).mean(0))
     after, before = _spans(rates * units / units[:, None] / count)
-    matrix, jumps = np.zeros((count + 1, size, count + 1, size)), np.zeros((count + 1, size, count, size))
+    matrix, jumps = np.zeros((count + 1, size, count + 1, size)), np.zeros((count + 1, size, 2 * count, size))
     spans, conditions = np.arange(count), conditions * units
-    matrix[spans, :, spans + 1], matrix[spans, :, spans], jumps[spans, :, spans] = after, before, before / units
+    matrix[spans, :, spans + 1], matrix[spans, :, spans] = after, before
+    jumps[spans, :, spans], jumps[spans, :, count + spans] = before / units, after / units  # at either end of a span
     matrix[count] = conditions / np.abs(conditions).max((1, 2), keepdims=True).clip(1e-300)
     square = matrix.reshape((count + 1) * size, -1)
     try:
@@ -110,13 +111,13 @@ def _response(rates: np.ndarray, conditions: np.ndarray, state: list[tuple[str, 
 class _Shooting:
     """Along one coordinate."""
 
-    def __init__(self, plan: Plan, start: Start, entries: list[_Entry], backend: Torch) -> None:
-        domain, self._entries, self._state = plan.problem.domain, entries, _state(start)
+    def __init__(self, problem: Lowered, ansatz: Ansatz, start: Start, entries: list[_Entry], backend: Torch) -> None:
+        domain, self._entries, self._state = problem.domain, entries, _state(start)
         self._length = domain[start.axis].high - domain[start.axis].low
-        self._stability = Stability(plan, start, backend)
-        self._coefficients = Expressions([entry.coefficient for entry in entries], plan.ansatz, domain, backend)
+        self._stability = Stability(problem, ansatz, start, backend)
+        self._coefficients = Expressions([entry.coefficient for entry in entries], ansatz, domain, backend)
         across = [domain[name] for name in domain.space if name != start.axis]
-        least = np.array([least_wavenumber(plan.problem, c) for c in across])
+        least = np.array([least_wavenumber(problem, c) for c in across])
         steps = np.diag([math.pi * (1 + bool(c.periodic)) / (c.high - c.low) for c in across])
         waves = np.array([least, *(least + n * step for step in steps for n in range(1, _HARMONICS))])
         self._waves = {c.name: k for c, k in zip(across, waves.T)}
@@ -153,8 +154,8 @@ def _state(start: Start) -> list[tuple[str, int]]:
 
 
 class Conditioning:
-    def __init__(self, plan: Plan, backend: Torch) -> None:
-        problem, self._axes = plan.problem, list[_Shooting]()
+    def __init__(self, problem: Lowered, ansatz: Ansatz, backend: Torch) -> None:
+        self._axes: list[_Shooting] = []
         coordinates = problem.domain.coordinates
         is_steady = not start_of(problem) and (len(coordinates) == 1 or not problem.domain.time)
         is_local = not (problem.unknowns or problem.observations or rules_in([s.residual for s in problem.statements]))
@@ -162,7 +163,7 @@ class Conditioning:
             orders = {field.name: problem.highest_order(field.name, c.name) for field in problem.fields}
             start = Start(c.name, c.low, 1, orders)
             if c.axis.finite and not c.periodic and (entries := _entries(problem, c, _state(start))):
-                self._axes.append(_Shooting(plan, start, entries, backend))
+                self._axes.append(_Shooting(problem, ansatz, start, entries, backend))
 
     @np.errstate(all="ignore")
     def foldings(self, weights: Weights) -> float:

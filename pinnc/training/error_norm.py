@@ -52,7 +52,7 @@ class ErrorNorm:
     @cached_property
     def _stability(self) -> Stability | None:
         start = start_of(self.plan.problem)
-        return Stability(self.plan, start, self._backend) if start else None
+        return Stability(self.plan.problem, self.plan.ansatz, start, self._backend) if start else None
 
     def growth(self, weights: Weights) -> Growth:
         """Of errors, in an initial-value problem."""

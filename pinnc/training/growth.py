@@ -15,11 +15,12 @@ from itertools import product
 import numpy as np
 import torch
 
+from pinnc.ansatz import Ansatz
 from pinnc.compiler.analysis.linearised import Term, companion, least_wavenumber, terms_of
 from pinnc.compiler.analysis.spectrum import extent, window
 from pinnc.compiler.marching import Start
-from pinnc.compiler.plan import Plan
 from pinnc.compiler.probe import sample
+from pinnc.compiler.statements import Lowered
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import derivative
@@ -30,6 +31,7 @@ from pinnc.training.slices import Expressions
 
 FOLLOWED = 5.0  # e-foldings that a wider network follows: it needs to be right to about a percent for that
 _LOST = 8.0  # e-foldings from which it cannot be relied on at all
+LEAST_RESIDUAL = 1e-15  # that double precision allows
 _SWAMPED = 1.0  # an error at which linearising says no more than that nothing is known
 _NEGLIGIBLE = 2.0  # e-foldings that need not be known exactly
 _STAGES = 8  # growth is measured between any two of their ends
@@ -78,8 +80,8 @@ class Growth:
 
 
 class Stability:
-    def __init__(self, plan: Plan, start: Start, backend: Torch) -> None:
-        problem = self._problem = plan.problem
+    def __init__(self, problem: Lowered, ansatz: Ansatz, start: Start, backend: Torch) -> None:
+        self._problem = problem
         self._start, self._across = start, [name for name in problem.domain.space if name != start.axis]
         terms = terms_of(problem, problem.equations)
         # Odd derivatives carry an error along and do not make it grow. Its height and its mass then grow at different
@@ -93,7 +95,7 @@ class Stability:
         ]
         self._terms, self._forms = [*even, *compressions], {len(even), len(even) + len(compressions)}
         coefficients = [term.coefficient for term in self._terms]
-        self._coefficients = Expressions(coefficients, plan.ansatz, problem.domain, backend)
+        self._coefficients = Expressions(coefficients, ansatz, problem.domain, backend)
         self._is_linear = not any(node.trained for node in coefficients)
         varying = {name for node in coefficients for name in node.variables}
         varying |= {name for s in problem.equations if not s.patch.whole for name in problem.domain.names}

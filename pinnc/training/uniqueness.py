@@ -24,7 +24,7 @@ from pinnc.training.attempt import Attempt, Trouble
 from pinnc.training.conditioning import Conditioning
 from pinnc.training.estimate import GaussNewtonEstimate
 from pinnc.training.factors import TriangularFactor
-from pinnc.training.growth import Stability, amplified
+from pinnc.training.growth import LEAST_RESIDUAL, Stability, amplified
 
 if TYPE_CHECKING:
     from pinnc.training.collocation import Collocation
@@ -35,7 +35,6 @@ _FADING = 1e-8  # below this, if it still falls as the network grows, it is the 
 _NULL = 1e-10  # round-off
 # E-foldings that explain a weak direction. They count twice if only a mode that decays holds it.
 _AMPLIFYING = -math.log(_WEAK) / 2
-_LEAST_RESIDUAL = 1e-15  # that double precision allows
 _LEAST_DAMPING = 1e-30
 _ITERATIONS = 4
 _SOLVED, _CONVERGED, _ROUGH_FIT = 1e-7, 1e-4, 0.05  # two residuals, and the error of a fit's fields
@@ -72,8 +71,8 @@ def _growth(collocation: Collocation, weights: Weights) -> float:
     orders = {field.name: problem.highest_order(field.name, c.name) for field in problem.fields}
     if start_of(problem) or others or c.periodic or not c.axis.finite or problem.unknowns or not any(orders.values()):
         return collocation.error_norm.growth(weights).foldings
-    stability = Stability(collocation.plan, Start(c.name, c.low, 1, orders), collocation.session.backend)
-    return stability.growth(weights).foldings
+    start = Start(c.name, c.low, 1, orders)
+    return Stability(problem, collocation.plan.ansatz, start, collocation.session.backend).growth(weights).foldings
 
 
 def _weakest(collocation: Collocation, estimate: GaussNewtonEstimate, factor: TriangularFactor) -> _Direction | None:
@@ -123,7 +122,8 @@ class Uniqueness:
 
     @cached_property
     def _conditioning(self) -> Conditioning:
-        return Conditioning(self._collocation.plan, self._collocation.session.backend)
+        plan = self._collocation.plan
+        return Conditioning(plan.problem, plan.ansatz, self._collocation.session.backend)
 
     def _is_converged(self, attempt: Attempt) -> bool:
         collocation = self._collocation
@@ -145,7 +145,7 @@ class Uniqueness:
         collocation, weights = self._collocation, attempt.solution.pieces[0].weights
         if max(_growth(collocation, weights), self._conditioning.foldings(weights)) < _AMPLIFYING:
             return replace(attempt, trouble=verdict)
-        attempt, cause = replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf)), _amplifying(found.names)
+        attempt, cause = replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf)), amplifying(found.names)
         # Windows may yet follow the growth from a start. Between two ends, any solver may miss it without knowing.
         return replace(attempt, doubt=cause) if start_of(collocation.plan.problem) else replace(attempt, trouble=cause)
 
@@ -155,12 +155,12 @@ class Uniqueness:
         assert estimate.units is not None
         foldings, errors = self._conditioning.foldings(attempt.solution.pieces[0].weights), dict(attempt.errors)
         for name, whole, unit in zip(error_norm.names, error_norm.wholes, estimate.units.tolist()):
-            residual = max(attempt.residual, _LEAST_RESIDUAL) * collocation.plan.scales.sizes[name] / unit
+            residual = max(attempt.residual, LEAST_RESIDUAL) * collocation.plan.scales.sizes[name] / unit
             errors[whole] = max(errors[whole], amplified(residual, foldings))
         if math.isfinite(max(errors.values())):
             return replace(attempt, errors=errors)
-        cause, passing = _amplifying(list(errors)), collocation.session.options.passing
-        is_hopeless = collocation.objective.is_linear and amplified(_LEAST_RESIDUAL, foldings) > passing
+        cause, passing = amplifying(list(errors)), collocation.session.options.passing
+        is_hopeless = collocation.objective.is_linear and amplified(LEAST_RESIDUAL, foldings) > passing
         return replace(attempt, errors=errors, doubt=cause, trouble=cause if is_hopeless else None)
 
     def judged(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
@@ -205,7 +205,7 @@ def _weakly_held(names: list[str]) -> Trouble:
     )
 
 
-def _amplifying(names: list[str]) -> Trouble:
+def amplifying(names: list[str]) -> Trouble:
     return Trouble(
         f"did not converge: the equations amplify small errors so much that {', '.join(names)} cannot be found",
         "Shorten the domain, or add a condition where the solution is most sensitive, such as a value at a point.",

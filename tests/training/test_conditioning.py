@@ -13,7 +13,8 @@ STRIP = "domain x in [0, 30], y in [0, 1]; u_xx + u_yy = u; u(0, y) = 1; u_y(x, 
 
 
 def foldings(text):
-    return Conditioning(plan_system(pinnc.parse(text).system), Torch()).foldings(None)
+    plan = plan_system(pinnc.parse(text).system)
+    return Conditioning(plan.problem, plan.ansatz, Torch()).foldings(None)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,12 @@ def test_layers_and_free_levels_are_not(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "options"), [(LINE + "y'(30) = y(30)", {"width": 16}), (STRIP + "u_x(30, y) = u(30, y)", {})]
+    ("text", "options"),
+    [
+        (LINE + "y'(30) = y(30)", {"width": 16}),
+        (STRIP + "u_x(30, y) = u(30, y)", {}),
+        ("domain x in [0, 200]; y'' = y + max(1 - x, 0); y(0) = 1; y'(200) = y(200)", {}),
+    ],
 )
 def test_the_solution_that_decays_is_not_taken_for_the_one_that_grows(text, options):
     with pytest.raises(pinnc.NotConverged, match="amplify small errors"):
