@@ -163,6 +163,17 @@ def test_too_little_memory_gives_a_message_and_the_best_solution(monkeypatch):
     assert error.solution.true_error < 3 * error.solution.error_estimate < 0.03
 
 
+def test_a_thin_layer_at_a_side_is_found_though_no_data_show_it():
+    solution = solved("domain x in [0, 1]; 1e-10*((4 if x < 0.5 else 1)*u')' = u - 1 - x; u = 0 on boundary", 1e-4)
+    depths = np.array([0.3, 1, 3])
+    assert solution["u"](x=2e-5 * depths) == pytest.approx(1 - np.exp(-depths), abs=0.01)
+
+
 def test_a_conductivity_that_varies_twentyfold_with_the_field():
     problem = CORNER.replace("U = (", "U = log(1 + 15*(").replace("; lap(u)", "); div(exp(u)*grad(u))")
     assert solved(problem, 1e-3).true_error < 1e-3
+
+
+def test_a_source_may_be_a_jumping_coefficient_times_a_derivative():
+    text = "domain x in [0, 1], y in [0, 1]; let k = 5 if x > 0.4 else 1, V = cos(x + y); div(k*grad(u)) = k*lap(V)\n"
+    assert solved(text + "u = V on boundary; exact u = V", 1e-6).true_error < 1e-6

@@ -69,12 +69,18 @@ def split_at_random(partition, rng):
     [
         (f"(x, y) in {SQUARE} - rectangle([0, 1], [0, 1])", 3, 8),
         (f"(x, y) in {SQUARE} - disk([0.2, 0.1], 0.001)", 4 - 1e-6 * math.pi, 8 + 2e-3 * math.pi),
+        (f"(x, y) in {SQUARE} - disk([0.04, 0.01], 1e-5)", 4 - 1e-10 * math.pi, 8 + 2e-5 * math.pi),
         ("(x, y) in disk([0, 0], 1) - disk([0, 0], 0.999)", 1.999e-3 * math.pi, 3.998 * math.pi),
         ("(x, y) in disk([0, 0], 1) - disk([0.3, 0.4], 0.5)", 0.75 * math.pi, 3 * math.pi),
         ("(x, y) in disk([1e4, -2e4], 1) & rectangle([1e4, 2e4], [-3e4, 0])", math.pi / 2, math.pi + 2),
         ("(x, y) in polygon([0, 0], [4e-6, 0], [0, 3e-6])", 6e-12, 12e-6),
         ("x in [-1, 1], y in [-1, 1] where sqrt(x^2 + y^2) < 0.8", 0.64 * math.pi, 1.6 * math.pi),
         (f"(x, y, z) in {CUBE} - cylinder([0.1, 0, -2], [0.1, 0, 2], 0.5)", 8 - math.pi / 2, 24 + 1.5 * math.pi),
+        (
+            "(x, y, z) in box([0, 1], [0, 1], [0, 1]) - cylinder([0, 0, -1], [0, 0, 2], 0.5)",
+            1 - math.pi / 16,
+            5 + math.pi / 8,
+        ),
         ("(x, y, z) in ball([0, 0, 0], 1) & box([0, 1], [0, 1], [0, 1])", math.pi / 6, 1.25 * math.pi),
     ],
 )
