@@ -12,12 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnc.galerkin.discrete import DiscreteProblem
-from pinnc.galerkin.factor import Factor, Singular
+from pinnc.galerkin.factor import Factor
 from pinnc.galerkin.newton import Root
 from pinnc.galerkin.norm import Norm
-from pinnc.galerkin.space import segment_sum
+from pinnc.galerkin.safeguards import hidden_layers, imbalance, require_watertight, response_differs
 from pinnc.geometry.levels import Array
-from pinnc.graph.integrals import normal
 
 # A cell's error against that of its lower degree is a multiple of the decay of its weights, within limits. At a vertex
 # a singular part may hide beneath a smooth one.
@@ -25,8 +24,6 @@ _CAUTION, _LEAST = np.array([1.5, 3.0]), np.array([0.2, 0.5])  # elsewhere, and 
 _MOST = 1.5
 _CHANCE = 0.3  # the highest degree counts for at least this share of what the decay leads one to expect
 _UNSTEADY = 0.3  # if two degrees answer one load this differently, the equations are singular or unresolved
-_NOISE = 0.05  # the share of that answer which round-off may make up
-_LEAK = 0.02  # of the surface of a cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,57 +32,13 @@ class ErrorEstimate:
     units: Array
     indicators: Array  # by cell; they add up to about the square of the error
     rates: Array  # by cell, of `decay`
+    residual: Array  # that of the lower degree's solution, shaped as weights
     imbalance: float  # what the constraints must supply, against the loads
     is_round_off: bool  # and so finer cells would not lessen it
 
     @property
     def error(self) -> float:
         return float(self.errors.max())
-
-
-def _response_differs(problem: DiscreteProblem, norm: Norm, units: Array, factors: tuple[Factor, Factor]) -> Array:
-    """The square of that, by cell. The loads may happen not to stir a mode that the equations leave free; this does."""
-    load = np.zeros(problem.shape)
-    phases = problem.space.centres / np.ptp(problem.space.partition.bounds, axis=(0, 1))
-    rng = np.random.default_rng(0)
-    load[..., 0] = 1 + np.cos(
-        phases @ rng.normal(0, 3, (problem.space.dimension, len(units))) + rng.normal(size=len(units))
-    )
-    load *= (problem.space.volumes[:, None] * norm.is_primal)[..., None]
-    responses = [factor.solve(problem.unknowns(load)) for factor in factors]
-    high, low = map(problem.weights, responses)
-    noise = problem.weights(factors[0].solve(problem.unknowns(load) - factors[0].matrix.times(responses[0])))
-    change, size, drift = (
-        np.sum(norm.masses * each**2 * (norm.is_primal / units**2)[:, None], (1, 2))
-        for each in (high - low, high, noise)
-    )
-    if not drift.sum() < _NOISE**2 * size.sum():
-        raise Singular
-    return change / size.sum()
-
-
-def _require_watertight(problem: DiscreteProblem) -> None:
-    """Surfaces that coincide in part leave cells without the faces between them, and no degree would show that."""
-    space, sums = problem.space, np.zeros((len(problem.space), problem.space.dimension + 1))
-    for panels in (*problem.interior, *problem.boundary):
-        weights = panels.sides[0].panels.weights
-        normals = [np.sum(weights * panels.columns[normal(name)], 1) for name in problem.form.names]
-        for side, sign in zip(panels.sides, (1, -1)):
-            sums += segment_sum(np.column_stack([weights.sum(1), sign * np.transpose(normals)]), side.cells, len(space))
-    is_sliver = space.volumes < _LEAK**4 * np.prod(np.abs(np.subtract(*space.partition.bounds)), 1)
-    if np.any((np.abs(sums[:, 1:]).max(1) > _LEAK * sums[:, 0]) & ~is_sliver):
-        raise Singular
-
-
-def _imbalance(problem: DiscreteProblem, unknowns: Array) -> float:
-    if not problem.form.constraints:
-        return 0.0
-    forces, fields = np.abs(problem.forces(unknowns)[..., 0]).sum(0), problem.fields(unknowns)
-    states = (panels.state(fields) for panels in problem.cells)
-    loads = np.sum(
-        [np.tensordot(each.sides[0].panels.weights, each.stacked(problem.compiled.loads)) for each in states], 0
-    )
-    return float(np.max(forces / np.maximum(loads, 1e-300)))
 
 
 def decay(problem: DiscreteProblem, weights: Array) -> Array:
@@ -97,7 +50,7 @@ def decay(problem: DiscreteProblem, weights: Array) -> Array:
 
 @np.errstate(all="ignore")
 def estimate(problem: DiscreteProblem, norm: Norm, root: Root) -> ErrorEstimate:
-    _require_watertight(problem)
+    require_watertight(problem)
     space, matrix, weights = problem.space, root.factor.matrix, problem.weights(root.unknowns)
     lower, is_top = Factor(matrix, problem.sizes(lowered_by=1)), problem.degrees == space.cell_degrees[:, None, None]
     top = problem.unknowns(weights * is_top)
@@ -106,7 +59,8 @@ def estimate(problem: DiscreteProblem, norm: Norm, root: Root) -> ErrorEstimate:
     rates = decay(problem, weights * norm.is_primal[:, None] / units[:, None])
     at_vertex = space.partition.sharp_ends.any((1, 2)).astype(int)
     factors = np.clip(_CAUTION[at_vertex] * rates, _LEAST[at_vertex], _MOST)
-    residuals = [problem.weights(matrix.times(difference)) * is_top * factors[:, None, None]]
+    residual = problem.weights(matrix.times(difference)) * is_top
+    residuals = [residual * factors[:, None, None]]
     # Both degrees share the error of the quadrature. In space that is not small where two cuts cross within a box.
     if problem.form.has_varying_data or (
         space.dimension == 3 and any(len(box.cuts) > 1 for box in space.partition.boxes)
@@ -119,12 +73,19 @@ def estimate(problem: DiscreteProblem, norm: Norm, root: Root) -> ErrorEstimate:
     is_next = problem.degrees == space.cell_degrees[:, None, None] - 1
     highest, below = (np.linalg.norm(weights * mask, axis=2) / units for mask in (is_top, is_next))
     missed = norm.masses[..., 0] * (factors[:, None] * np.maximum(_CHANCE * rates[:, None] * below - highest, 0)) ** 2
+    missed += hidden_layers(problem, root.unknowns) / space.volumes.sum() / units**2
     errors = np.sqrt((norm(changes) / units) ** 2 + missed.sum(0) + noise**2)
     dual = problem.weights(root.factor.solve(problem.unknowns(norm.masses * changes / units[:, None] ** 2), True))
     indicators = np.nan_to_num(np.abs(dual * np.array(residuals)).sum((0, 2, 3)) + missed.sum(1))
-    if (unsteady := _response_differs(problem, norm, units, (root.factor, lower))).sum() > _UNSTEADY**2:
+    if (unsteady := response_differs(problem, norm, units, (root.factor, lower))).sum() > _UNSTEADY**2:
         errors, indicators = np.fmax(errors, np.sqrt(unsteady.sum())), indicators + unsteady
     is_round_off = problem.form.is_linear and noise.max() > 0.9 * errors.max()
     return ErrorEstimate(
-        np.nan_to_num(errors, nan=np.inf), units, indicators, rates, _imbalance(problem, root.unknowns), is_round_off
+        np.nan_to_num(errors, nan=np.inf),
+        units,
+        indicators,
+        rates,
+        residual,
+        imbalance(problem, root.unknowns),
+        is_round_off,
     )

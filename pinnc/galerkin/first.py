@@ -29,6 +29,7 @@ _ORDER = 5  # of the nodes that must see the data; no solver's rule has fewer
 _SEEN, _FAINT = 0.2, 1e-8  # they see a function if they show this share of its range, or that is faint beside its top
 _OF_ANY_SIZE = ("exp", "power", "sech", "erfc", "lookup")  # the other functions that can be abrupt vary by about 1
 _STEP, _DECADES = 0.9, 5.0  # the least hidden change that counts in one of those, and in a logarithm
+_MOST_PASSES = 12  # round the vertices: enough for sides in a ratio of 1e8
 _MOST_CELLS = 5_000  # for the data. What they still hide is left to the check of the lines
 
 
@@ -99,7 +100,9 @@ def first_partition(form: Form) -> Partition:
     except TooFine:
         raise NoWeakForm("the geometry has too much detail") from None
     partition = partition.refine(_splits(partition, np.subtract(*partition.bounds) == low - high, _OFF_CENTRE))
-    while marks := _round_vertices(partition):
+    for _ in range(_MOST_PASSES):
+        if not (marks := _round_vertices(partition)):
+            break
         partition = partition.refine(marks)
     abrupt = [node for node in abrupt_nodes(form.data, form.names) if node.op not in ("positive", "bucket")]
     nodes = [

@@ -12,7 +12,6 @@ import numpy as np
 
 from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.estimate import ErrorEstimate
-from pinnc.galerkin.factor import Factor
 from pinnc.galerkin.newton import Root
 from pinnc.galerkin.norm import Norm
 from pinnc.geometry.levels import Array
@@ -32,7 +31,7 @@ def _quadrature_errors(problem: DiscreteProblem, unknowns: Array) -> Array:
 @np.errstate(all="ignore")
 def with_goals(problem: DiscreteProblem, norm: Norm, root: Root, found: ErrorEstimate, goals: Array) -> ErrorEstimate:
     """`goals` has the slopes of each constant by the unknowns. Their errors follow those of the fields."""
-    form, matrix, misses = problem.form, root.factor.matrix, _quadrature_errors(problem, root.unknowns)
+    form, misses = problem.form, _quadrature_errors(problem, root.unknowns)
     rows = slice(problem.size + len(form.starts), problem.size + len(form.units))
     errors, indicators = list(found.errors), found.indicators.copy()
     if misses.any():
@@ -41,15 +40,10 @@ def with_goals(problem: DiscreteProblem, norm: Norm, root: Root, found: ErrorEst
         changes = norm(problem.weights(root.factor.solve(load))) / found.units
         blame = (np.abs(misses) / form.units[len(form.starts) :, None]).sum(0)
         errors, indicators = list(np.hypot(errors, changes)), indicators + changes.max() ** 2 * blame / blame.sum()
-    if len(goals):
-        is_top = problem.degrees == problem.space.cell_degrees[:, None, None]
-        top = problem.unknowns(problem.weights(root.unknowns) * is_top)
-        difference = top - Factor(matrix, problem.sizes(lowered_by=1)).solve(matrix.times(top))
-        residual = problem.weights(matrix.times(difference)) * is_top
-        factors = np.where(problem.space.partition.sharp_ends.any((1, 2)), _AT_VERTEX, 1)
+    factors = np.where(problem.space.partition.sharp_ends.any((1, 2)), _AT_VERTEX, 1)
     for goal, value, size in zip(goals, np.abs(problem.constants(root.unknowns)), form.sizes):
         dual = root.factor.solve(goal, True)
-        shares = np.abs(factors * (problem.weights(dual) * residual).sum((1, 2))) + np.abs(dual[rows] @ misses)
+        shares = np.abs(factors * (problem.weights(dual) * found.residual).sum((1, 2))) + np.abs(dual[rows] @ misses)
         error = shares.sum() + abs(goal @ root.correction)
         unit = value if value > _ZERO * error else max(value, size)
         errors.append(error / unit)

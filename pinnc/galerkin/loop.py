@@ -21,6 +21,7 @@ from pinnc.galerkin.marking import marks
 from pinnc.galerkin.newton import ON_THE_WAY, Newton, Root, Stopped
 from pinnc.galerkin.norm import Norm
 from pinnc.galerkin.panels import Compiled
+from pinnc.galerkin.safeguards import Degenerate
 from pinnc.galerkin.space import Samples, Space
 from pinnc.geometry.levels import Array
 from pinnc.graph.nodes import constant
@@ -90,7 +91,7 @@ class Adaptivity:
     def __init__(self, form: Form, aim: float, earlier: Earlier | None = None) -> None:
         self.form, self.aim, self.compiled = form, aim, Compiled(form)
         self.last: Iterate | None = None
-        self.is_over, self._errors = False, list[float]()
+        self.is_over, self.is_degenerate, self._errors = False, False, list[float]()
         self._least_degree = _FIRST_DEGREE[len(form.names)] + 2 * (max(form.half_orders) - 1)
         periodic = tuple(axis for axis, c in enumerate(form.problem.domain.coordinates) if c.periodic)
         partition = replace(first_partition(form), periodic=periodic)
@@ -112,7 +113,10 @@ class Adaptivity:
         assert problem is not None
         self.problem, self.last = None, None
         with suppress(Singular, Stopped):
-            self.last = self._iterate(Newton(problem, Norm(self.form, problem.space), on_factor), last)
+            try:
+                self.last = self._iterate(Newton(problem, Norm(self.form, problem.space), on_factor), last)
+            except Degenerate:
+                self.is_degenerate = True
         self.is_over = self.last is None or self._has_stalled(self.last, last)
         return self.last
 
@@ -155,6 +159,8 @@ class Adaptivity:
     def _has_stalled(self, now: Iterate, before: Iterate | None) -> bool:
         if now.load < 1:  # at a fold, finer cells carry no more of the loads
             return before is not None and now.estimate.error < _RESOLVED and now.load < 1.02 * before.load
+        if now.estimate.error > max(self._errors, default=math.inf):  # something has only now come into view
+            self._errors.clear()
         self._errors.append(now.estimate.error)
         earlier = min(self._errors[:-_PATIENCE], default=math.inf)
         is_stuck = earlier < _RESOLVED and min(self._errors[-_PATIENCE:]) > earlier / 2

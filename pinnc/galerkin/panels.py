@@ -52,6 +52,7 @@ class Expression:
     def __init__(self, node: Node, form: Form) -> None:
         by_leaf = partials(node)
         self.leaves, self.value = list(by_leaf), Program([node])
+        self.misses = Program(form.misses)
         self.slopes = Program([*by_leaf.values(), *(derivative(node, name) for name in form.scalar_names)])
 
 
@@ -63,6 +64,7 @@ class Compiled:
         self.cell, self.interior, self.boundary = (Terms(each, form) for each in integrands)
         self.stiffness = [Program(list(symbol.values())) for symbol in form.stiffness]
         self.conjugates, self.tests, self.loads = map(Program, (form.conjugates, form.tests, form.loads))
+        self.misses = Program(form.misses)
         self.slopes = Program([slope for condition in form.conditions for slope in condition.slopes])
         value = (0,) * len(form.names)
         self.points = [Terms({Slot(0, load.field, value): load.strength}, form) for load in form.point_loads]
@@ -129,7 +131,7 @@ class FacePanels(CellPanels):
         self, compiled: Compiled, sides: Sequence[Samples], holds: Sequence[Array], normals: Array, traces: Array
     ) -> None:
         super().__init__(compiled, sides, holds, normals)
-        self.integral, self._traces, self._is_weighted = compiled.interior, traces, False
+        self.integral, self.traces, self._is_weighted = compiled.interior, traces, False
 
     def state(self, fields: Fields) -> State:
         state = super().state(fields)
@@ -141,7 +143,7 @@ class FacePanels(CellPanels):
     def _weights(self, state: State) -> dict[Node, Array]:
         """The softer side has the larger share in the mean flux, so a sliver or a contrast costs no accuracy."""
         halves, columns, sides = self.form.half_orders, dict[Node, Array](), range(len(self.sides))
-        traces = [self._traces[:, s, None] for s in sides]
+        traces = [self.traces[:, s, None] for s in sides]
         symbols = [dict(zip(self.form.stiffness[s], state.run(self.compiled.stiffness[s]))) for s in sides]
         for i, j in self.form.stiffness[0]:
             stiff = [(np.abs(k[i, i]) + 1e-300) * trace ** (2 * halves[i] - 1) for k, trace in zip(symbols, traces)]

@@ -101,11 +101,12 @@ def _base(
     """The nodes from which lines run along one axis.
 
     A polynomial has twice its degree along a parabola. In a cusp, a rule that misses this makes the solver unstable. So
-    beneath a curved surface there are twice the nodes, dealt out to panels of the usual size.
+    beneath a curved surface there are twice the nodes, dealt out to panels of the usual size. Beneath a sphere
+    that would cost four times as much, and the lower degrees of space need it less.
     """
     points = grid(low, high, 2)
     slopes = (trace.surface.gradient(trace.pinned(points)) for trace in traces)
-    is_curved = any(np.ptp(slope, axis=0).any() and slope[:, along].any() for slope in slopes)
+    is_curved = len(axes) == 1 and any(np.ptp(slope, axis=0).any() and slope[:, along].any() for slope in slopes)
     base, nodes = _swept(on_ends, low, high, axes, order * (1 + is_curved)), order ** len(axes)
     return Panels(base.points.reshape(-1, nodes, len(low)), base.weights.reshape(-1, nodes))
 

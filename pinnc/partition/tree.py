@@ -10,13 +10,14 @@ from itertools import combinations, product
 import numpy as np
 
 from pinnc import deadline
-from pinnc.geometry.levels import Array
+from pinnc.geometry.levels import Array, unit
 from pinnc.partition.predicates import COINCIDENT, Predicate, surfaces_in, within
 from pinnc.partition.surfaces import Curved, Plane, Surface, grid, meeting_point
 
 SMALLEST = 1e-8  # of the size of the domain: a box is not refined below this, where round-off would take over
 MOST_BOXES = 400_000  # made at once
 _MOST_BENT = 0.55  # the change of a surface's gradient from the middle of a box, against its least length there
+_ACROSS = 1e-6  # a component of a normal
 _MOST_CURVES = 8  # among which vertices are looked for: the pairs grow as the square
 
 
@@ -84,8 +85,9 @@ class Splitter:
         for ends in product((0, 1), repeat=dimension) if len(box.surfaces) > 1 else ():
             corner = np.where(ends, box.high, box.low)
             met = surfaces_in(within(box.predicates, corner - self._margin, corner + self._margin))
-            for surface in met if len(met) > 1 else ():
-                axes = [surface.axis] if isinstance(surface, Plane) else list(range(dimension))
+            if len(met) > 1:
+                normals = np.abs(unit(np.array([surface.gradient(corner) for surface in met])))
+                axes = np.flatnonzero(normals.max(0) > _ACROSS)  # nothing is singular along an edge
                 sharp[axes, np.take(ends, axes)] = True
         return sharp
 

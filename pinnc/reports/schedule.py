@@ -55,16 +55,16 @@ def _why_no_cells(system: System, options: Options, were_tried: bool) -> str:
 def schedule_of(system: System, options: Options) -> Schedule:
     rounds = Rounds(system, Session(replace(options, device="cpu"), lambda progress: None), None)
     fast, were_tried = list[str](), False
-    for entrants, budget in rounds:
-        if rounds._cells:
+    for entrants, budget, _ in rounds:
+        if rounds.cells:
             break
         fast += [entrant.description for entrant in entrants if budget is not None]
         were_tried |= not entrants
-    if rounds._cells is None:
-        plan, reason = rounds._networks[0], _why_no_cells(system, options, were_tried)
+    if rounds.cells is None:
+        plan, reason = rounds.networks[0], _why_no_cells(system, options, were_tried)
         return Schedule([*describe(system, plan, options), f"Cells are not used: {reason}."], plan)
-    assert rounds._cells.loop.problem is not None
-    start = Start(rounds._cells.loop.problem.space, rounds._cells.form)
+    assert rounds.cells.loop.problem is not None
+    start = Start(rounds.cells.loop.problem.space, rounds.cells.form)
     if not fast:
         return Schedule([f"1. {CELLS}", f"2. {_FALLBACK}, if they can take the problem."], start.form, start)
     lines = [
@@ -72,6 +72,6 @@ def schedule_of(system: System, options: Options) -> Schedule:
         *(f"     {line}" for line in fast),
         f"2. {CELLS}",
         f"3. {_FALLBACK}, with more time:",
-        *(f"     {line}" for line in describe(system, rounds._networks[0], options)),
+        *(f"     {line}" for line in describe(system, rounds.networks[0], options)),
     ]
-    return Schedule(lines, rounds._networks[0], start)
+    return Schedule(lines, rounds.networks[0], start)

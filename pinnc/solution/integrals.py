@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pinnc.compiler.form.form import _inside, _seams
+from pinnc.compiler.form.form import inside_test, seams_of
 from pinnc.compiler.numeric.evaluation import OutOfRange
 from pinnc.compiler.numeric.integration import Integration
 from pinnc.geometry.domain import Place
@@ -61,8 +61,8 @@ class _Integral:
         ends = ((self._low, 1), (self._high, -1))
         sides = [Side(Plane(axis, float(x)), sign) for end, sign in ends for axis, x in enumerate(end)]
         knots = (positive(node.args[0] - knot) for node in self._short_tables for knot in node.knots.values[1:-1])
-        others = *known_tests([self._integrand], self._cells.names), *_seams(self._parts), *knots
-        inside = junction(True, [self._predicates.of(_inside(self._domain)), *sides])
+        others = *known_tests([self._integrand], self._cells.names), *seams_of(self._parts), *knots
+        inside = junction(True, [self._predicates.of(inside_test(self._domain)), *sides])
         return [inside, *map(self._predicates.of, dict.fromkeys(others))]
 
     def _features(self) -> Boxes | None:

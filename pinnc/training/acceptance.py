@@ -39,7 +39,8 @@ class Acceptance:
     def __init__(
         self, problem: Lowered, sizes: Mapping[str, float], session: Session, is_cut_at_jumps: bool = False
     ) -> None:
-        self._session = session
+        # Finer cells are sure to follow, so only an attempt that may end the run is worth the time of a check.
+        self._session, self._rough = session, 0.0 if is_cut_at_jumps else _ROUGH
         if problem.observations:  # a weight that the user chose makes a line one more thing to fit, as data are
             is_strict = session.options.physics_weight is None
             exact = tuple(s for s in problem.statements if is_strict and s.equation.weight is None)
@@ -94,7 +95,7 @@ class Acceptance:
             rival = self._closest.get(id(attempt.plan), attempt)
             self._closest[id(attempt.plan)] = min(attempt, rival, key=lambda each: each.residual)
         claims_many = attempt.trouble is not None and not attempt.is_obstructed and attempt.error < math.inf
-        if not claims_many and not attempt.error < min(self._least, max(passing, _ROUGH)):
+        if not claims_many and not attempt.error < min(self._least, max(passing, self._rough)):
             return attempt
         if doubt := self._missed(attempt, min(passing, _SOLVED) if claims_many else max(passing, attempt.error)):
             self._doubt = doubt

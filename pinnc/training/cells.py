@@ -49,11 +49,22 @@ def _unmet(condition: Condition, share: float) -> Trouble:
     )
 
 
-def _fold(load: float) -> Trouble:
-    return Trouble(
-        f"did not converge: the solution could be followed only to {load:.0%} of the loads",
-        "Check that no parameter is past a fold, or start from a `guess`.",
-    )
+def _shortfall(iterate: Iterate) -> Trouble | None:
+    if iterate.load < 1:
+        return Trouble(
+            f"did not converge: the solution could be followed only to {iterate.load:.0%} of the loads",
+            "Check that no parameter is past a fold, or start from a `guess`.",
+        )
+    if iterate.estimate.is_round_off:
+        cause = f"did not converge: round-off has been reached, at an error of {iterate.estimate.error:.1e}"
+        return Trouble(cause, "Ask for less with --tol.")
+    return None
+
+
+_DEGENERATE = Trouble(
+    "did not converge: the equations are singular to round-off, so some change of the fields alters no line",
+    "Check that a condition fixes each level and each rigid motion, and that no parameter is at a resonance.",
+)
 
 
 class Cells:
@@ -70,6 +81,10 @@ class Cells:
     @property
     def is_spent(self) -> bool:
         return self.loop.is_over
+
+    def doubt(self) -> Trouble | None:
+        """Why its last turn delivered nothing, if that is known."""
+        return _DEGENERATE if self.loop.is_degenerate else None
 
     @property
     def next_work(self) -> float:
@@ -141,6 +156,6 @@ class Cells:
             statistics=Statistics({name: Estimate(value) for name, value in constants.items()}),
             trouble=trouble,
             is_obstructed=trouble is not None,
-            doubt=_fold(iterate.load) if iterate.load < 1 else None,
+            doubt=_shortfall(iterate),
             constant_fields=frozenset(whole_of(name) for name, unit in zip(fields, units) if unit == sizes[name]),
         )

@@ -18,6 +18,7 @@ from pinnc.training.race import ROUND_OFF, Mark, Race
 from pinnc.training.session import Session
 
 _LARGE = 1e-3  # a residual: one that stays above this is no matter of patience
+_HOPEFUL = 0.03  # an error below which a solver has found something, whatever another has doubted
 _STOPS = {
     "time": ("the time limit was reached", "Allow more time with --time-limit, or ask for less with --tol."),
     "memory": ("finer cells would not fit in memory", "Ask for less with --tol, or use a symmetry of the problem."),
@@ -94,7 +95,7 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         if math.isfinite(best.error)
         else "the error is not known"
     )
-    if race.doubt and not best.error < 1:
+    if race.doubt and not best.error < _HOPEFUL:
         return race.doubt
     if doubt := best.doubt or next((mark.doubt for mark in race.marks[-3:] if mark.doubt), None):
         stop = _STOPS.get(session.stopped)

@@ -41,6 +41,7 @@ class Round(NamedTuple):
     # Of work, if the round is only a short cut. A strategy is then dropped when it exceeds that or stops being
     # promising. And only a small error is believed: least squares may settle on a solution that has lost some load.
     budget: float | None = None
+    doubt: Callable[[], Trouble | None] = lambda: None  # asked when it is over
 
 
 class Mark(NamedTuple):
@@ -132,7 +133,7 @@ class Race:
 
     def _run(self) -> None:
         marks: dict[Entrant, list[Mark]] = {}  # what one solver left unexplained says nothing about another
-        for entrants, budget in (each for each in self._rounds if each.entrants):
+        for entrants, budget, doubt in (each for each in self._rounds if each.entrants):
             earlier = next((marks[entrant] for entrant in entrants if entrant in marks), [])
             self.entrants, self.marks = list(entrants), earlier
             marks |= dict.fromkeys(entrants, earlier)
@@ -142,7 +143,7 @@ class Race:
             if error < ROUND_OFF or (self.is_exact and math.isfinite(error)):
                 return
             if budget is None and not error < _ROUGH:
-                self.doubt = self.doubt or (self.marks[-1].doubt if self.marks else None)
+                self.doubt = self.doubt or doubt() or (self.marks[-1].doubt if self.marks else None)
                 self._last_chance = self.session.work + _SECOND_OPINION if self.doubt else math.inf
             self._is_provisional = budget is not None and error > _BELIEVED
             if budget is None and _FINE < error < _ROUGH:  # it stalled at a singular point, and so would the rest

@@ -17,9 +17,10 @@ from pinnc.compiler.form.form import check_scope
 from pinnc.compiler.lowering import lower_lines, lower_system
 from pinnc.compiler.plan import Plan
 from pinnc.compiler.statements import Lowered
-from pinnc.compiler.switches import levels_in
-from pinnc.errors import Unsupported, blamed_on
+from pinnc.compiler.switches import crossing, levels_in
+from pinnc.errors import Unsupported
 from pinnc.geometry.patches import corners
+from pinnc.graph.lowering import lower
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.polynomials import Polynomials
 from pinnc.system import System
@@ -48,17 +49,15 @@ def suits_cells(system: System, options: Options) -> bool:
     return options.optimizer == "lm" and options.physics_weight is None and not fixes_network(options)
 
 
-def _interfaces(system: System) -> int:
-    count = 0
-    for equation in dict.fromkeys(statement.equation for statement in lower_lines(system).equations):
-        with blamed_on(equation.source):
-            count += len(levels_in(equation, system))
-    return count
+def _levels(system: System) -> list[sp.Expr]:
+    """On whose zeros an equation changes abruptly."""
+    equations = dict.fromkeys(statement.equation for statement in lower_lines(system).equations)
+    return [level for equation in equations for level in levels_in(equation, system)]
 
 
 def is_rough(system: System) -> bool:
     """Whether the solution is known not to be smooth, so that one network for the whole domain would be slow."""
-    return bool(_interfaces(system)) or any(corner.angle > 1.001 * math.pi for corner in corners(system.domain))
+    return bool(_levels(system)) or any(corner.angle > 1.001 * math.pi for corner in corners(system.domain))
 
 
 class Rounds:
@@ -69,17 +68,17 @@ class Rounds:
         self._kernels = [*start.weights.kernels.values()] if start else []
         self.problem: Lowered  # of the latest round, with its notes
         self.acceptance: Acceptance
-        self._cells: Cells | None = None
+        self.cells: Cells | None = None
 
     @cached_property
-    def _networks(self) -> tuple[Plan, Acceptance, list[Entrant]]:
+    def networks(self) -> tuple[Plan, Acceptance, list[Entrant]]:
         plan = plan_system(self._system)
         acceptance = Acceptance(plan.problem, plan.scales.sizes, self._session)
         every = entrants(self._system, plan, self._session.options, self._start.weights if self._start else None)
         return plan, acceptance, [*map(acceptance.of, every)]
 
     def _on_whole_domain(self) -> list[Entrant]:
-        plan, self.acceptance, every = self._networks
+        plan, self.acceptance, every = self.networks
         self.problem = plan.problem
         return every
 
@@ -88,7 +87,7 @@ class Rounds:
         from pinnc.training.cell_sweeps import SweepOnCells
         from pinnc.training.cells import Cells
 
-        lines = (lower_system if _interfaces(self._system) <= _MOST_INTERFACES else lower_lines)(
+        lines = (lower_system if len(_levels(self._system)) <= _MOST_INTERFACES else lower_lines)(
             with_reaches(self._system)
         )
         try:
@@ -98,7 +97,7 @@ class Rounds:
                 from pinnc.training.cell_fits import FitOnCells
 
                 kind = FitOnCells
-            self._cells = cells = kind(form, self._session, self._start)
+            self.cells = cells = kind(form, self._session, self._start)
         except NoWeakForm:
             return []
         self.problem, self.acceptance = (
@@ -111,7 +110,7 @@ class Rounds:
     def _suits_networks(self) -> bool:
         """They refuse some things that cells take, such as a point source in a periodic domain."""
         try:
-            return bool(self._networks)
+            return bool(self.networks)
         except Unsupported:
             return False
 
@@ -119,15 +118,15 @@ class Rounds:
     def _fast_path(self) -> float:
         """The work that the layer of sines may do before cells are tried."""
         system, is_resumed = self._system, any(isinstance(kernel, Polynomials) for kernel in self._kernels)
-        if is_resumed or is_rough(system) or not self._suits_networks:
+        # Cells that are cut in space are dear, and the networks have a term for a smooth interface.
+        is_curved = len(system.domain.space) == 3 and any(crossing(lower(level)) is None for level in _levels(system))
+        if is_resumed or (is_rough(system) and not is_curved) or not self._suits_networks:
             return 0.0
         work = _FAST_PATH[len(system.domain.space)]
-        if system.data or system.domain.space != system.domain.names:
+        if is_curved or system.data or system.domain.space != system.domain.names:
             return _MANY_SOLVES * work
         # Local terms are a sign of corners or layers, unless they stand for deltas.
-        return work * (
-            not self._networks[0].local or any(each.residual.has(sp.DiracDelta) for each in system.equations)
-        )
+        return work * (not self.networks[0].local or any(each.residual.has(sp.DiracDelta) for each in system.equations))
 
     @property
     def _wants_cells(self) -> bool:
@@ -142,6 +141,6 @@ class Rounds:
             if budget := self._fast_path:
                 fast = [each for each in self._on_whole_domain() if each.is_fast_path]
                 yield Round(fast, budget)
-            yield Round(self._on_cells())
-        if not (self._cells and self._cells.has_delivered) or self._suits_networks:
+            yield Round(self._on_cells(), doubt=lambda: self.cells.doubt() if self.cells else None)
+        if not (self.cells and self.cells.has_delivered) or self._suits_networks:
             yield Round(self._on_whole_domain())

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 import pinnc
+from pinnc.galerkin.matrix import Pattern
 from pinnc.galerkin.newton import Newton
 
 NOTCHED = "domain (x, y) in rectangle([-1, 1], [-1, 1]) - rectangle([0, 1], [-1, 0])"
@@ -164,7 +165,7 @@ def test_too_little_memory_gives_a_message_and_the_best_solution(monkeypatch):
 
 
 def test_a_thin_layer_at_a_side_is_found_though_no_data_show_it():
-    solution = solved("domain x in [0, 1]; 1e-10*((4 if x < 0.5 else 1)*u')' = u - 1 - x; u = 0 on boundary", 1e-4)
+    solution = solved("domain x in [0, 1]; 1e-10*((4 if x < 0.5 else 1)*u')' = u - 1; u = 0 on boundary", 1e-4)
     depths = np.array([0.3, 1, 3])
     assert solution["u"](x=2e-5 * depths) == pytest.approx(1 - np.exp(-depths), abs=0.01)
 
@@ -177,3 +178,17 @@ def test_a_conductivity_that_varies_twentyfold_with_the_field():
 def test_a_source_may_be_a_jumping_coefficient_times_a_derivative():
     text = "domain x in [0, 1], y in [0, 1]; let k = 5 if x > 0.4 else 1, V = cos(x + y); div(k*grad(u)) = k*lap(V)\n"
     assert solved(text + "u = V on boundary; exact u = V", 1e-6).true_error < 1e-6
+
+
+def test_a_long_chain_of_cells_is_not_one_dense_front():
+    links = np.column_stack([np.arange(2999), np.arange(1, 3000)])
+    pattern = Pattern(np.full(3000, 9), links)
+    assert max(len(front.pivots) for front in pattern.fronts) < 40
+
+
+def test_flow_past_a_body_that_touches_the_side_of_a_box():
+    """The cell between the ellipse and y = 0.25 is a cusp."""
+    text = """shape body = ellipse([1, 0.45], [0.12, 0.2]); domain (x, y) in rectangle([0, 3], [0, 1]) - body
+        field u, v, p; p_x = lap(u); p_y = lap(v); u_x + v_y = 0
+        [u, v] = [4*y*(1 - y), 0] on x = 0; [u, v] = 0 on y = 0, y = 1, body; [u_x, v_x] = [p, 0] on x = 3"""
+    assert solved(text, 1e-3)["integral(u on x = 3)"]() == pytest.approx(2 / 3, rel=1e-6)

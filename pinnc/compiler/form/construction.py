@@ -12,7 +12,7 @@ import numpy as np
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.form.ends import check_periods, with_axes
 from pinnc.compiler.form.fluxes import Balance, NoWeakForm, balances, order_of
-from pinnc.compiler.form.form import Condition, Form, _inside, _seams
+from pinnc.compiler.form.form import Condition, Form, inside_test, seams_of
 from pinnc.compiler.form.infinite import Stretching, pulls, values_at_infinity
 from pinnc.compiler.form.integrands import Faces, Slot, Trace, supplied, traces_of
 from pinnc.compiler.form.loads import at_points, on_faces, strengths
@@ -98,7 +98,7 @@ class _Reading:
         parts = [*(s.patch for s in self.on_boundary), *(p for each in self.scalars.functionals for p in each.patches)]
         point = [*map(variable, self.deltas.system.domain.names)]
         corners = ([positive(x - at) for x, at in zip(point, load.point)] for load in self.point_loads)
-        return [*_seams(parts), *(reduce(both, corner) for corner in corners)]
+        return [*seams_of(parts), *(reduce(both, corner) for corner in corners)]
 
     @property
     def data(self) -> list[Node]:
@@ -111,7 +111,13 @@ class _Reading:
         if not self.at_infinity:
             return Stretching(domain, ())
         levels = (positive(level) for balance in self.balances for level in strengths(balance, self.deltas))
-        roots = [_inside(domain), *self.seams, *self.data, *levels, *(balance.residual for balance in self.balances)]
+        roots = [
+            inside_test(domain),
+            *self.seams,
+            *self.data,
+            *levels,
+            *(balance.residual for balance in self.balances),
+        ]
         return Stretching.of(domain, roots, [each.point for each in self.scalars.functionals if each.point])
 
 
@@ -133,7 +139,8 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
     cell = {Slot(0, i, faces.value): sides(balance.residual, 0) for i, balance in enumerate(found)}
     face_loads = tuple(on_faces(balance, reading.deltas, sides) for balance in found)
     interior = faces.interior(face_loads)
-    boundary = faces.boundary(_on_boundary(conditions, traces, True), _on_boundary(conditions, traces, False))
+    misses = _on_boundary(conditions, traces, True)
+    boundary = faces.boundary(misses, _on_boundary(conditions, traces, False))
     for i, is_there, pull in pulls(reading.balances, stretching, reading.at_infinity, scalars):
         boundary[Slot(0, i, faces.value)] += select(is_there, sides(pull, 0), 0)
     symbols = {(i, j): node for i in faces.primal for j in faces.primal if (node := faces.stiffness(i, j)) is not ZERO}
@@ -148,13 +155,14 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
         scales=scales,
         half_orders=tuple(balance.half_order for balance in found),
         traces=tuple(traces),
-        inside=_inside(problem.domain),
+        inside=inside_test(problem.domain),
         tests=tuple(sides.tests),
         seams=tuple(reading.seams),
         cell=cell,
         interior=interior,
         boundary=boundary,
         stiffness=stiffness,
+        misses=tuple(misses.get(Trace(i, 0), ZERO) for i in range(len(found))),
         conjugates=conjugates,
         conditions=tuple(conditions),
         axes=(*reading.axes, *((tail.name, tail.end) for tail in stretching.tails)),

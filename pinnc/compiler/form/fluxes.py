@@ -151,6 +151,8 @@ class _Reader:
 
         def is_flux(inner: sp.Expr) -> bool:
             """A bare field under one derivative is convection, unless it is a multiplier or this is a constraint."""
+            if not reads(*self._lowered(inner)):  # a known function matters only if it may jump
+                return any(node.op in ("positive", "bucket") for node in walk(self._lowered(inner)))
             is_bare = isinstance(inner, Read) and not any(inner.orders) and inner.name in self.fields
             return not (is_bare and half and any(halves[leaf.name] for leaf in reads(*self._lowered(inner))))
 

@@ -61,6 +61,7 @@ class Form:
     cell: Integrand
     interior: Integrand
     boundary: Integrand
+    misses: tuple[Node, ...]  # by field, how far its value on the boundary is off what the conditions ask
     stiffness: tuple[dict[tuple[int, int], Node], ...]  # by side, and then by equation and field
     conjugates: tuple[Node, ...]  # `Faces.conjugate`, row by row
     conditions: tuple[Condition, ...]
@@ -166,7 +167,7 @@ def check_scope(system: System, problem: Lowered) -> None:
         raise NoWeakForm("a line that must be hard does not hold on the boundary")
 
 
-def _inside(domain: Domain) -> Node:
+def inside_test(domain: Domain) -> Node:
     tests = [inside(region.shape, [*map(symbol, region.names)]) for region in domain.regions]
     test = lower(sp.S.true if domain.test is None else domain.test)
     for each in tests:
@@ -174,7 +175,7 @@ def _inside(domain: Domain) -> Node:
     return test
 
 
-def _seams(parts: Sequence[Patch]) -> Iterator[Node]:
+def seams_of(parts: Sequence[Patch]) -> Iterator[Node]:
     """Where a condition or an integral starts or stops along a side, and the planes inside that an integral is on."""
     inner = (patch for patch in parts if patch.surface is None)
     yield from (positive(variable(name) - value) for patch in inner for name, value in patch.fixed.items())
