@@ -7,7 +7,7 @@ import argparse
 from dataclasses import replace
 
 import pinnc
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.training.driver import train
 from pinnc.training.options import Options
 
@@ -58,7 +58,7 @@ def manufactured(name):
 
 def error(system, seconds):
     result = train(system, Options(tol=1e-15, time_limit=seconds))
-    return Solution(system, result).true_error
+    return BaseSolution(system, result).true_error
 
 
 def main():

@@ -76,7 +76,7 @@ class Problem:
         """A Matplotlib figure of the domain, with each condition marked."""
         from pinnc.pictures import plot_problem
 
-        return plot_problem(self, **options)
+        return plot_problem(self.system, **options)
 
 
 def parse(text: str, *, let: Mapping[Any, Any] | None = None, data: Mapping[str, Any] | None = None) -> Problem:

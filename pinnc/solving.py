@@ -81,20 +81,20 @@ def running(options: Options, began: float | None = None) -> Iterator[bool]:
         if not options.shared:
             yield True
             return
-        from pinnc.runtime import team
+        from pinnc.runtime import process_group
         from pinnc.training.session import device_for
 
-        with team.sharing(device_for(options)):
-            yield team.rank() == 0
+        with process_group.sharing(device_for(options)):
+            yield process_group.rank() == 0
 
 
 def _require_one_task(system: System, options: Options) -> None:
     from pinnc.frontend.printing import to_text
-    from pinnc.runtime import team
+    from pinnc.runtime import process_group
 
     text, files = to_text(system)
     numbers = [np.asarray(column).tobytes() for columns in files.values() for column in columns.values()]
-    team.require_alike(b"".join([f"{text}{replace(options, device='', callback=None)}".encode(), *numbers]))
+    process_group.require_alike(b"".join([f"{text}{replace(options, device='', callback=None)}".encode(), *numbers]))
 
 
 def run(

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from pinnc.cli.arguments import bindings
 from pinnc.errors import DataError, OptionError
 from pinnc.files.points import Points, read_points, write_csv
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.solution.grids import columns_of, grid_axes, grid_points
 from pinnc.solution.points import Columns, PointError, checked
 
 
-def _number(solution: Solution, name: str, text: str) -> float:
+def _number(solution: BaseSolution, name: str, text: str) -> float:
     try:
         return float(text)  # `inf` is a place, though not an expression
     except ValueError:
@@ -25,7 +25,7 @@ def _number(solution: Solution, name: str, text: str) -> float:
     return float(expression())
 
 
-def point_of(solution: Solution, text: str) -> Columns:
+def point_of(solution: BaseSolution, text: str) -> Columns:
     try:
         pairs = bindings(text)
     except ArgumentTypeError as error:
@@ -35,7 +35,7 @@ def point_of(solution: Solution, text: str) -> Columns:
     return checked({name: [_number(solution, name, value)] for name, value in pairs}, (), solution.domain)
 
 
-def _points(solution: Solution, needed: list[str], at: str | None, grid: int | None) -> Columns:
+def _points(solution: BaseSolution, needed: list[str], at: str | None, grid: int | None) -> Columns:
     is_file = at is not None and ("=" not in at or os.path.exists(at))
     if at is not None and is_file:
         if grid is not None:
@@ -51,7 +51,7 @@ def _points(solution: Solution, needed: list[str], at: str | None, grid: int | N
     return fixed
 
 
-def write_values(solution: Solution, texts: Sequence[str], at: str | None, grid: int | None, stderr: bool) -> None:
+def write_values(solution: BaseSolution, texts: Sequence[str], at: str | None, grid: int | None, stderr: bool) -> None:
     """Nothing is printed until every value is known."""
     wanted = []
     for text in texts or solution.fields:

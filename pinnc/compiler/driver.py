@@ -12,17 +12,17 @@ from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data, with_operator
 from pinnc.compiler.analysis.turning import past_turning_points
 from pinnc.compiler.checks import check
+from pinnc.compiler.enrichment.carriers import with_carriers
+from pinnc.compiler.enrichment.corners import corner_terms
+from pinnc.compiler.enrichment.echoes import echoes
+from pinnc.compiler.enrichment.fronts import fronts
+from pinnc.compiler.enrichment.layers import kinks, layers
+from pinnc.compiler.enrichment.periodic import periodic_only
+from pinnc.compiler.enrichment.sources import point_sources
 from pinnc.compiler.form.construction import form_of
 from pinnc.compiler.form.form import Form, check_scope
 from pinnc.compiler.form.parameters import without_parameters
 from pinnc.compiler.gauge import with_gauges
-from pinnc.compiler.local.carriers import with_carriers
-from pinnc.compiler.local.corners import corner_terms
-from pinnc.compiler.local.echoes import echoes
-from pinnc.compiler.local.fronts import fronts
-from pinnc.compiler.local.layers import kinks, layers
-from pinnc.compiler.local.periodic import periodic_only
-from pinnc.compiler.local.sources import point_sources
 from pinnc.compiler.lowering import lower_lines, lower_system
 from pinnc.compiler.plan import Plan, plan_rows
 from pinnc.compiler.statements import Lowered
@@ -42,14 +42,16 @@ def plan_problem(problem: Lowered, extra: Literal["corners", "waves"] | None = N
     """`extra` adds terms that only some problems gain from: the trainer tries with them and without."""
     problem = with_gauges(problem)
     scales = derive_scales(problem)
-    local = [*layers(problem, scales), *kinks(problem), *point_sources(problem, scales)]
-    local += [*fronts(problem, scales), *echoes(problem, scales)]
-    local += corner_terms(problem, scales, lambda statements: clashes(problem, scales, statements), extra == "corners")
+    enrichments = [*layers(problem, scales), *kinks(problem), *point_sources(problem, scales)]
+    enrichments += [*fronts(problem, scales), *echoes(problem, scales)]
+    enrichments += corner_terms(
+        problem, scales, lambda statements: clashes(problem, scales, statements), extra == "corners"
+    )
     if extra == "waves":
         scales, waves = with_carriers(problem, scales)
-        local += waves
-    local = periodic_only(problem, scales, local)
-    return plan_rows(problem, scales, local, derive(problem, scales, local))
+        enrichments += waves
+    enrichments = periodic_only(problem, scales, enrichments)
+    return plan_rows(problem, scales, enrichments, derive(problem, scales, enrichments))
 
 
 def compile_form(system: System) -> Form:

@@ -15,7 +15,7 @@ import sympy as sp
 
 from pinnc.compiler.analysis.scales import wobble
 from pinnc.compiler.probe import probe, rms, sample
-from pinnc.compiler.statements import Kink, PointSource, Quantity, Statement
+from pinnc.compiler.statements import Interface, PointSource, Quantity, Statement
 from pinnc.compiler.switches import crossing, is_known, levels_in, oriented, smooth_pieces
 from pinnc.errors import Source, Unsupported, blamed_on
 from pinnc.geometry.domain import Domain
@@ -24,7 +24,7 @@ from pinnc.graph import nodes, pairs
 from pinnc.graph.calculus import Derivatives, derivative, rewrite, substitute
 from pinnc.graph.integrals import normal
 from pinnc.graph.lowering import Lowering, lower
-from pinnc.graph.nodes import ZERO, Node, product, reads, total, variable
+from pinnc.graph.nodes import ZERO, Node, Variable, product, reads, total, variable
 from pinnc.graph.pairs import Pair
 from pinnc.symbolic.nodes import Partial, Quadrature, Read, Total, symbol
 from pinnc.system import Equation, System
@@ -133,13 +133,13 @@ def on_sides(node: Node, domain: Domain, reads_too: bool = True) -> Node:
     steps = side_steps(node, domain)
 
     def enter(part: Node) -> bool:
-        return not part.variables.isdisjoint(steps) and (reads_too or part.op != "read")
+        return not part.variables.isdisjoint(steps) and (reads_too or not isinstance(part, nodes.Read))
 
     def is_test(part: Node) -> bool:
         return part.op in ("positive", "bucket") and not part.trained
 
     [tested] = rewrite([node], lambda part: substitute(part, steps) if is_test(part) else part, enter)
-    return rewrite([tested], lambda part: ZERO if part.op == "variable" else part, enter)[0]
+    return rewrite([tested], lambda part: ZERO if isinstance(part, Variable) else part, enter)[0]
 
 
 class _Surface:
@@ -206,7 +206,7 @@ class _Surface:
             )
 
 
-def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[Statement], list[Kink]]:
+def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[Statement], list[Interface]]:
     system, domain = deltas.system, deltas.system.domain
     equations = list(filter(holds_inside, system.equations))
     sources = dict(deltas.sources)
@@ -245,7 +245,7 @@ def interfaces(deltas: Deltas, quantities: dict[str, Quantity]) -> tuple[list[St
 
 def _kink(
     surface: _Surface, equations: list[Equation], quantities: dict[str, Quantity]
-) -> tuple[list[Statement], Kink] | None:
+) -> tuple[list[Statement], Interface] | None:
     def orders(leaves: list[nodes.Read]) -> dict[str, int]:
         """The highest derivative of each field across the surface."""
         found: dict[str, int] = {}
@@ -272,4 +272,4 @@ def _kink(
     if not (statements or split or any(map(surface.differs, slopes))):
         return None
     powers = {name: power for name, power in powers.items() if surface.across <= set(quantities[name].arguments)}
-    return statements, Kink(surface.level, surface.patch, powers, bool(statements))
+    return statements, Interface(surface.level, surface.patch, powers, bool(statements))

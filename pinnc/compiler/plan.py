@@ -16,7 +16,7 @@ from pinnc.compiler.probe import Columns
 from pinnc.compiler.statements import MEASURED, Lowered, Quantity, Statement
 from pinnc.compiler.trial.choice import Trial
 from pinnc.compiler.trial.features import stretches
-from pinnc.compiler.trial.terms import Local
+from pinnc.compiler.trial.terms import Enrichment
 from pinnc.errors import Source
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Patch, boundary, patches
@@ -55,7 +55,7 @@ class Block:
 class Plan:
     problem: Lowered
     scales: Scales
-    local: tuple[Local, ...]
+    enrichments: tuple[Enrichment, ...]
     trial: Trial
     blocks: tuple[Block, ...]
 
@@ -65,7 +65,7 @@ class Plan:
 
     @cached_property
     def stretches(self) -> dict[str, Stretch]:
-        return stretches(self.problem.domain, self.scales, self.local)
+        return stretches(self.problem.domain, self.scales, self.enrichments)
 
     def mapped(self, change: Callable[[list[Node]], list[Node]]) -> Plan:
         """With a rewrite applied to the trial functions and the rows."""
@@ -188,14 +188,14 @@ def relaxed(plan: Plan, share: float) -> Plan:
         else s
         for s in problem.statements
     )
-    return plan_rows(replace(problem, statements=statements), plan.scales, plan.local, plan.trial)
+    return plan_rows(replace(problem, statements=statements), plan.scales, plan.enrichments, plan.trial)
 
 
-def plan_rows(problem: Lowered, scales: Scales, local: Sequence[Local], trial: Trial) -> Plan:
+def plan_rows(problem: Lowered, scales: Scales, enrichments: Sequence[Enrichment], trial: Trial) -> Plan:
     penalties = [s for s in problem.statements if s.role == "equation" or s in trial.soft]
     blocks = (
         *_sampled(problem, scales, trial, penalties),
         *_measured(problem, trial.ansatz),
         *_smoothness(problem, scales, trial.ansatz),
     )
-    return Plan(problem, scales, tuple(local), trial, blocks)
+    return Plan(problem, scales, tuple(enrichments), trial, blocks)

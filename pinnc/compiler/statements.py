@@ -110,7 +110,7 @@ class Observation:
 
 
 @dataclass(frozen=True, eq=False)
-class Kink:
+class Interface:
     """Across the zeros of `level`, each field's derivatives may jump from the order in `powers` up."""
 
     level: Node
@@ -145,7 +145,7 @@ class Lowered:
     quantities: dict[str, Quantity]
     statements: tuple[Statement, ...]
     observations: tuple[Observation, ...] = ()
-    kinks: tuple[Kink, ...] = ()
+    kinks: tuple[Interface, ...] = ()
     sources: tuple[PointSource, ...] = ()
     peaks: tuple[Peak, ...] = ()  # of the solution, if a rough one has shown them
     waves: dict[str, float] = field(default_factory=dict)  # wavenumbers that a rough solution has shown to be unstable

@@ -10,7 +10,7 @@ import sympy as sp
 
 from pinnc.errors import LimitError, blamed_on
 from pinnc.geometry.domain import Domain
-from pinnc.geometry.tests import exact
+from pinnc.geometry.membership import exact
 from pinnc.graph.calculus import derivative, rewrite, substitute
 from pinnc.graph.nodes import Bucket, Constant, Node, constant
 from pinnc.symbolic.nodes import Read, switch_level

@@ -12,7 +12,7 @@ from pinnc.export.models import write_onnx, write_pt2
 from pinnc.export.values import Request, write_npz, write_table, write_vtu
 from pinnc.files.atomic import atomic_write
 from pinnc.files.protection import require_no_input, require_no_solution
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.solution.points import one_point
 
 _VALUES = {".csv": write_table, ".npz": write_npz, ".vtu": write_vtu}
@@ -20,7 +20,7 @@ _MODELS = {".pt2": write_pt2, ".onnx": write_onnx}
 
 
 def export(
-    solution: Solution,
+    solution: BaseSolution,
     path: str | os.PathLike[str],
     *expressions: Any,
     at: Mapping[str, float] | None = None,

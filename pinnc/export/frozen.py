@@ -24,7 +24,7 @@ from pinnc.runtime.kernel import Kernel
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.polynomials import Polynomials
 from pinnc.runtime.sites import sites_of
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.training.result import Piece
 
 
@@ -75,7 +75,7 @@ def _traceable(kernel: Kernel, backend: Torch) -> Kernel:
 
 
 class _FrozenPiece(nn.Module):
-    def __init__(self, solution: Solution, piece: Piece, names: Sequence[str], backend: Torch) -> None:
+    def __init__(self, solution: BaseSolution, piece: Piece, names: Sequence[str], backend: Torch) -> None:
         super().__init__()
         functions, weights, self.names = piece.ansatz.functions, piece.weights, tuple(names)
         leaves = [read(name, [0] * len(functions[name][0]), [*map(variable, functions[name][0])]) for name in names]
@@ -108,7 +108,7 @@ class _FrozenPiece(nn.Module):
 class Frozen(nn.Module):
     """Takes a flat tensor for each coordinate, in their order. A complex field h gives re(h) and im(h)."""
 
-    def __init__(self, solution: Solution, backend: Torch) -> None:
+    def __init__(self, solution: BaseSolution, backend: Torch) -> None:
         super().__init__()
         self.domain, self.backend, whole = solution.domain, backend, solution.result.solution
         self.axis, self.joints = whole.axis, whole.joints

@@ -16,7 +16,7 @@ from torch.export import ExportedProgram
 from pinnc.errors import OptionError, Unsupported
 from pinnc.export.frozen import Frozen
 from pinnc.export.operations import Portable, Traceable
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.solution.accuracy import even_points, relative_error
 from pinnc.solution.points import Columns
 
@@ -34,7 +34,7 @@ def _traced(model: Frozen, points: Columns) -> ExportedProgram:
     return program
 
 
-def _check(solution: Solution, points: Columns, outputs: Mapping[str, Any], runner: str) -> None:
+def _check(solution: BaseSolution, points: Columns, outputs: Mapping[str, Any], runner: str) -> None:
     for name in solution.functions:
         expected = solution[name](**points)
         found = outputs[f"re({name})"] + 1j * outputs[f"im({name})"] if np.iscomplexobj(expected) else outputs[name]
@@ -44,7 +44,7 @@ def _check(solution: Solution, points: Columns, outputs: Mapping[str, Any], runn
             raise Unsupported(cause, "Export it in another format.")
 
 
-def write_pt2(solution: Solution, stream: BinaryIO) -> None:
+def write_pt2(solution: BaseSolution, stream: BinaryIO) -> None:
     points = even_points(solution.window, _CHECKED)
     program = _traced(Frozen(solution, Traceable()), points)
     for weights in program.parameters():
@@ -67,7 +67,7 @@ def _quiet() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def write_onnx(solution: Solution, stream: BinaryIO) -> None:
+def write_onnx(solution: BaseSolution, stream: BinaryIO) -> None:
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
         raise OptionError(f"export to ONNX needs {', '.join(missing)}", "Install the extra: pip install 'pinnc[onnx]'")
     import onnxruntime

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 
 from pinnc.errors import DataError
 from pinnc.files.points import write_csv
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.solution.expression import Expression
 from pinnc.solution.grids import check_count, columns_of, grid_axes, grid_points
 from pinnc.solution.mesh import even_counts, mesh
@@ -30,7 +30,7 @@ _CELLS = ("line", "triangle", "tetra")
 
 @dataclass(frozen=True)
 class Request:
-    solution: Solution
+    solution: BaseSolution
     expressions: Mapping[str, Expression]
     at: Mapping[str, float]
     grid: int | None

@@ -12,10 +12,10 @@ from pinnc import limits
 from pinnc.errors import ProblemError, Unsupported
 from pinnc.frontend import places, values
 from pinnc.frontend.scope import Scope, check_name
-from pinnc.frontend.tree import Node
+from pinnc.frontend.tree import SyntaxNode
 from pinnc.frontend.values import Value, Vector, each
 from pinnc.geometry.domain import Plane
-from pinnc.geometry.tests import inside
+from pinnc.geometry.membership import inside
 from pinnc.symbolic import algebra, calculus
 from pinnc.symbolic.calculus import derivative
 from pinnc.symbolic.nodes import FUNCTIONS, Held, Normal, Total, symbol
@@ -39,7 +39,7 @@ _USAGE = {
 }
 
 
-def call_builtin(evaluator: Evaluator, name: str, arguments: Sequence[Node], place: Node) -> Value:
+def call_builtin(evaluator: Evaluator, name: str, arguments: Sequence[SyntaxNode], place: SyntaxNode) -> Value:
     counts, usage = _USAGE.get(name, ((1,), f"{name}(expression)"))
     if len(arguments) not in counts:
         raise ProblemError(
@@ -107,7 +107,7 @@ def _vector_calculus(scope: Scope, name: str, operand: Value) -> Value:
     return rotation(0, 1) if len(space) == 2 else (rotation(1, 2), rotation(2, 0), rotation(0, 1))
 
 
-def _diff(evaluator: Evaluator, operand: Node, *by: Node) -> Value:
+def _diff(evaluator: Evaluator, operand: SyntaxNode, *by: SyntaxNode) -> Value:
     variables: list[sp.Symbol] = []
     repeatable = False
     for node in by:
@@ -124,7 +124,7 @@ def _diff(evaluator: Evaluator, operand: Node, *by: Node) -> Value:
     return each(lambda part: calculus.derivatives(part, variables), values.quantity(evaluator.value(operand)))
 
 
-def _bind(evaluator: Evaluator, body: Node, names: Sequence[Node]) -> tuple[Value, list[sp.Symbol]]:
+def _bind(evaluator: Evaluator, body: SyntaxNode, names: Sequence[SyntaxNode]) -> tuple[Value, list[sp.Symbol]]:
     """A body in which these names are variables. A coordinate stays itself, so that bare fields follow it."""
     variables: dict[str, sp.Symbol] = {}
     for node in names:
@@ -137,19 +137,19 @@ def _bind(evaluator: Evaluator, body: Node, names: Sequence[Node]) -> tuple[Valu
         return values.quantity(evaluator.value(body)), list(variables.values())
 
 
-def _integral(evaluator: Evaluator, body: Node, name: Node, *ends: Node) -> Value:
+def _integral(evaluator: Evaluator, body: SyntaxNode, name: SyntaxNode, *ends: SyntaxNode) -> Value:
     integrand, (variable,) = _bind(evaluator, body, [name])
     low, high = map(evaluator.scalar, ends)
     return each(lambda part: calculus.integral(part, variable, low, high), integrand)
 
 
-def _subs(evaluator: Evaluator, body: Node, names: Node, point: Node) -> Value:
+def _subs(evaluator: Evaluator, body: SyntaxNode, names: SyntaxNode, point: SyntaxNode) -> Value:
     value, variables = _bind(evaluator, body, names.children if names.kind == "vector" else [names])
     substitution = dict(zip(variables, values.vector(evaluator.value(point), len(variables))))
     return each(lambda part: calculus.substitute(part, substitution), value)
 
 
-def _total(evaluator: Evaluator, body: Node, where: Node) -> Value:
+def _total(evaluator: Evaluator, body: SyntaxNode, where: SyntaxNode) -> Value:
     space = _space(evaluator.scope, "integral(expression)")
     place = places.place(evaluator, where)
     planes = {part.name for part in (*place.parts, *place.excluded) if isinstance(part, Plane)}
@@ -166,7 +166,7 @@ def _total(evaluator: Evaluator, body: Node, where: Node) -> Value:
     return each(total, values.quantity(evaluator.value(body)))
 
 
-def _inside(evaluator: Evaluator, node: Node, point: Node | None = None) -> Value:
+def _inside(evaluator: Evaluator, node: SyntaxNode, point: SyntaxNode | None = None) -> Value:
     shape = places.shape(evaluator, node)
     if point is None:
         symbols = tuple(map(symbol, places.coordinates_of(evaluator.scope, shape)))

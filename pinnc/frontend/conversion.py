@@ -17,7 +17,7 @@ from pinnc.errors import OptionError, ProblemError, Source, Unsupported
 from pinnc.frontend.scope import check_name
 from pinnc.frontend.spelling import plain_name
 from pinnc.frontend.syntax import read_expression
-from pinnc.frontend.tree import APPLIED, Node, located
+from pinnc.frontend.tree import APPLIED, SyntaxNode, located
 from pinnc.geometry.shapes import Shape
 from pinnc.symbolic.algebra import FUNCTION_NAMES, RELATIONS, rational
 from pinnc.symbolic.nodes import Held, Opaque
@@ -62,47 +62,47 @@ class Converter:
         self.source = source
         self.size = 0
 
-    def node(self, kind: str, *children: Node | None) -> Node:
-        return Node(kind, tuple(child for child in children if child), source=self.source)
+    def node(self, kind: str, *children: SyntaxNode | None) -> SyntaxNode:
+        return SyntaxNode(kind, tuple(child for child in children if child), source=self.source)
 
-    def leaf(self, kind: str, value: Any) -> Node:
-        return Node(kind, value=value, source=self.source)
+    def leaf(self, kind: str, value: Any) -> SyntaxNode:
+        return SyntaxNode(kind, value=value, source=self.source)
 
-    def name(self, key: Any) -> Node:
+    def name(self, key: Any) -> SyntaxNode:
         return self.leaf("name", name_of(key))
 
-    def names(self, keys: Iterable[Any]) -> Node:
+    def names(self, keys: Iterable[Any]) -> SyntaxNode:
         return self.node("names", *map(self.name, keys))
 
-    def head(self, key: Any, arguments: Iterable[Any] = ()) -> Node:
+    def head(self, key: Any, arguments: Iterable[Any] = ()) -> SyntaxNode:
         listed = key.args if isinstance(key, AppliedUndef) else tuple(arguments)
         return self.node("head", self.name(key), self.names(listed) if listed else None)
 
-    def binding(self, key: Any, value: Any) -> Node:
+    def binding(self, key: Any, value: Any) -> SyntaxNode:
         if isinstance(value, sp.Lambda):
             return self.node("binding", self.head(name_of(key), value.variables), self.expression(value.expr))
         return self.node("binding", self.head(key), self.expression(value))
 
-    def sides(self, equation: Any) -> list[Node]:
+    def sides(self, equation: Any) -> list[SyntaxNode]:
         if isinstance(equation, str):
             return [read_expression(equation, self.source.file, equation=True)]
         return [self.expression(side) for side in (equation.args if isinstance(equation, sp.Equality) else [equation])]
 
-    def chain(self, kind: str, operator: Node | None, operands: Iterable[Node]) -> Node:
+    def chain(self, kind: str, operator: SyntaxNode | None, operands: Iterable[SyntaxNode]) -> SyntaxNode:
         first, *rest = operands
         return self.node(kind, first, *(part for operand in rest for part in (operator, operand)))
 
-    def builtin(self, name: str, *arguments: Node, place: Node | None = None) -> Node:
+    def builtin(self, name: str, *arguments: SyntaxNode, place: SyntaxNode | None = None) -> SyntaxNode:
         return self.node("call", self.leaf("name", f"_{name}"), *arguments, place or self.node("place"))
 
-    def place(self, on: Any = None, except_: Any = None, where: Any = None) -> Node:
+    def place(self, on: Any = None, except_: Any = None, where: Any = None) -> SyntaxNode:
         clauses = [self.node(kind, *self.parts(parts)) for kind, parts in (("on", on), ("except", except_))]
         if clauses[1].children and not clauses[0].children:
             raise ProblemError("except_ needs a place to leave parts out of", "Give pinnc.boundary as the place.")
         test = None if where is None else self.node("where", self.expression(where))
         return self.node("place", *clauses, test)
 
-    def parts(self, parts: Any) -> list[Node]:
+    def parts(self, parts: Any) -> list[SyntaxNode]:
         if parts is None:
             return []
         if isinstance(parts, list | tuple):
@@ -116,7 +116,7 @@ class Converter:
             return [self.node("pair", self.name(key), self.expression(value)) for key, value in parts.items()]
         return [self.expression(parts)]
 
-    def expression(self, value: Any, depth: int = 0) -> Node:
+    def expression(self, value: Any, depth: int = 0) -> SyntaxNode:
         self.size += 1
         limits.require(self.size, limits.SIZE, "the size of this expression", "Simplify it.")
         limits.require(depth, limits.NESTING, "the nesting of this expression", "Simplify it.")
@@ -144,8 +144,8 @@ class Converter:
             return self.expression(rational(value.real) + sp.I * rational(value.imag), depth + 1)
         raise ProblemError(f"expected a number or an expression, but got {type(value).__name__}", "Use SymPy or text.")
 
-    def _sympy(self, value: sp.Basic, depth: int) -> Node:
-        def convert(*parts: Any) -> list[Node]:
+    def _sympy(self, value: sp.Basic, depth: int) -> SyntaxNode:
+        def convert(*parts: Any) -> list[SyntaxNode]:
             return [self.expression(part, depth) for part in parts]
 
         kind = type(value)
@@ -203,7 +203,7 @@ class Converter:
         remedy = "Tests use < <= > >=." if value.is_Relational else "Rewrite it with the functions of the language."
         raise Unsupported(f"SymPy's {kind.__name__} is not supported here", remedy)
 
-    def _operator(self, name: str, arguments: tuple[sp.Basic, ...], depth: int) -> Node:
+    def _operator(self, name: str, arguments: tuple[sp.Basic, ...], depth: int) -> SyntaxNode:
         if not arguments:
             return self.leaf("name", name if name == "boundary" else f"_{name}")
         if name == "integral" and isinstance(arguments[-1], Held):
@@ -212,13 +212,13 @@ class Converter:
         return self.node(name, *nodes) if name == "vector" else self.builtin(name, *nodes)
 
 
-def given_expression(value: Any, label: str) -> Node:
+def given_expression(value: Any, label: str) -> SyntaxNode:
     source = Source(label, 1)
     with located(source):
         return Converter(source).expression(value)
 
 
-def given_values(values: Mapping[Any, Any] | None) -> dict[str, Node]:
+def given_values(values: Mapping[Any, Any] | None) -> dict[str, SyntaxNode]:
     """The `let=` of a call, as bindings by name."""
     if not isinstance(values or {}, Mapping):
         raise OptionError("let must map names to values", 'Write let={"alpha": 0.2}.')

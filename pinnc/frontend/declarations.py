@@ -9,22 +9,22 @@ from pinnc.errors import ProblemError, Source, Unsupported
 from pinnc.frontend.inference import infer_fields
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import suggestion
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.system import Field
 
 
-def entries(statements: Sequence[Node], *kinds: str) -> Iterator[tuple[str, Node]]:
+def entries(statements: Sequence[SyntaxNode], *kinds: str) -> Iterator[tuple[str, SyntaxNode]]:
     """What the statements of these kinds list between their commas, each with the kind of its statement."""
     for statement in statements:
         if statement.kind in kinds:
             yield from ((statement.kind, child) for child in statement.children if child.kind != "where")
 
 
-def range_names(node: Node) -> tuple[str, ...]:
+def range_names(node: SyntaxNode) -> tuple[str, ...]:
     return node.names() or (node.name,)
 
 
-def declare_coordinates(scope: Scope, statements: Sequence[Node], start: Source) -> None:
+def declare_coordinates(scope: Scope, statements: Sequence[SyntaxNode], start: Source) -> None:
     times = [node for _, node in entries(statements, "time")]
     if sum(len(range_names(node)) for node in times) > 1:
         raise ProblemError("only one coordinate can be time", "Declare the others with `domain`.", times[-1].source)
@@ -45,7 +45,7 @@ def declare_coordinates(scope: Scope, statements: Sequence[Node], start: Source)
         raise ProblemError("the problem has no domain", "Add a line such as `domain x in [0, 1], t in [0, 1]`.", start)
 
 
-def declare_names(scope: Scope, statements: Sequence[Node]) -> None:
+def declare_names(scope: Scope, statements: Sequence[SyntaxNode]) -> None:
     for kind, node in entries(statements, "let", "shape"):
         scope.declare(node.name, "let" if kind == "let" else "shape", node.source)
         scope.pending[node.name] = node
@@ -61,7 +61,7 @@ def declare_names(scope: Scope, statements: Sequence[Node]) -> None:
         scope.arguments[head.name] = head.names()
 
 
-def override(scope: Scope, values: Mapping[str, Node]) -> list[str]:
+def override(scope: Scope, values: Mapping[str, SyntaxNode]) -> list[str]:
     """Replace lets. Returns the names that were no lets, which some statement must then use."""
     added = [name for name in values if name not in scope.kinds]
     for name, binding in values.items():
@@ -73,7 +73,7 @@ def override(scope: Scope, values: Mapping[str, Node]) -> list[str]:
         else:
             cause = f"{name} cannot be set, because it is {scope.describe(name)}"
             raise ProblemError(cause, "Only a let, or a name that is not declared, can be set.", scope.sources[name])
-        scope.pending[name] = Node("binding", (head, value), source=head.source)
+        scope.pending[name] = SyntaxNode("binding", (head, value), source=head.source)
     return added
 
 
@@ -85,7 +85,7 @@ def require_used(scope: Scope, added: Sequence[str]) -> None:
             raise ProblemError(f"a value is given for {name}, but the problem has no such name", remedy)
 
 
-def declare_fields(scope: Scope, statements: Sequence[Node], start: Source) -> tuple[Field, ...]:
+def declare_fields(scope: Scope, statements: Sequence[SyntaxNode], start: Source) -> tuple[Field, ...]:
     heads = list(entries(statements, "field", "complex"))
     heads = heads or [("field", head) for head in infer_fields(scope, statements)]
     if not heads:
@@ -101,7 +101,7 @@ def declare_fields(scope: Scope, statements: Sequence[Node], start: Source) -> t
     return tuple(fields)
 
 
-def _arguments(scope: Scope, head: Node) -> tuple[str, ...]:
+def _arguments(scope: Scope, head: SyntaxNode) -> tuple[str, ...]:
     names = head.names()
     for index, name in enumerate(names):
         if name not in scope.roles or name in names[:index]:

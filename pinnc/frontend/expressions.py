@@ -14,7 +14,7 @@ from pinnc.frontend import mistakes, values
 from pinnc.frontend.builtins import BUILTINS, DIFFERENTIAL, call_builtin, normal
 from pinnc.frontend.scope import Scope, check_name
 from pinnc.frontend.spelling import derivative_readings
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.frontend.values import Value, components, each
 from pinnc.symbolic import algebra, calculus
 from pinnc.symbolic.nodes import Read, symbol
@@ -41,7 +41,7 @@ class Evaluator:
         self.work, self.most_work = 0, most_work
 
     @contextmanager
-    def inside(self, node: Node) -> Iterator[None]:
+    def inside(self, node: SyntaxNode) -> Iterator[None]:
         self.depth += 1
         try:
             with located(node.source):
@@ -70,7 +70,7 @@ class Evaluator:
         finally:
             self.resolving.pop()
 
-    def value(self, node: Node) -> Value:
+    def value(self, node: SyntaxNode) -> Value:
         with self.inside(node):
             value = getattr(self, f"_{node.kind}")(node)
             self.work += sum(outline(algebra.checked(part)).size for part in components(value))
@@ -79,11 +79,11 @@ class Evaluator:
             )
             return value
 
-    def scalar(self, node: Node) -> sp.Expr:
+    def scalar(self, node: SyntaxNode) -> sp.Expr:
         with located(node.source):
             return values.scalar(self.value(node))
 
-    def test(self, node: Node) -> sp.Basic:
+    def test(self, node: SyntaxNode) -> sp.Basic:
         with located(node.source):
             return values.test(self.value(node))
 
@@ -178,7 +178,7 @@ class Evaluator:
             raise ProblemError(f"{name} is {what}", remedy)
         return function._replace(value=value)
 
-    def _function(self, node: Node) -> Function:
+    def _function(self, node: SyntaxNode) -> Function:
         with self.inside(node):
             if node.kind == "name":
                 return self.lookup(node.value)
@@ -195,7 +195,7 @@ class Evaluator:
             base = operand.value if operand.kind == "name" else ""
             return self._differentiated(function, slots * len(primes.value), base and base + primes.value, base)
 
-    def _name(self, node: Node) -> Value:
+    def _name(self, node: SyntaxNode) -> Value:
         function = self._function(node)
         if any(slot.name.startswith("_") for slot in function.slots):
             raise ProblemError(f"{node.name} is a function, and needs its arguments", f"Write {node.name}(...).")
@@ -203,7 +203,7 @@ class Evaluator:
 
     _primed = _name
 
-    def _call(self, node: Node) -> Value:
+    def _call(self, node: SyntaxNode) -> Value:
         callee, *arguments, place = node.children
         name = callee.value if callee.kind == "name" else None
         if name and name.removeprefix("_") in BUILTINS and not self.knows(name):
@@ -233,38 +233,38 @@ class Evaluator:
             mistakes.check_order(label, function.slots, arguments, unbound)
         return each(lambda part: calculus.substitute(part, dict(zip(function.slots, point))), function.value)
 
-    def _number(self, node: Node) -> Value:
+    def _number(self, node: SyntaxNode) -> Value:
         return node.value if algebra.is_infinite(node.value) else algebra.add(node.value)
 
-    def _truth(self, node: Node) -> Value:
+    def _truth(self, node: SyntaxNode) -> Value:
         return node.value
 
-    def _solid(self, node: Node) -> Value:
+    def _solid(self, node: SyntaxNode) -> Value:
         raise ProblemError("a shape is not a value", "Use it as a place, or in inside(shape).")
 
-    def _pair(self, node: Node) -> Value:
+    def _pair(self, node: SyntaxNode) -> Value:
         raise ProblemError("unexpected =", "Give a value here.")
 
-    def _vector(self, node: Node) -> Value:
+    def _vector(self, node: SyntaxNode) -> Value:
         entries = [values.quantity(self.value(child)) for child in node.children]
         if any(isinstance(entry, tuple) for entry in entries):
             raise values.tensor_error("a vector of vectors")
         return tuple(entries)
 
-    def _sign(self, sign: Node, value: Value) -> Value:
+    def _sign(self, sign: SyntaxNode, value: Value) -> Value:
         if sign.value == "&":
             raise ProblemError("& joins shapes", "Join tests with `and`.", sign.source)
         return each(algebra.negative, values.quantity(value)) if sign.value == "-" else value
 
-    def _signed(self, node: Node) -> Value:
+    def _signed(self, node: SyntaxNode) -> Value:
         return self._sign(node.children[0], self.value(node.children[1]))
 
-    def _sum(self, node: Node) -> Value:
+    def _sum(self, node: SyntaxNode) -> Value:
         first, *rest = node.children
         terms = [self.value(first), *(self._sign(sign, self.value(term)) for sign, term in zip(rest[::2], rest[1::2]))]
         return values.componentwise(algebra.add, terms)
 
-    def _product(self, node: Node) -> Value:
+    def _product(self, node: SyntaxNode) -> Value:
         # All factors are multiplied at once, sign included: SymPy would spread the 2 of 2*(a + b)*c over the sum.
         first, *rest = node.children
         factors: list[Value] = []
@@ -280,24 +280,24 @@ class Evaluator:
                 factors.append(algebra.power(divisor, sp.S.NegativeOne))
         return values.product(factors)
 
-    def _power(self, node: Node) -> Value:
+    def _power(self, node: SyntaxNode) -> Value:
         return algebra.power(*map(self.scalar, node.children))
 
-    def _comparison(self, node: Node) -> Value:
+    def _comparison(self, node: SyntaxNode) -> Value:
         operands = [self.scalar(child) for child in node.children[::2]]
         operators = [child.value for child in node.children[1::2]]
         return algebra.connect(sp.And, *map(algebra.compare, operators, operands, operands[1:]))
 
-    def _and(self, node: Node) -> Value:
+    def _and(self, node: SyntaxNode) -> Value:
         return algebra.connect(sp.And, *map(self.test, node.children))
 
-    def _or(self, node: Node) -> Value:
+    def _or(self, node: SyntaxNode) -> Value:
         return algebra.connect(sp.Or, *map(self.test, node.children))
 
-    def _not(self, node: Node) -> Value:
+    def _not(self, node: SyntaxNode) -> Value:
         return algebra.negate(self.test(node.children[0]))
 
-    def _conditional(self, node: Node) -> Value:
+    def _conditional(self, node: SyntaxNode) -> Value:
         # A branch that constants rule out is not read, so that `1/a if a > 0 else 0` works for a = 0.
         tests: list[sp.Basic] = []
         branches = []

@@ -13,13 +13,13 @@ from pinnc.frontend import declarations, values
 from pinnc.frontend.conversion import Converter, given_values, name_of
 from pinnc.frontend.expressions import Evaluator
 from pinnc.frontend.scope import Scope
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.symbolic import algebra
 
 _SOURCE = Source("<expression>", 1)
 
 
-def _sides(expression: Any) -> list[Node]:
+def _sides(expression: Any) -> list[SyntaxNode]:
     with located(_SOURCE):
         return Converter(_SOURCE).sides(expression)
 

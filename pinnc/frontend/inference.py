@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from pinnc.frontend.builtins import BUILTINS, DIFFERENTIAL
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import RESERVED, derivative_readings
-from pinnc.frontend.tree import APPLIED, Node
+from pinnc.frontend.tree import APPLIED, SyntaxNode
 
 
-def infer_fields(scope: Scope, statements: Sequence[Node]) -> list[Node]:
+def infer_fields(scope: Scope, statements: Sequence[SyntaxNode]) -> list[SyntaxNode]:
     """The heads that a `field` line would list: undeclared names that are differentiated, then applied functions.
 
     They come by equation, and alphabetically within one, because SymPy does not keep the order of terms.
     """
     searched = [*(node for node in statements if node.kind == "equation"), *scope.pending.values()]
-    found: dict[str, Node] = {}
+    found: dict[str, SyntaxNode] = {}
     for statement in searched:
         mentions = _mentions(scope, statement, frozenset(RESERVED | {"normal"}), False)
         for name, node in sorted(mentions, key=lambda mention: mention[0]):
@@ -37,13 +37,17 @@ def infer_fields(scope: Scope, statements: Sequence[Node]) -> list[Node]:
     return [_head(name, signatures.get(name, set()), node) for name, node in found.items()]
 
 
-def _head(name: str, signatures: set[tuple[str, ...]], mention: Node) -> Node:
+def _head(name: str, signatures: set[tuple[str, ...]], mention: SyntaxNode) -> SyntaxNode:
     """A function that SymPy always applies to the same coordinates is a field of those."""
-    arguments = tuple(Node("name", value=argument) for argument in min(signatures)) if len(signatures) == 1 else ()
-    return Node("head", (Node("name", value=name), Node("names", arguments)), source=mention.source)
+    arguments = (
+        tuple(SyntaxNode("name", value=argument) for argument in min(signatures)) if len(signatures) == 1 else ()
+    )
+    return SyntaxNode("head", (SyntaxNode("name", value=name), SyntaxNode("names", arguments)), source=mention.source)
 
 
-def _mentions(scope: Scope, node: Node, hidden: frozenset[str], differentiated: bool) -> Iterator[tuple[str, Node]]:
+def _mentions(
+    scope: Scope, node: SyntaxNode, hidden: frozenset[str], differentiated: bool
+) -> Iterator[tuple[str, SyntaxNode]]:
     children = node.children
     if node.kind == "name":
         bases = [node.value, *(base for base, _ in derivative_readings(node.value, scope.roles))]

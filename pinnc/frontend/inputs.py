@@ -14,7 +14,7 @@ from pinnc.files.tables import read_table
 from pinnc.frontend.expressions import Evaluator
 from pinnc.frontend.spelling import suggestion
 from pinnc.frontend.syntax import read_expression
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.geometry.domain import Domain
 from pinnc.system import Measurements, Table
 
@@ -39,7 +39,7 @@ class Inputs:
                 remedy = suggestion(file, self.files, f'Add the line data "{file}".')
                 raise DataError(f'content is given for "{file}", but no data or table line names it', remedy)
 
-    def table(self, node: Node) -> Table:
+    def table(self, node: SyntaxNode) -> Table:
         head, file = node.children[:2]
         with located(file.source):
             content, smooth = self.content(file.value), bool(node.find("smooth"))
@@ -52,7 +52,7 @@ class Inputs:
                 note=self.notes.append,
             )
 
-    def measurements(self, node: Node, domain: Domain) -> tuple[Measurements, ...]:
+    def measurements(self, node: SyntaxNode, domain: Domain) -> tuple[Measurements, ...]:
         file, scope = node.children[0].value, self.evaluator.scope
         columns = [column for clause in node.all("columns") for column in clause.children]
         with located(node.source):
@@ -78,8 +78,8 @@ class Inputs:
             return None
         return value if self.evaluator.scope.mentioned(value, "field", "unknown") else None
 
-    def noise(self, entries: list[Node]) -> float | dict[str, float] | None:
-        def level(node: Node) -> float:
+    def noise(self, entries: list[SyntaxNode]) -> float | dict[str, float] | None:
+        def level(node: SyntaxNode) -> float:
             with located(node.source):
                 return self.evaluator.real(self.evaluator.value(node), "noise")
 
@@ -90,8 +90,8 @@ class Inputs:
         return level(entries[0])
 
 
-def _by_name(pairs: list[Node]) -> dict[str, Node]:
-    named: dict[str, Node] = {}
+def _by_name(pairs: list[SyntaxNode]) -> dict[str, SyntaxNode]:
+    named: dict[str, SyntaxNode] = {}
     for pair in pairs:
         name = _column_name(pair.children[0])
         if name in named:
@@ -100,7 +100,7 @@ def _by_name(pairs: list[Node]) -> dict[str, Node]:
     return named
 
 
-def _column_name(node: Node) -> str:
+def _column_name(node: SyntaxNode) -> str:
     if node.kind in ("name", "label"):
         return node.value
     if node.kind == "primed":

@@ -10,7 +10,7 @@ from pinnc.errors import PinncError, ProblemError
 from pinnc.frontend.builtins import BUILTINS
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import nearest
-from pinnc.frontend.tree import Node
+from pinnc.frontend.tree import SyntaxNode
 
 
 def undeclared(scope: Scope, name: str, others: Iterable[str]) -> PinncError:
@@ -55,7 +55,7 @@ def check_no_field(scope: Scope, label: str, point: Sequence[sp.Expr]) -> None:
 
 
 def check_order(
-    label: str, slots: Sequence[sp.Symbol], arguments: Sequence[Node], coordinates: Collection[str]
+    label: str, slots: Sequence[sp.Symbol], arguments: Sequence[SyntaxNode], coordinates: Collection[str]
 ) -> None:
     for slot, argument in zip(slots, arguments):
         if argument.kind == "name" and argument.value in coordinates and argument.value != slot.name:

@@ -15,7 +15,7 @@ from pinnc.frontend.conversion import Converter, name_of
 from pinnc.frontend.operators import Data, Statement, Table, Unknown
 from pinnc.frontend.printing import equation_text
 from pinnc.frontend.resolve import resolve
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.system import System
 
 _LOST_DERIVATIVE = (
@@ -47,12 +47,12 @@ def build(
     if time is not None and name_of(time) not in [name_of(key) for key, _ in ranges if not isinstance(key, tuple)]:
         raise ProblemError(f"time is {name_of(time)}, which has no interval in the domain", "Add it to domain=.")
 
-    def extent(new: Converter, item: tuple[Any, Any]) -> Node:
+    def extent(new: Converter, item: tuple[Any, Any]) -> SyntaxNode:
         is_time = time is not None and not isinstance(item[0], tuple) and name_of(item[0]) == name_of(time)
         test = new.node("where", new.expression(where)) if where is not None and item is ranges[-1] else None
         return new.node("time" if is_time else "domain", _range(new, *item), test)
 
-    def bindings(kind: str) -> Callable[[Converter, Any], Node]:
+    def bindings(kind: str) -> Callable[[Converter, Any], SyntaxNode]:
         return lambda new, item: new.node(kind, new.binding(*item))
 
     statements = [
@@ -83,7 +83,7 @@ def _items(value: Any, keyword: str) -> list[tuple[Any, Any]]:
     return list((value or {}).items())
 
 
-def _each(keyword: str, items: list[Any], statement: Callable[[Converter, Any], Node]) -> Iterator[Node]:
+def _each(keyword: str, items: list[Any], statement: Callable[[Converter, Any], SyntaxNode]) -> Iterator[SyntaxNode]:
     """An argument is a file of its own, with an item on each line."""
     for line, item in enumerate(items, 1):
         source = Source(f"<{keyword}>", line)
@@ -92,12 +92,12 @@ def _each(keyword: str, items: list[Any], statement: Callable[[Converter, Any], 
         yield node
 
 
-def _range(new: Converter, key: Any, extent: Any) -> Node:
+def _range(new: Converter, key: Any, extent: Any) -> SyntaxNode:
     ends = (extent.start, extent.end) if isinstance(extent, sp.Interval) else extent
     return new.node("range", new.names(key) if isinstance(key, tuple) else new.name(key), new.expression(ends))
 
 
-def _equation(new: Converter, item: Any) -> Node:
+def _equation(new: Converter, item: Any) -> SyntaxNode:
     given = item if isinstance(item, Statement) else Statement(item)
     if isinstance(given.equation, bool | BooleanAtom):
         remedy = f"{_LOST_DERIVATIVE} Use sp.Eq, not ==, and pinnc.vector for a vector."
@@ -112,21 +112,21 @@ def _equation(new: Converter, item: Any) -> Node:
     return replace(node, value=_LOST_DERIVATIVE)
 
 
-def _unknown(new: Converter, item: Any) -> Node:
+def _unknown(new: Converter, item: Any) -> SyntaxNode:
     unknown = item if isinstance(item, Unknown) else Unknown(item)
     guess = None if unknown.guess is None else new.node("start", new.expression(unknown.guess))
     bounds = None if unknown.bounds is None else new.node("bounds", new.expression(unknown.bounds))
     return new.node("unknown", new.node("sought", new.head(unknown.name), guess, bounds))
 
 
-def _file(new: Converter, content: Any, label: str, contents: dict[str, Any]) -> Node:
+def _file(new: Converter, content: Any, label: str, contents: dict[str, Any]) -> SyntaxNode:
     if isinstance(content, str | PathLike):
         return new.leaf("string", fspath(content))
     contents[label] = content
     return new.leaf("string", label)
 
 
-def _table(new: Converter, table: Any, contents: dict[str, Any]) -> Node:
+def _table(new: Converter, table: Any, contents: dict[str, Any]) -> SyntaxNode:
     if not isinstance(table, Table):
         raise ProblemError(f"expected a Table, but got {type(table).__name__}", "Write pinnc.Table(f(t), content).")
     head = new.head(table.function)
@@ -134,8 +134,8 @@ def _table(new: Converter, table: Any, contents: dict[str, Any]) -> Node:
     return new.node("table", head, file, new.leaf("smooth", "smooth") if table.smooth else None)
 
 
-def _data(new: Converter, item: Any, contents: dict[str, Any]) -> Node:
-    def label(key: Any) -> Node:
+def _data(new: Converter, item: Any, contents: dict[str, Any]) -> SyntaxNode:
+    def label(key: Any) -> SyntaxNode:
         if isinstance(key, sp.Derivative):
             return new.leaf("label", "_".join(map(name_of, [key.expr, *key.variables])))
         return new.leaf("label", key) if isinstance(key, str) else new.name(key)

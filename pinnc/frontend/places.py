@@ -10,7 +10,7 @@ import sympy as sp
 from pinnc.errors import ProblemError, Unsupported
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.spelling import suggestion
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.frontend.values import components
 from pinnc.geometry import shapes
 from pinnc.geometry.domain import Boundary, BoundaryPart, Place, Plane, Region
@@ -53,7 +53,7 @@ def named_shape(evaluator: Evaluator, name: str) -> Shape:
     return scope.shapes[name]
 
 
-def shape(evaluator: Evaluator, node: Node) -> Shape:
+def shape(evaluator: Evaluator, node: SyntaxNode) -> Shape:
     scope = evaluator.scope
     with evaluator.inside(node):
         if node.kind == "solid":
@@ -78,7 +78,7 @@ def shape(evaluator: Evaluator, node: Node) -> Shape:
         raise ProblemError("expected a shape", remedy)
 
 
-def _primitive(evaluator: Evaluator, name: str, nodes: tuple[Node, ...]) -> Shape:
+def _primitive(evaluator: Evaluator, name: str, nodes: tuple[SyntaxNode, ...]) -> Shape:
     pattern, usage = PRIMITIVES[name]
     arguments: list[Any] = []
     for node in nodes:
@@ -104,7 +104,7 @@ def coordinates_of(scope: Scope, solid: Shape) -> tuple[str, ...]:
     return candidates[0]
 
 
-def _part(evaluator: Evaluator, node: Node) -> BoundaryPart:
+def _part(evaluator: Evaluator, node: SyntaxNode) -> BoundaryPart:
     scope = evaluator.scope
     with located(node.source):
         if node.kind == "name" and node.value == "boundary":
@@ -121,7 +121,7 @@ def _part(evaluator: Evaluator, node: Node) -> BoundaryPart:
         return Plane(name.value, geometric(evaluator, evaluator.scalar(value), "this plane", finite=False))
 
 
-def restriction(evaluator: Evaluator, where: Node | None) -> sp.Basic | None:
+def restriction(evaluator: Evaluator, where: SyntaxNode | None) -> sp.Basic | None:
     if where is None:
         return None
     with located(where.source):
@@ -135,7 +135,7 @@ def restriction(evaluator: Evaluator, where: Node | None) -> sp.Basic | None:
         return None if test is sp.true else test
 
 
-def place(evaluator: Evaluator, node: Node) -> Place:
+def place(evaluator: Evaluator, node: SyntaxNode) -> Place:
     def parts(kind: str) -> tuple[BoundaryPart, ...]:
         return tuple(_part(evaluator, child) for clause in node.all(kind) for child in clause.children)
 

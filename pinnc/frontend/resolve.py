@@ -19,7 +19,7 @@ from pinnc.frontend.inputs import Inputs
 from pinnc.frontend.placement import settle
 from pinnc.frontend.scope import Kind, Scope
 from pinnc.frontend.spelling import nearest, suggestion
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.geometry.domain import Coordinate, Domain, Region, build_domain
 from pinnc.geometry.patches import boundary
 from pinnc.symbolic import algebra
@@ -27,11 +27,11 @@ from pinnc.system import Equation, Guess, System, Unknown
 
 
 def resolve(
-    statements: Sequence[Node],
+    statements: Sequence[SyntaxNode],
     *,
     file: str,
     folder: Path | None,
-    let: Mapping[str, Node],
+    let: Mapping[str, SyntaxNode],
     data: Mapping[str, Any],
     most_work: int = limits.WORK,
 ) -> System:
@@ -64,7 +64,7 @@ def resolve(
     return System(*parts, guesses=guesses, exact_sources={name: source for name, _, source in solved})
 
 
-def _interval(evaluator: Evaluator, node: Node) -> tuple[sp.Expr, ...]:
+def _interval(evaluator: Evaluator, node: SyntaxNode) -> tuple[sp.Expr, ...]:
     ends = evaluator.value(node)
     if not isinstance(ends, tuple) or len(ends) != 2:
         raise ProblemError("expected an interval", "Write [low, high].", node.source)
@@ -87,7 +87,7 @@ def _restricted(coordinates: Iterable[Coordinate], regions: Iterable[Region], te
     return domain
 
 
-def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
+def _domain(evaluator: Evaluator, statements: Sequence[SyntaxNode]) -> Domain:
     scope = evaluator.scope
     ends: dict[str, tuple[float, float]] = {}
     regions: dict[Region, Source | None] = {}
@@ -132,7 +132,7 @@ def _domain(evaluator: Evaluator, statements: Sequence[Node]) -> Domain:
         return _restricted(coordinates, regions, algebra.connect(sp.And, *tests) if tests else None)
 
 
-def _unknown(evaluator: Evaluator, node: Node) -> Unknown:
+def _unknown(evaluator: Evaluator, node: SyntaxNode) -> Unknown:
     name, arguments = node.name, node.children[0].names()
     low, high, guess = -math.inf, math.inf, None
     if bounds := node.find("bounds"):
@@ -148,7 +148,7 @@ def _unknown(evaluator: Evaluator, node: Node) -> Unknown:
     return Unknown(name, arguments, guess, low, high, node.source)
 
 
-def _known(evaluator: Evaluator, node: Node, what: str, arguments: Sequence[str]) -> sp.Expr:
+def _known(evaluator: Evaluator, node: SyntaxNode, what: str, arguments: Sequence[str]) -> sp.Expr:
     """A known function of these coordinates."""
     (value,) = evaluator.final(evaluator.scalar(node))
     mentioned = evaluator.scope.mentioned(value, "coordinate", "field", "unknown")
@@ -159,7 +159,7 @@ def _known(evaluator: Evaluator, node: Node, what: str, arguments: Sequence[str]
 
 
 def _formulas(
-    evaluator: Evaluator, statements: Sequence[Node], keyword: str, noun: str, *kinds: Kind
+    evaluator: Evaluator, statements: Sequence[SyntaxNode], keyword: str, noun: str, *kinds: Kind
 ) -> Iterator[tuple[str, sp.Expr, Source | None]]:
     """What the `exact` or the `guess` lines say: a known function for each of some names of these kinds."""
     scope, seen = evaluator.scope, set()
@@ -183,7 +183,7 @@ def _formulas(
         yield name, value, node.source
 
 
-def _equations(evaluator: Evaluator, node: Node) -> Iterator[Equation]:
+def _equations(evaluator: Evaluator, node: SyntaxNode) -> Iterator[Equation]:
     scope = evaluator.scope
     (written,), (where,) = node.all("sides"), node.all("place")
     with located(node.source):

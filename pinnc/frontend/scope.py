@@ -10,7 +10,7 @@ import sympy as sp
 
 from pinnc.errors import ProblemError, Source
 from pinnc.frontend.spelling import RESERVED
-from pinnc.frontend.tree import Node
+from pinnc.frontend.tree import SyntaxNode
 from pinnc.geometry.shapes import Shape
 from pinnc.symbolic.nodes import symbol
 from pinnc.symbolic.outline import outline
@@ -27,7 +27,7 @@ class Scope:
     roles: dict[str, str] = field(default_factory=dict)  # of coordinates, in their order
     regions: list[tuple[str, ...]] = field(default_factory=list)  # coordinates that range over one shape
     arguments: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of fields, unknown functions and tables
-    pending: dict[str, Node] = field(default_factory=dict)
+    pending: dict[str, SyntaxNode] = field(default_factory=dict)
     definitions: dict[str, Definition] = field(default_factory=dict)
     shapes: dict[str, Shape] = field(default_factory=dict)
     sources: dict[str, Source | None] = field(default_factory=dict)

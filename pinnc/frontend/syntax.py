@@ -15,7 +15,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from pinnc import limits
 from pinnc.errors import ParseError, PinncError, Source, Unsupported
 from pinnc.frontend.spelling import KEYWORDS, plain_name, plain_text, suggestion
-from pinnc.frontend.tree import Node, located
+from pinnc.frontend.tree import SyntaxNode, located
 from pinnc.symbolic.nodes import FUNCTIONS
 
 # Words that open a statement without being reserved: two names in a row can mean nothing else.
@@ -99,7 +99,7 @@ class _Reader:
         if tokens:
             yield tokens
 
-    def tree(self, tokens: list[Token]) -> Node:
+    def tree(self, tokens: list[Token]) -> SyntaxNode:
         gaps = ["", *(" " * (before.end_pos != after.start_pos) for before, after in pairwise(tokens))]
         self.statement = "".join(gap + self.text[token.start_pos : token.end_pos] for gap, token in zip(gaps, tokens))
         if tokens[0] in _OPENERS and len(tokens) > 1 and tokens[1].type == "NAME":
@@ -116,16 +116,16 @@ class _Reader:
         start = self.source(tokens[0])
         with located(start):
             node = self.convert(tree, 0)
-        return Node(node.kind, node.children, source=start)
+        return SyntaxNode(node.kind, node.children, source=start)
 
-    def convert(self, tree: Tree | Token, depth: int) -> Node:
+    def convert(self, tree: Tree | Token, depth: int) -> SyntaxNode:
         if isinstance(tree, Token):
             source = self.source(tree)
             with located(source):
-                return Node(*_leaf(tree), source)
+                return SyntaxNode(*_leaf(tree), source)
         limits.require(depth, limits.NESTING, "the nesting of this statement", "Simplify it.")
         children = tuple(self.convert(child, depth + 1) for child in tree.children)
-        return Node(str(tree.data), children, source=children[0].source if children else None)
+        return SyntaxNode(str(tree.data), children, source=children[0].source if children else None)
 
     def unexpected(self, tokens: list[Token], index: int, expected: set[str]) -> PinncError:
         before = tokens[max(index - 1, 0)]
@@ -204,13 +204,13 @@ def _number(text: str) -> sp.Expr:
     return value * sp.I if text.endswith("j") else value
 
 
-def read_statements(text: str, file: str, most: int = limits.TEXT) -> list[Node]:
+def read_statements(text: str, file: str, most: int = limits.TEXT) -> list[SyntaxNode]:
     """`most` limits the characters."""
     reader = _Reader(text, file, most)
     return [reader.tree(tokens) for tokens in reader.statements()]
 
 
-def read_expression(text: str, file: str = "<expression>", *, equation: bool = False) -> Node:
+def read_expression(text: str, file: str = "<expression>", *, equation: bool = False) -> SyntaxNode:
     """One expression. With `equation`, `lhs = rhs` is read as `lhs - rhs`."""
     statements = read_statements(text, file)
     source = statements[-1].source if statements else Source(file, 1)
@@ -219,5 +219,7 @@ def read_expression(text: str, file: str = "<expression>", *, equation: bool = F
         if not place.children and len(sides.children) == 1:
             return sides.children[0]
         if not place.children and len(sides.children) == 2 and equation:
-            return Node("sum", (sides.children[0], Node("sign", value="-"), sides.children[1]), source=source)
+            return SyntaxNode(
+                "sum", (sides.children[0], SyntaxNode("sign", value="-"), sides.children[1]), source=source
+            )
     raise ParseError("expected one expression", "Write it alone, as in -alpha*u_x.", source)

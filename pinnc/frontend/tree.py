@@ -13,21 +13,21 @@ APPLIED = "applied"  # the value of a call that was an undefined SymPy function:
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class SyntaxNode:
     """A leaf has a `value`: the text of a name or operator, a SymPy number, or a shape.
 
     The value of an equation, if it has one, is the remedy for its having no field.
     """
 
     kind: str
-    children: tuple[Node, ...] = ()
+    children: tuple[SyntaxNode, ...] = ()
     value: Any = None
     source: Source | None = None
 
-    def all(self, kind: str) -> list[Node]:
+    def all(self, kind: str) -> list[SyntaxNode]:
         return [child for child in self.children if child.kind == kind]
 
-    def find(self, kind: str) -> Node | None:
+    def find(self, kind: str) -> SyntaxNode | None:
         return next(iter(self.all(kind)), None)
 
     def names(self) -> tuple[str, ...]:
@@ -35,7 +35,7 @@ class Node:
         listed = self.find("names")
         return tuple(name.value for name in listed.children) if listed else ()
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[SyntaxNode]:
         stack = [self]
         while stack:
             node = stack.pop()

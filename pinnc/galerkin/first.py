@@ -11,7 +11,7 @@ from pinnc.compiler.form.form import Form
 from pinnc.compiler.switches import crossing
 from pinnc.geometry.levels import Array
 from pinnc.graph.intervals import Bounds
-from pinnc.graph.nodes import Node, walk
+from pinnc.graph.nodes import Bucket, Lookup, Node, walk
 from pinnc.graph.program import Program
 from pinnc.graph.subdivision import abrupt_nodes
 from pinnc.partition.cells import Partition
@@ -34,9 +34,9 @@ _MOST_CELLS = 5_000  # for the data. What they still hide is left to the check o
 
 
 def _knots(form: Form, predicates: Predicates) -> Iterator[Side]:
-    for node in (node for node in walk(form.data) if node.op == "bucket"):
+    for node in (node for node in walk(form.data) if isinstance(node, Bucket)):
         if (line := crossing(node.args[0])) and line[0] in form.names:
-            axis, positions = form.names.index(line[0]), line[1] + node.data.values / line[2]
+            axis, positions = form.names.index(line[0]), line[1] + node.knots.values / line[2]
             positions = positions[(positions > predicates.low[axis]) & (positions < predicates.high[axis])]
             if len(positions) <= _MOST_KNOTS[len(form.names)]:
                 yield from (Side(predicates.plane(axis, position), 1) for position in positions)
@@ -71,7 +71,7 @@ def _unseen(nodes: list[Node], names: tuple[str, ...], partition: Partition, top
         largest, extent = np.fmax.reduce(np.abs(values), 1), bounds[node][1] - bounds[node][0]
         tops[k] = np.fmax(tops[k], np.fmax.reduce(largest))
         # Only the bounds of a table are sharp. The others may exceed a calm function's range however small the box.
-        least = _FAINT * tops[k] + (node.op != "lookup") * largest if node.op in _OF_ANY_SIZE else _STEP
+        least = _FAINT * tops[k] + (not isinstance(node, Lookup)) * largest if node.op in _OF_ANY_SIZE else _STEP
         least = _DECADES if node.op == "log" else least
         is_hidden = np.isfinite(extent) & (seen < _SEEN * extent) & (extent > least)
         own = widths * [name in node.variables for name in names]
@@ -107,7 +107,7 @@ def first_partition(form: Form) -> Partition:
     abrupt = [node for node in abrupt_nodes(form.data, form.names) if node.op not in ("positive", "bucket")]
     nodes = [
         node
-        for node in (*abrupt, *(n for n in walk(form.data) if n.op == "lookup" and not n.trained))
+        for node in (*abrupt, *(n for n in walk(form.data) if isinstance(n, Lookup) and not n.trained))
         if node.variables <= set(form.names)
     ]
     tops = np.zeros(len(nodes))

@@ -13,7 +13,7 @@ from pinnc.compiler.form.integrands import Integrand, Slot
 from pinnc.galerkin.space import Orders, Samples
 from pinnc.geometry.levels import Array
 from pinnc.graph.calculus import partials
-from pinnc.graph.nodes import Node
+from pinnc.graph.nodes import Node, Read, Variable
 from pinnc.graph.program import Program
 
 _CHUNK = 150_000  # entries of one table or block of the basis: few enough to stay in cache
@@ -29,8 +29,9 @@ class State:
         self._values = cache(lambda side, orders: sides[side].values(fields(orders)))
 
     def _input(self, node: Node) -> Array:
-        if node.op == "variable":
+        if isinstance(node, Variable):
             return self.columns[node]
+        assert isinstance(node, Read)
         side, field, orders = Slot.of(node)
         return self._values(side, orders)[..., field]
 

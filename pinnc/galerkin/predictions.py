@@ -11,7 +11,7 @@ from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.panels import Expression, Values
 from pinnc.galerkin.space import Samples
 from pinnc.geometry.levels import Array
-from pinnc.graph.nodes import Node, Read, reads
+from pinnc.graph.nodes import Read, reads
 from pinnc.graph.program import Program, evaluate
 from pinnc.partition.quadrature import Panels
 
@@ -37,7 +37,7 @@ class Predictions:
                 samples[leaf] = space.samples(panels, space.partition.locate(places), space.degree)
             self._columns.append(_Column(expression, points, samples, count))
 
-    def _read(self, column: _Column, leaf: Node, fields: Values) -> Array:
+    def _read(self, column: _Column, leaf: Read, fields: Values) -> Array:
         assert isinstance(leaf, Read)
         return column.samples[leaf].values(fields(leaf.orders))[:, 0, self._problem.form.fields.index(leaf.name)]
 

@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 
 from pinnc.geometry.levels import Array, Flat, Implicit, Level, Quadric, unit
+from pinnc.geometry.membership import cylinder_coordinates, exact
 from pinnc.geometry.shapes import Bounds, Box, Cylinder, Ellipsoid, Point, Polygon, Shape, format_point
-from pinnc.geometry.tests import cylinder_coordinates, exact
 from pinnc.graph.calculus import derivative
 from pinnc.graph.lowering import lower
 from pinnc.graph.program import Program

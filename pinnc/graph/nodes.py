@@ -108,15 +108,6 @@ class Node:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    @property
-    def data(self) -> Any:
-        if isinstance(self, Read):
-            return self.key
-        if isinstance(self, Given):
-            return self
-        own = type(self).__slots__ if type(self) is not Node else ()
-        return getattr(self, own[0]) if own else None
-
 
 class Constant(Node):
     __slots__ = ("value",)
@@ -413,17 +404,6 @@ PLAIN: dict[str, Callable[..., Node]] = {
     "select": select,
     "guard": guard,
 }
-
-
-def build(op: str, args: Sequence[Node], data: Any) -> Node:
-    if op in PLAIN:
-        return PLAIN[op](*args)
-    if op == "read":
-        return read(data[0], data[1], args)
-    if op == "given":
-        return data.with_args(args)
-    kinds: dict[str, Callable[..., Node]] = {"power": power, "sum": summed, "bucket": bucket, "lookup": lookup}
-    return kinds[op](*args, data) if op in kinds else call(op, *args, order=data)
 
 
 def walk(roots: Iterable[Node], enter: Callable[[Node], Any] = lambda node: True) -> Iterator[Node]:

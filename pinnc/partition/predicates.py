@@ -12,7 +12,7 @@ import numpy as np
 
 from pinnc.geometry.levels import Array, find_roots
 from pinnc.graph.calculus import Derivatives, rewrite, substitute
-from pinnc.graph.nodes import Node, both, either, negation, positive, walk
+from pinnc.graph.nodes import Bucket, Constant, Node, Truth, both, either, negation, positive, value_of, walk
 from pinnc.graph.program import evaluate
 from pinnc.partition.surfaces import Curved, Implicit, Plane, Quadric, Surface, zeros_of
 
@@ -109,7 +109,7 @@ class Predicates:
             return junction(sign > 0, members)
         if test.op == "not":
             return self.of(test.args[0], -sign)
-        return test.data == (sign > 0) if test.op == "truth" else self._sides(test.args[0], sign)
+        return test.value == (sign > 0) if isinstance(test, Truth) else self._sides(test.args[0], sign)
 
     def _sides(self, level: Node, sign: int) -> Predicate:
         if kink := next((node for node in walk([level]) if node.op == "select"), None):
@@ -119,12 +119,16 @@ class Predicates:
         if len(level.variables) == 1:
             return self._intervals(level, self.names.index(min(level.variables)), slopes, sign)
         curvature = [[self._derivatives.first(slope, name) for name in self.names] for slope in slopes]
-        if any(node.op == "bucket" for node in walk([level])) or any(n.variables for row in curvature for n in row):
+        if any(isinstance(node, Bucket) for node in walk([level])) or any(
+            n.variables for row in curvature for n in row
+        ):
             return self._side(level, Implicit(level, self.names), sign)
         centre, sizes = (self.low + self.high) / 2, self.high - self.low
-        offset, *first = (substitute(node, dict(zip(self.names, centre.tolist()))).data for node in (level, *slopes))
-        bend = np.array([[node.data for node in row] for row in curvature])
-        scaled = np.concatenate([[offset], np.array(first) * sizes, (bend * np.outer(sizes, sizes)).ravel()])
+        offset, *gradient = (
+            value_of(substitute(node, dict(zip(self.names, centre.tolist())))) for node in (level, *slopes)
+        )
+        bend = np.array([[value_of(node) for node in row] for row in curvature])
+        scaled = np.concatenate([[offset], np.array(gradient) * sizes, (bend * np.outer(sizes, sizes)).ravel()])
         # Two levels of one surface must pick the same term, so the share is one that no common ratio comes near.
         lead = float(scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())])
         key = tuple(np.round(scaled / lead / COINCIDENT))
@@ -150,9 +154,13 @@ class Predicates:
 
     def _intervals(self, level: Node, axis: int, slopes: list[Node], sign: int) -> Predicate:
         name = self.names[axis]
-        if (slope := slopes[axis]).is_constant and slope.data and all(n.op != "bucket" for n in walk([level])):
-            zero = -substitute(level, {name: 0.0}).data / slope.data
-            return Side(self.plane(axis, zero), sign if slope.data > 0 else -sign)
+        if (
+            isinstance(slope := slopes[axis], Constant)
+            and slope.value
+            and all(not isinstance(n, Bucket) for n in walk([level]))
+        ):
+            zero = -value_of(substitute(level, {name: 0.0})) / slope.value
+            return Side(self.plane(axis, zero), sign if slope.value > 0 else -sign)
         points = np.linspace(self.low[axis], self.high[axis], _SEARCH)
         zeros = find_roots(lambda _, x: evaluate(level, {name: x}), 1, points)[0]
         ends = [2 * points[0] - points[-1], *zeros, 2 * points[-1] - points[0]]

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pinnc.pictures.canvas import Panel, plain
 from pinnc.reports.layout import with_error
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.training.options import Progress
 from pinnc.training.result import Estimate
 
@@ -51,6 +51,6 @@ def _draw_unknown(history: Sequence[Progress], name: str, found: Estimate, axes:
     _finish(axes, equality(name, found))
 
 
-def history_panels(solution: Solution) -> list[Panel]:
+def history_panels(solution: BaseSolution) -> list[Panel]:
     unknowns = (partial(_draw_unknown, solution.history, *each) for each in solution.unknowns.items())
     return [Panel(partial(_draw_errors, solution.history)), *map(Panel, unknowns)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -25,19 +25,16 @@ from pinnc.solution.mesh import even_counts, mesh
 from pinnc.solution.views import View, ranked
 from pinnc.system import System
 
-if TYPE_CHECKING:
-    from pinnc.problem import Problem
-
 _FILL = "0.92"
 _DOTS = 400  # that mark an area
 _MOST_ENTRIES = 16  # of the legend
 
 
-def plot_problem(problem: Problem, path: Path | None = None) -> Figure:
+def plot_problem(system: System, path: Path | None = None) -> Figure:
     """A line of space is drawn against time. More than three dimensions are projected on the first three."""
     if path is not None:
-        check_output(path, problem.system)
-    system, domain = problem.system, windowed(problem.system.domain)
+        check_output(path, system)
+    domain = windowed(system.domain)
     names = ranked(domain, [each.name for each in domain.coordinates if each.role != "parameter"] or domain.names)
     names = names[: max(2, min(3, len(domain.space)))]
     names = axes_of(View(domain, tuple(names), {}))

@@ -22,7 +22,7 @@ from pinnc.pictures.history import equality, history_panels
 from pinnc.pictures.maps import map_panels
 from pinnc.pictures.subjects import Subject
 from pinnc.reports.layout import with_error
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.solution.cells import cells_of
 from pinnc.solution.points import one_point
 from pinnc.solution.views import View, framed, ranked, view_of
@@ -33,7 +33,7 @@ _MOST_SERIES = 3  # rows of slices for one subject
 
 
 def plot_solution(
-    solution: Solution,
+    solution: BaseSolution,
     *expressions: Any,
     path: Path | None = None,
     at: Mapping[str, float] | None = None,
@@ -65,7 +65,7 @@ def plot_solution(
     return save(compose(groups, path, heading), path)
 
 
-def _parts(solution: Solution, show: str | Iterable[str] | None, has_expressions: bool) -> Sequence[str]:
+def _parts(solution: BaseSolution, show: str | Iterable[str] | None, has_expressions: bool) -> Sequence[str]:
     if show is None:
         return PARTS[: 1 if has_expressions else 2]
     parts = [part.strip() for part in show.split(",")] if isinstance(show, str) else list(show)
@@ -80,7 +80,7 @@ def _parts(solution: Solution, show: str | Iterable[str] | None, has_expressions
     return PARTS if "all" in parts else parts
 
 
-def _heading(solution: Solution, has_unknowns: bool) -> list[str]:
+def _heading(solution: BaseSolution, has_unknowns: bool) -> list[str]:
     found = [equality(name, each) for name, each in solution.unknowns.items()] * has_unknowns
     if len(found) > _MOST_UNKNOWNS:
         found[_MOST_UNKNOWNS - 1 :] = [f"and {len(found) - _MOST_UNKNOWNS + 1} more"]

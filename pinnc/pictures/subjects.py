@@ -13,7 +13,7 @@ from pinnc.compiler.lowering import lower_lines
 from pinnc.compiler.statements import Statement
 from pinnc.graph.pairs import Pair
 from pinnc.reports.reading import by_line, quoted
-from pinnc.solution import Solution
+from pinnc.solution import BaseSolution
 from pinnc.solution.expression import Expression
 from pinnc.system import Measurements
 
@@ -61,7 +61,7 @@ def _scalars(whole: Subject, expression: Expression) -> Iterator[Subject]:
             yield replace(subject, title=f"{name}({subject.title})", value=value, exact=exact, part_of=subject.title)
 
 
-def values(solution: Solution, expressions: Sequence[Any]) -> Iterator[Subject]:
+def values(solution: BaseSolution, expressions: Sequence[Any]) -> Iterator[Subject]:
     """With no expressions: the fields, whatever else was measured, and the unknown functions."""
     system = solution.system
     functions = solution.functions[len(solution.fields) :]
@@ -80,7 +80,7 @@ def values(solution: Solution, expressions: Sequence[Any]) -> Iterator[Subject]:
         yield from _scalars(whole, expression)
 
 
-def errors(solution: Solution) -> Iterator[Subject]:
+def errors(solution: BaseSolution) -> Iterator[Subject]:
     for name, exact in solution.exact.items():
         if (found := solution[name]).coordinates:
             names = tuple(each for each in solution.coordinates if each in {*found.coordinates, *exact.coordinates})
@@ -92,7 +92,7 @@ def _difference(found: Function, exact: Function, /, **points: Any) -> Any:
     return found(**points) - exact(**points)
 
 
-def residuals(solution: Solution) -> Iterator[Subject]:
+def residuals(solution: BaseSolution) -> Iterator[Subject]:
     """Left side less right side of each line that holds inside. Several parts of one line are drawn as their norm."""
     equations = lower_lines(replace(solution.system, domain=solution.domain)).equations
     for source, statements in by_line(equations).items():

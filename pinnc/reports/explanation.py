@@ -85,7 +85,9 @@ def _guesses(system: System) -> Iterator[str]:
 def _on_whole_domain(plan: Plan) -> list[str]:
     verdicts = {statement: _verdict(plan, statement) for statement in plan.problem.conditions}
     return [
-        *section("Terms added where the solution is not smooth", (f"{t.field}: {t.description}" for t in plan.local)),
+        *section(
+            "Terms added where the solution is not smooth", (f"{t.field}: {t.description}" for t in plan.enrichments)
+        ),
         *section("Trial function", trial_lines(plan.ansatz)),
         *section("Conditions (hard ones hold exactly, soft ones by a penalty)", table(_conditions(verdicts))),
     ]

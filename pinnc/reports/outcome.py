@@ -15,7 +15,7 @@ from pinnc.reports.reading import readings, remarks
 from pinnc.solution.cells import cells_of
 
 if TYPE_CHECKING:
-    from pinnc.solution import Solution
+    from pinnc.solution import BaseSolution
     from pinnc.training.result import Misfit
 
 _SURPRISE = 4  # standard deviations of a misfit, beyond which chance does not explain it
@@ -25,7 +25,7 @@ def error_text(error: float) -> str:
     return f"{error:.1e}" if math.isfinite(error) else "unknown"
 
 
-def true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
+def true_errors(solution: BaseSolution) -> tuple[dict[str, float], list[str]]:
     """An `exact` line that cannot be evaluated must not cost the user the rest of the report."""
     try:
         return solution.true_errors, []
@@ -34,11 +34,11 @@ def true_errors(solution: Solution) -> tuple[dict[str, float], list[str]]:
         return {}, [f"The true error could not be measured{line}: {error.cause}."]
 
 
-def _notes(solution: Solution) -> list[str]:
+def _notes(solution: BaseSolution) -> list[str]:
     return list(dict.fromkeys([*remarks(solution.system), *solution.result.notes, *true_errors(solution)[1]]))
 
 
-def _errors(solution: Solution) -> list[str]:
+def _errors(solution: BaseSolution) -> list[str]:
     estimates, (true, _) = solution.result.errors, true_errors(solution)
     return table(
         (
@@ -50,7 +50,7 @@ def _errors(solution: Solution) -> list[str]:
     )
 
 
-def bounds_reached(solution: Solution) -> dict[str, str]:
+def bounds_reached(solution: BaseSolution) -> dict[str, str]:
     """Which bound, "lower" or "upper", each constant ends on."""
     found = solution.result.unknowns
     return {
@@ -61,7 +61,7 @@ def bounds_reached(solution: Solution) -> dict[str, str]:
     }
 
 
-def _unknowns(solution: Solution) -> Iterator[str]:
+def _unknowns(solution: BaseSolution) -> Iterator[str]:
     bounds = bounds_reached(solution)
     for name, estimate in solution.unknowns.items():
         place = f", on its {bounds[name]} bound" if name in bounds else ""
@@ -76,7 +76,7 @@ def _is_unexplained(misfit: Misfit) -> bool:
     return misfit.is_stated and misfit.rms > misfit.noise * (1 + _SURPRISE / math.sqrt(2 * max(1, misfit.count)))
 
 
-def _warnings(solution: Solution) -> Iterator[str]:
+def _warnings(solution: BaseSolution) -> Iterator[str]:
     """Beside the verdict, which says only that the best fit was found."""
     for misfit in filter(_is_unexplained, solution.result.misfits):
         times = f"{misfit.rms / misfit.noise:.3g} times the stated noise"
@@ -92,7 +92,7 @@ def _misfit(misfit: Misfit) -> tuple[str, ...]:
     return misfit.file, misfit.name, f"{misfit.count:,} values", f"misfit {misfit.rms:.3g}", verdict
 
 
-def report(solution: Solution) -> str:
+def report(solution: BaseSolution) -> str:
     result = solution.result
     effort = f"{result.seconds:.1f} s of training"
     if result.history:
@@ -118,7 +118,7 @@ def report(solution: Solution) -> str:
     )
 
 
-def summary(solution: Solution) -> dict[str, Any]:
+def summary(solution: BaseSolution) -> dict[str, Any]:
     """The report as plain data."""
     result, (true, _) = solution.result, true_errors(solution)
     bounds, stated = bounds_reached(solution), any(misfit.is_stated for misfit in result.misfits)

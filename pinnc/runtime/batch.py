@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from pinnc import deadline
-from pinnc.runtime import team, threads
+from pinnc.runtime import process_group, threads
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.formula import Formula, Prepared
 from pinnc.runtime.weights import Weights
@@ -77,11 +77,11 @@ class Batch:
     def __init__(self, parts: Sequence[Part], weights: Weights, jacobian: bool = True) -> None:
         """If its `jacobian` is never formed, the chunks need not shrink as the weights grow in number."""
         use: Use = "jacobian" if jacobian else "gradient"
-        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, use, team.size())]
+        self.chunks = [chunk for part in parts for chunk in part.chunks(weights, use, process_group.size())]
         self.backend = Torch(weights.vector.dtype, weights.vector.device)
         self.sizes = [chunk.scale.numel() for chunk in self.chunks]
         ends = list(accumulate(self.sizes, initial=0))
-        self.own = [(chunk, slice(*ends[i : i + 2])) for i, chunk in enumerate(self.chunks) if team.owns(i)]
+        self.own = [(chunk, slice(*ends[i : i + 2])) for i, chunk in enumerate(self.chunks) if process_group.owns(i)]
 
     def __len__(self) -> int:
         return sum(self.sizes)
@@ -91,7 +91,7 @@ class Batch:
         for chunk, rows in self.own:
             deadline.check()
             residuals[rows] = (chunk.formula.values(weights, chunk.at) * chunk.scale).view(-1)
-        return team.summed(residuals)
+        return process_group.summed(residuals)
 
     def pullback(self, weights: Weights, cotangent: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The residuals, and the transposed Jacobian times the cotangent: by default, times the residuals."""
@@ -102,7 +102,7 @@ class Batch:
             residuals[rows] = (state.values * chunk.scale).view(-1)
             seed = (residuals if cotangent is None else cotangent)[rows]
             gradient += chunk.formula.pullback(state, seed.view_as(chunk.scale) * chunk.scale)
-        return team.summed(residuals), team.summed(gradient)
+        return process_group.summed(residuals), process_group.summed(gradient)
 
 
 class Linearization:
@@ -112,7 +112,7 @@ class Linearization:
         self.batch, self.weights, self.active = batch, weights, active
         self.size = len(weights) if active is None else len(active)
         self.matrix: Tensor | None = None
-        if len(batch) * self.size <= KEPT and team.size() == 1:
+        if len(batch) * self.size <= KEPT and process_group.size() == 1:
             self.matrix = batch.backend.empty(len(batch), self.size)
             residuals = torch.cat([self._fill(chunk, self.matrix[rows]) for chunk, rows in batch.own])
         else:
@@ -176,20 +176,20 @@ class Linearization:
                     deadline.check()
                     panel = slice(start, start + _PANEL)
                     gram[panel, : panel.stop].addmm_(slab[:, panel].T, slab[:, : panel.stop])
-        return team.summed(gram)
+        return process_group.summed(gram)
 
     @cached_property
     def trace(self) -> Tensor:
         """Of J^T J, as the unit of damping; 1 if no weight moves a row."""
         squares = [slab.view(-1) @ slab.view(-1) for _, slab in self.slabs()]
-        trace = team.summed(sum(squares, self.residuals.new_zeros(())))
+        trace = process_group.summed(sum(squares, self.residuals.new_zeros(())))
         return trace + (trace == 0)
 
     def times(self, direction: Tensor) -> Tensor:
         product = torch.zeros_like(self.residuals)
         for rows, slab in self.slabs():
             product[rows] = slab @ direction
-        return team.summed(product)
+        return process_group.summed(product)
 
     def transposed_times(self, cotangent: Tensor) -> Tensor:
         if self.matrix is not None:

@@ -2,6 +2,4 @@
 
 from pinnc.solution.base import BaseSolution
 
-Solution = BaseSolution
-
 __all__ = ["BaseSolution"]

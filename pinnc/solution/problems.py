@@ -19,7 +19,7 @@ from pinnc.frontend.printing import Columns, to_text
 from pinnc.frontend.resolve import resolve
 from pinnc.frontend.scope import Scope
 from pinnc.frontend.syntax import read_expression, read_statements
-from pinnc.frontend.tree import Node
+from pinnc.frontend.tree import SyntaxNode
 from pinnc.solution import schema
 from pinnc.solution.archive import MAX_DOCUMENT, Arrays
 from pinnc.system import Measurements, System, Table
@@ -46,7 +46,7 @@ def read_problem(saved: schema.Problem, arrays: Arrays) -> System:
     )
     limits.require(sum(len(name) for file in saved.files.values() for name in file), limits.TEXT, "the text of headers")
 
-    def columns(statement: Node) -> Columns:
+    def columns(statement: SyntaxNode) -> Columns:
         if (file := _file(statement)) not in saved.files:
             raise ValueError(f"{file} is missing")
         found = {name: arrays.take(index) for name, index in saved.files[file].items()}
@@ -79,12 +79,12 @@ def _read_source(saved: schema.Source) -> Source:
     return Source(file=saved.file, line=saved.line, column=saved.column, text=saved.text, statement=saved.statement)
 
 
-def _file(statement: Node) -> str:
+def _file(statement: SyntaxNode) -> str:
     [name] = statement.all("string")
     return name.value
 
 
-def _table(statement: Node, columns: Columns) -> Table:
+def _table(statement: SyntaxNode, columns: Columns) -> Table:
     """The rows are the points of the grid in C order."""
     head = statement.children[0]
     knots = tuple(np.unique(columns[argument]) for argument in head.names())
@@ -96,7 +96,9 @@ def _table(statement: Node, columns: Columns) -> Table:
     return Table(head.name, head.names(), knots, values, bool(statement.find("smooth")), statement.source)
 
 
-def _measurements(statement: Node, columns: Columns, evaluator: Evaluator, files: Collection[str]) -> Measurements:
+def _measurements(
+    statement: SyntaxNode, columns: Columns, evaluator: Evaluator, files: Collection[str]
+) -> Measurements:
     """One column is named by the expression that was observed, and the others by coordinates."""
     scope = evaluator.scope
     points = {name: column for name, column in columns.items() if name in scope.roles}

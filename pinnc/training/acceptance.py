@@ -10,7 +10,7 @@ from pinnc.compiler.numeric.residuals import Miss, ResidualCheck
 from pinnc.compiler.probe import rms
 from pinnc.compiler.statements import Lowered
 from pinnc.graph.lowering import whole_of
-from pinnc.training.attempt import Attempt, Strategy, StrategyWrapper, Trouble
+from pinnc.training.candidate import Candidate, Failure, Strategy, StrategyWrapper
 from pinnc.training.conditioning import Conditioning
 from pinnc.training.fields import TrainedFields
 from pinnc.training.growth import LEAST_RESIDUAL, amplified
@@ -23,12 +23,12 @@ _SOLVED = 1e-4  # the tolerance to which the lines must hold before a solution i
 _ROUGH = 0.01  # an error above which the lines say no more than the estimate does
 
 
-def _named(miss: Miss) -> Trouble:
+def _named(miss: Miss) -> Failure:
     source = miss.statement.source
     line = f"{source.label} ({source.statement})" if source else "a line"
     what = f"the jump condition of {line}" if miss.statement.role == "interface" else line
     spot = ", ".join(f"{name} = {value:.6g}" for name, value in miss.point.items())
-    return Trouble(
+    return Failure(
         f"did not converge: {what} is missed by {min(miss.share, 1):.2g} of the size of its terms"
         + (f", most at {spot}" if spot else ""),
         "Allow more time with --time-limit, or look there for a narrow feature, a singularity or a large contrast.",
@@ -50,66 +50,66 @@ class Acceptance:
         self._foldings: float | None = None  # of an error between the conditions, about the first good candidate
         self._last: TrainedFields | None = None
         self._least = math.inf  # error of a candidate that was accepted
-        self._closest: dict[int, Attempt] = {}  # of least residual, by plan: others are scaled otherwise
-        self._doubt: Trouble | None = None  # of the last candidate that was checked
+        self._closest: dict[int, Candidate] = {}  # of least residual, by plan: others are scaled otherwise
+        self._doubt: Failure | None = None  # of the last candidate that was checked
 
-    def _fields(self, attempt: Attempt) -> TrainedFields:
+    def _fields(self, candidate: Candidate) -> TrainedFields:
         # A candidate's order is twice that with which it was trained, and what that rule stepped over is the question.
-        fields = TrainedFields(attempt.solution, self._domain, attempt.order // 2, self._session.backend)
+        fields = TrainedFields(candidate.solution, self._domain, candidate.order // 2, self._session.backend)
         if self._last:
             fields.reuse(self._last)
         self._last = fields
         return fields
 
-    def _missed(self, attempt: Attempt, tolerance: float) -> Trouble | None:
-        miss = self._check(self._fields(attempt), tolerance)
+    def _missed(self, candidate: Candidate, tolerance: float) -> Failure | None:
+        miss = self._check(self._fields(candidate), tolerance)
         return _named(miss) if miss else None
 
-    def rescaled(self, attempt: Attempt) -> Attempt:
+    def rescaled(self, candidate: Candidate) -> Candidate:
         """Beside an expected size that is far too large, any field looks constant and any error small."""
-        if not attempt.constant_fields or attempt.error == math.inf:
-            return attempt
-        response, errors = self._check.response(self._fields(attempt)), attempt.errors
-        return replace(attempt, errors=errors | {name: errors[name] / response for name in attempt.constant_fields})
+        if not candidate.constant_fields or candidate.error == math.inf:
+            return candidate
+        response, errors = self._check.response(self._fields(candidate)), candidate.errors
+        return replace(candidate, errors=errors | {name: errors[name] / response for name in candidate.constant_fields})
 
-    def _with_round_off(self, attempt: Attempt) -> Attempt:
+    def _with_round_off(self, candidate: Candidate) -> Candidate:
         """Even a direct solver loses a mode that is held by less than round-off. A Plan's own estimate counts that."""
-        if attempt.plan or attempt.trouble or not attempt.error < max(self._session.options.passing, _ROUGH):
-            return attempt
+        if candidate.plan or candidate.failure or not candidate.error < max(self._session.options.passing, _ROUGH):
+            return candidate
         if self._foldings is None:
-            piece = attempt.solution.pieces[0]
+            piece = candidate.solution.pieces[0]
             self._foldings = Conditioning(self._problem, piece.ansatz, self._session.backend).foldings(piece.weights)
-        if amplified(LEAST_RESIDUAL, self._foldings) <= attempt.error:
-            return attempt
-        errors = dict(attempt.errors)
-        for name, values in self._check.inside(self._fields(attempt)).items():
+        if amplified(LEAST_RESIDUAL, self._foldings) <= candidate.error:
+            return candidate
+        errors = dict(candidate.errors)
+        for name, values in self._check.inside(self._fields(candidate)).items():
             share = self._sizes[name] / max(rms(values), self._sizes[name])  # it may have found the growth
             errors[whole_of(name)] = max(errors[whole_of(name)], amplified(LEAST_RESIDUAL * share, self._foldings))
         is_lost = not max(errors.values()) < max(self._session.options.passing, _ROUGH)
-        return replace(attempt, errors=errors, trouble=amplifying(list(errors)) if is_lost else None)
+        return replace(candidate, errors=errors, failure=amplifying(list(errors)) if is_lost else None)
 
-    def judged(self, attempt: Attempt) -> Attempt:
+    def judged(self, candidate: Candidate) -> Candidate:
         """If a line fails, neither the estimate nor a verdict on the problem is believed, and training goes on."""
-        passing, attempt = self._session.options.passing, self._with_round_off(attempt)
-        if attempt.plan and not attempt.plan.problem.observations and attempt.error < math.inf:
-            rival = self._closest.get(id(attempt.plan), attempt)
-            self._closest[id(attempt.plan)] = min(attempt, rival, key=lambda each: each.residual)
-        claims_many = attempt.trouble is not None and not attempt.is_obstructed and attempt.error < math.inf
-        if not claims_many and not attempt.error < min(self._least, max(passing, self._rough)):
-            return attempt
-        if doubt := self._missed(attempt, min(passing, _SOLVED) if claims_many else max(passing, attempt.error)):
+        passing, candidate = self._session.options.passing, self._with_round_off(candidate)
+        if candidate.plan and not candidate.plan.problem.observations and candidate.error < math.inf:
+            rival = self._closest.get(id(candidate.plan), candidate)
+            self._closest[id(candidate.plan)] = min(candidate, rival, key=lambda each: each.residual)
+        claims_many = candidate.failure is not None and not candidate.is_obstructed and candidate.error < math.inf
+        if not claims_many and not candidate.error < min(self._least, max(passing, self._rough)):
+            return candidate
+        if doubt := self._missed(candidate, min(passing, _SOLVED) if claims_many else max(passing, candidate.error)):
             self._doubt = doubt
-            return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), trouble=None, doubt=doubt)
-        self._least, self._doubt = min(self._least, attempt.error), None
-        return attempt
+            return replace(candidate, errors=dict.fromkeys(candidate.errors, math.inf), failure=None, doubt=doubt)
+        self._least, self._doubt = min(self._least, candidate.error), None
+        return candidate
 
-    def _compared(self, best: Attempt) -> Attempt:
+    def _compared(self, best: Candidate) -> Candidate:
         """The least of many estimates may be so by luck. A candidate with less residual is a second opinion.
 
         The two errors cannot differ by more than the two solutions do.
         """
         rival = self._closest.get(id(best.plan))
-        if rival is None or best.trouble or not rival.residual < best.residual:
+        if rival is None or best.failure or not rival.residual < best.residual:
             return best
         own, other, errors = (
             self._check.inside(self._fields(best)),
@@ -124,7 +124,7 @@ class Acceptance:
                 errors[name] = least
         return replace(best, errors=errors)
 
-    def final(self, best: Attempt) -> Attempt:
+    def final(self, best: Candidate) -> Candidate:
         """A candidate that does not pass is not to be believed more than a finer one that has missed a line."""
         if best.error < self._session.options.passing:
             return self._compared(best)
@@ -155,9 +155,9 @@ class _Judged(StrategyWrapper):
         """Its own progress says nothing while its estimate is wrong."""
         return not self._is_refuted and self._strategy.is_promising
 
-    def advance(self) -> Attempt | None:
-        if (attempt := self._strategy.advance()) is None:
+    def advance(self) -> Candidate | None:
+        if (candidate := self._strategy.advance()) is None:
             return None
-        judged = self._acceptance.judged(self._acceptance.rescaled(attempt))
-        self._is_refuted = judged.error > _WRONG * attempt.error
+        judged = self._acceptance.judged(self._acceptance.rescaled(candidate))
+        self._is_refuted = judged.error > _WRONG * candidate.error
         return judged

@@ -21,7 +21,7 @@ from pinnc.runtime.formula import Formula
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Trouble
+from pinnc.training.candidate import Failure
 
 _POINTS = 120
 _NEAR, _FAR = (1e-10, 1e-2), (10.0, 1e3)  # distances from a side in lengths of the interval, and along it in reaches
@@ -38,7 +38,7 @@ def _residuals(
     return (part.values(weights) / part.scale).nan_to_num(0.0, 0.0).cpu().numpy()
 
 
-def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Trouble | None:
+def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Failure | None:
     domain = objective.plan.problem.domain
     ends = [(domain[x], side) for x in free_axes(domain) for side in (-1, 1) if not domain[x].periodic]
     for block in objective.sampled:
@@ -62,7 +62,7 @@ def hidden_jump(objective: Objective, sampler: Sampler, weights: Weights) -> Tro
         if integrals.max() > _JUMP:
             c, side = ends[int(np.argmax(integrals))]
             where = f"{c.name} = {c.high if side > 0 else c.low:g}"
-            return Trouble(
+            return Failure(
                 f"did not converge: the equation is only met by a jump at {where}",
                 "Look there for a thin layer, and check whether the equation admits the condition there. At a singular "
                 "point it often admits none.",

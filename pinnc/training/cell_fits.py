@@ -23,7 +23,7 @@ from pinnc.galerkin.newton import Newton, Root
 from pinnc.galerkin.predictions import Predictions
 from pinnc.geometry.levels import Array
 from pinnc.runtime.polynomials import Polynomials
-from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.candidate import Candidate, Statistics
 from pinnc.training.cell_pieces import NETWORK, flattened
 from pinnc.training.cells import Cells
 from pinnc.training.misfit import Misses, misses_of
@@ -197,8 +197,8 @@ class Fit(Adaptivity):
         return None if self.undetermined.any() and self._is_poor(self.best) else found
 
 
-def _with_statistics(fit: Fit, iterate: Iterate, trial: _Trial, noise: Array, attempt: Attempt) -> Attempt:
-    problem, is_free, [piece] = iterate.problem, fit.is_free(trial), attempt.solution.pieces
+def _with_statistics(fit: Fit, iterate: Iterate, trial: _Trial, noise: Array, candidate: Candidate) -> Candidate:
+    problem, is_free, [piece] = iterate.problem, fit.is_free(trial), candidate.solution.pieces
     row_noise, kernel = np.repeat(noise, [len(data.values) for data in fit.data]), piece.weights.kernels[NETWORK]
     chi_square, is_stated = np.sum((trial.residuals / row_noise) ** 2), any(data.noise for data in fit.data)
     scale, notes = noise_scale(float(chi_square), len(row_noise) - int(is_free.sum()), is_stated)
@@ -227,7 +227,7 @@ def _with_statistics(fit: Fit, iterate: Iterate, trial: _Trial, noise: Array, at
         ),
         (*(on_bound(*pair) for pair, free in zip(pairs, is_free) if not free), *notes),
     )
-    return replace(attempt, solution=Pieces((piece,)), statistics=statistics)
+    return replace(candidate, solution=Pieces((piece,)), statistics=statistics)
 
 
 class FitOnCells(Cells):
@@ -238,12 +238,12 @@ class FitOnCells(Cells):
         """One on a bound is exactly there."""
         return self.loop.best.constants
 
-    def _attempt(self, iterate: Iterate) -> Attempt:
+    def _attempt(self, iterate: Iterate) -> Candidate:
         """Sources and fluxes that do not balance are a further condition on the constants, and no contradiction."""
-        loop, attempt = self.loop, replace(super()._attempt(iterate), trouble=None, is_obstructed=False)
+        loop, candidate = self.loop, replace(super()._attempt(iterate), failure=None, is_obstructed=False)
         if names := [
             unknown.name for unknown, is_open in zip(self.form.problem.unknowns, loop.undetermined) if is_open
         ]:
-            trouble = undetermined_constants(names, True) if attempt.error < self.session.options.passing else None
-            return replace(attempt, errors=attempt.errors | dict.fromkeys(names, math.inf), trouble=trouble)
-        return replace(attempt, statistician=partial(_with_statistics, loop, iterate, loop.best, loop.noise))
+            failure = undetermined_constants(names, True) if candidate.error < self.session.options.passing else None
+            return replace(candidate, errors=candidate.errors | dict.fromkeys(names, math.inf), failure=failure)
+        return replace(candidate, statistician=partial(_with_statistics, loop, iterate, loop.best, loop.noise))

@@ -11,7 +11,7 @@ from pinnc.galerkin.loop import Iterate
 from pinnc.galerkin.sweep import Sweep, series
 from pinnc.graph import nodes
 from pinnc.partition import legendre
-from pinnc.training.attempt import Attempt
+from pinnc.training.candidate import Candidate
 from pinnc.training.cell_pieces import finished, padded, piece_of
 from pinnc.training.cells import Cells
 
@@ -20,7 +20,7 @@ class SweepOnCells(Cells):
     loop: Sweep
     kind = Sweep
 
-    def _attempt(self, iterate: Iterate) -> Attempt:
+    def _attempt(self, iterate: Iterate) -> Candidate:
         loop, space, passing = self.loop, iterate.problem.space, self.session.options.passing
         errors = np.hypot(self._errors(iterate), loop.tails)
         members = [finished(member, errors, passing) for member in loop.members]

@@ -14,7 +14,7 @@ from pinnc.galerkin.loop import Adaptivity, Iterate
 from pinnc.galerkin.modes import ModeAdaptivity
 from pinnc.geometry.levels import Array
 from pinnc.graph.lowering import whole_of
-from pinnc.training.attempt import Attempt, Statistics, Trouble
+from pinnc.training.candidate import Candidate, Failure, Statistics
 from pinnc.training.cell_pieces import NETWORK, earlier_of, finished, piece_of
 from pinnc.training.eigenvalues import normalisation
 from pinnc.training.result import Estimate, Piece, Pieces
@@ -28,40 +28,40 @@ _STEADY, _PLAIN = 0.1, 10.0
 _CERTAIN = 100.0  # an imbalance this many times the error is none of the discretisation's doing
 
 
-def _contradiction(iterate: Iterate) -> Trouble | None:
+def _contradiction(iterate: Iterate) -> Failure | None:
     found = iterate.estimate
     if iterate.load < 1 or min(found.imbalance, 1.0) < _CERTAIN * max(found.error, 1e-10):
         return None
-    return Trouble(
+    return Failure(
         f"the problem has no solution: its sources and fluxes are out of balance by {min(found.imbalance, 1):.2g} of "
         "their size, or a condition at a point contradicts the others",
         "Check that what flows in through the boundary equals what flows out and what the sources take.",
     )
 
 
-def _unmet(condition: Condition, share: float) -> Trouble:
+def _unmet(condition: Condition, share: float) -> Failure:
     source = condition.statements[0].source
     line = f"{source.label} ({source.statement})" if source else "a condition"
-    return Trouble(
+    return Failure(
         f"did not converge: {line} asks for more than the equations leave free, and is missed by {share:.2g}",
         "An axis needs no condition, and a value at infinity must be one that the field tends to. Where a flow is "
         "not developed at an outlet, give the force there, as in `mu*u_x = p`.",
     )
 
 
-def _shortfall(iterate: Iterate) -> Trouble | None:
+def _shortfall(iterate: Iterate) -> Failure | None:
     if iterate.load < 1:
-        return Trouble(
+        return Failure(
             f"did not converge: the solution could be followed only to {iterate.load:.0%} of the loads",
             "Check that no parameter is past a fold, or start from a `guess`.",
         )
     if iterate.estimate.is_round_off:
         cause = f"did not converge: round-off has been reached, at an error of {iterate.estimate.error:.1e}"
-        return Trouble(cause, "Ask for less with --tol.")
+        return Failure(cause, "Ask for less with --tol.")
     return None
 
 
-_DEGENERATE = Trouble(
+_DEGENERATE = Failure(
     "did not converge: the equations are singular to round-off, so some change of the fields alters no line",
     "Check that a condition fixes each level and each rigid motion, and that no parameter is at a resonance.",
 )
@@ -82,7 +82,7 @@ class Cells:
     def is_spent(self) -> bool:
         return self.loop.is_over
 
-    def doubt(self) -> Trouble | None:
+    def doubt(self) -> Failure | None:
         """Why its last turn delivered nothing, if that is known."""
         return _DEGENERATE if self.loop.is_degenerate else None
 
@@ -99,12 +99,12 @@ class Cells:
         pattern = self.loop.problem.pattern
         return 0.005 + pattern.operations / _OPERATIONS + pattern.entries / _ENTRIES
 
-    def advance(self) -> Attempt | None:
+    def advance(self) -> Candidate | None:
         is_large = self.loop.problem is not None and self.loop.problem.pattern.operations > _WORTH_THREADS
         with self._threads.limit(limits=None if is_large else 1, user_api="blas"):
             return self._turn()
 
-    def _turn(self) -> Attempt | None:
+    def _turn(self) -> Candidate | None:
         session, loop = self.session, self.loop
         if loop.problem is None:  # refining is a stage of its own, as only then is the cost of the next one known
             loop.refine()
@@ -119,10 +119,10 @@ class Cells:
 
         if (iterate := loop.solve(on_factor)) is None:
             return None
-        attempt, self.has_delivered = self._attempt(iterate), True
-        constants = {name: each.value for name, each in attempt.statistics.unknowns.items()}
-        session.record(NETWORK, min(iterate.estimate.error, 1.0) ** 2, size, work, constants, attempt.error)
-        return attempt
+        candidate, self.has_delivered = self._attempt(iterate), True
+        constants = {name: each.value for name, each in candidate.statistics.unknowns.items()}
+        session.record(NETWORK, min(iterate.estimate.error, 1.0) ** 2, size, work, constants, candidate.error)
+        return candidate
 
     def _constants(self, iterate: Iterate) -> Array:
         return iterate.constants
@@ -132,7 +132,7 @@ class Cells:
         is_wanted = iterate.load == 1 and iterate.is_wanted
         return np.maximum(found.errors, found.imbalance) if is_wanted else found.errors + math.inf
 
-    def _attempt(self, iterate: Iterate) -> Attempt:
+    def _attempt(self, iterate: Iterate) -> Candidate:
         unknowns, passing, errors = self.form.problem.unknowns, self.session.options.passing, self._errors(iterate)
         constants = {unknown.name: value for unknown, value in zip(unknowns, self._constants(iterate).tolist())}
         if not all(unknown.low <= constants[unknown.name] <= unknown.high for unknown in unknowns):
@@ -140,22 +140,24 @@ class Cells:
             errors = errors + math.inf
         polynomials, errors, missed = finished(iterate, errors, passing)
         piece = piece_of(self.form, iterate.problem.space, polynomials, constants, self.session.backend)
-        attempt, before = self._of(piece, iterate, errors, iterate.estimate.units, constants), self._missed
+        candidate, before = self._of(piece, iterate, errors, iterate.estimate.units, constants), self._missed
         self._missed = missed.unimposed
         is_steady = math.isclose(missed.unimposed, before, rel_tol=_STEADY)
         if missed.condition and is_steady and missed.unimposed > max(passing, _PLAIN * iterate.estimate.error):
             self.loop.is_over = True
-            return replace(attempt, doubt=_unmet(missed.condition, missed.unimposed))
-        return attempt
+            return replace(candidate, doubt=_unmet(missed.condition, missed.unimposed))
+        return candidate
 
-    def _of(self, piece: Piece, iterate: Iterate, errors: Array, units: Array, constants: dict[str, float]) -> Attempt:
-        fields, sizes, trouble = self.form.fields, self.form.scales.sizes, _contradiction(iterate)
-        return Attempt(
+    def _of(
+        self, piece: Piece, iterate: Iterate, errors: Array, units: Array, constants: dict[str, float]
+    ) -> Candidate:
+        fields, sizes, failure = self.form.fields, self.form.scales.sizes, _contradiction(iterate)
+        return Candidate(
             Pieces((piece,)),
             dict(zip([*map(whole_of, fields), *constants], errors.tolist())),
             statistics=Statistics({name: Estimate(value) for name, value in constants.items()}),
-            trouble=trouble,
-            is_obstructed=trouble is not None,
+            failure=failure,
+            is_obstructed=failure is not None,
             doubt=_shortfall(iterate),
             constant_fields=frozenset(whole_of(name) for name, unit in zip(fields, units) if unit == sizes[name]),
         )

@@ -13,8 +13,8 @@ from pinnc.runtime.modes import Modes
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.audit import hidden_jump, overlooked
+from pinnc.training.candidate import Candidate, Statistics
 from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.estimate import GaussNewtonEstimate, estimate_error
 from pinnc.training.fitting import Fit
@@ -93,10 +93,10 @@ class Collocation:
         rows = zip(self.error_norm.names, self.error_norm.wholes, units)
         return frozenset(whole for name, whole, unit in rows if name in fields and unit == sizes[name])
 
-    def attempt(self, weights: Weights, estimate: GaussNewtonEstimate, parts: Parts) -> Attempt:
+    def candidate(self, weights: Weights, estimate: GaussNewtonEstimate, parts: Parts) -> Candidate:
         """A solution that would pass is also checked for being the only one."""
         values = self.error_norm.constants(weights)
-        attempt = Attempt(
+        candidate = Candidate(
             Pieces((Piece(self.plan.ansatz, weights),)),
             estimate.errors,
             estimate.residual / (self.fit.strictness if self.fit else 1),
@@ -106,18 +106,18 @@ class Collocation:
             is_obstructed=estimate.is_obstructed,
         )
         if not math.isfinite(estimate.error):
-            return attempt
-        attempt = replace(attempt, constant_fields=self._constant_fields(estimate))
+            return candidate
+        candidate = replace(candidate, constant_fields=self._constant_fields(estimate))
         if self.fit:
-            attempt = replace(
-                attempt,
+            candidate = replace(
+                candidate,
                 statistician=partial(
                     with_statistics, fit=copy(self.fit), error_norm=self.error_norm, parts=parts, weights=weights
                 ),
             )
-        if attempt.error < self.session.options.passing:
+        if candidate.error < self.session.options.passing:
             if jump := hidden_jump(self.objective, self.sampler, weights):
-                return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=jump)
+                return replace(candidate, errors=dict.fromkeys(candidate.errors, math.inf), doubt=jump)
             floor = overlooked(self.objective, self.sampler, weights)
-            attempt = replace(attempt, errors={name: max(error, floor) for name, error in attempt.errors.items()})
-        return self._uniqueness.judged(attempt, estimate)
+            candidate = replace(candidate, errors={name: max(error, floor) for name, error in candidate.errors.items()})
+        return self._uniqueness.judged(candidate, estimate)

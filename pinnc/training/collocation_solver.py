@@ -10,8 +10,8 @@ from torch import Tensor
 from pinnc.compiler.inputs import for_modes
 from pinnc.compiler.plan import Plan
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt
 from pinnc.training.bounds import bounds_of, placed, scalar_of
+from pinnc.training.candidate import Candidate
 from pinnc.training.collocation import Collocation, Parts
 from pinnc.training.estimate import GaussNewtonEstimate
 from pinnc.training.factors import SQUARING
@@ -204,7 +204,7 @@ class CollocationSolver:
         self._is_solved, self._is_new = True, False
         self.work += self.session.work - began
 
-    def advance(self) -> Attempt:
+    def advance(self) -> Candidate:
         self.solve()
         began, self.estimate = self.session.work, None
         collocation, weights, narrow = self.collocation, self.weights, self.parts
@@ -213,14 +213,14 @@ class CollocationSolver:
         order = collocation.objective.order + collocation.objective.order // 2
         self.parts = self._sample(wide, order)
         estimate = self.estimate = collocation.estimate_error(self.parts, wide, 0.0, self.ridge)
-        attempt = collocation.attempt(weights, estimate, narrow)
-        self.errors.append(attempt.error)
-        self.residuals.append(attempt.residual)
+        candidate = collocation.candidate(weights, estimate, narrow)
+        self.errors.append(candidate.error)
+        self.residuals.append(candidate.residual)
         self.is_spent = len(wide) > LARGEST / 1.15 or estimate.factor is None or self._is_at_round_off
         self._move_on(weights, estimate)
         collocation.objective.order = min(order, 96)
         self.work += self.session.work - began
-        return attempt
+        return candidate
 
     @property
     def _is_at_round_off(self) -> bool:

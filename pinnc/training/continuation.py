@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pinnc.compiler.plan import Plan, relaxed
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt
+from pinnc.training.candidate import Candidate
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.session import Session
 
@@ -45,18 +45,18 @@ class Continuation:
     def is_promising(self) -> bool:
         return self._solver.is_promising and self.ratio > 1.2
 
-    def advance(self) -> Attempt | None:
+    def advance(self) -> Candidate | None:
         solver = self._solver
-        attempt = solver.advance()
+        candidate = solver.advance()
         is_final, errors = self._trying == 1, solver.errors
         if min(errors) < _ROUGHLY and is_final:
             self.is_spent = solver.is_spent
         elif min(errors) < _ROUGHLY:
-            self.share, self.weights = self._trying, attempt.solution.pieces[0].weights
+            self.share, self.weights = self._trying, candidate.solution.pieces[0].weights
             self._solver = self._open()
         elif solver.is_spent or (len(errors) > 1 and not solver.residuals[-1] < solver.residuals[-2] / 1.3):
             # More units do not help, so the step was too long.
             self.share, self.ratio = (self.share, self.ratio**0.5) if self.weights else (self.share / 10, self.ratio)
             self.is_spent = self.ratio < _LEAST_RATIO or self.share < _LEAST_SHARE
             self._solver = self._open()
-        return attempt if is_final else None
+        return candidate if is_final else None

@@ -13,7 +13,7 @@ from pinnc.errors import Source
 from pinnc.graph.calculus import is_affine
 from pinnc.runtime.objective import Objective
 from pinnc.runtime.sampling import Sampler
-from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.candidate import Candidate, Failure
 from pinnc.training.race import ROUND_OFF, Mark, Race
 from pinnc.training.session import Session
 
@@ -28,12 +28,12 @@ _STOPS = {
 }
 
 
-def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
+def _worst(candidate: Candidate, session: Session) -> tuple[float, str]:
     """The largest residual, which may be NaN, and its line and point."""
-    if attempt.plan is None:
+    if candidate.plan is None:
         return 0.0, ""
-    objective, weights = Objective(attempt.plan, session.backend), attempt.solution.pieces[-1].weights
-    sampler = Sampler(attempt.plan, "sobol", np.random.default_rng(0))
+    objective, weights = Objective(candidate.plan, session.backend), candidate.solution.pieces[-1].weights
+    sampler = Sampler(candidate.plan, "sobol", np.random.default_rng(0))
     found: list[tuple[float, float, Source, dict[str, float]]] = []
     for block, count in objective.counts(4000).items():
         points = sampler.draw(block, count)
@@ -41,7 +41,7 @@ def _worst(attempt: Attempt, session: Session) -> tuple[float, str]:
         for row, values in zip(block.rows, (part.values(weights) / part.scale).abs().cpu().numpy()):
             index = int(np.argmax(values))  # a NaN counts as largest
             if row.source and block.kind != "smoothness":
-                spot = {name: points[name][index] for name in attempt.plan.problem.domain.names}
+                spot = {name: points[name][index] for name in candidate.plan.problem.domain.names}
                 found.append((np.nan_to_num(values[index], nan=math.inf), values[index], row.source, spot))
     if not found:
         return 0.0, ""
@@ -63,7 +63,13 @@ def _is_overdetermined(plan: Plan | None) -> bool:
 
     Only there does a residual that stays show a contradiction. Elsewhere it may be a local minimum, or a singularity.
     """
-    if plan is None or plan.local or plan.scales.peaks or plan.scales.layers or len(plan.problem.domain.names) > 1:
+    if (
+        plan is None
+        or plan.enrichments
+        or plan.scales.peaks
+        or plan.scales.layers
+        or len(plan.problem.domain.names) > 1
+    ):
         return False
     problem, [c] = plan.problem, plan.problem.domain.coordinates
     needed = sum(problem.highest_order(field.name, c.name) for field in problem.fields) * (not c.periodic)
@@ -71,25 +77,25 @@ def _is_overdetermined(plan: Plan | None) -> bool:
     return is_linear and not problem.unknowns and math.isfinite(c.high - c.low) and len(problem.conditions) > needed
 
 
-def why_not(race: Race, session: Session) -> Trouble | None:
+def why_not(race: Race, session: Session) -> Failure | None:
     best, passing = race.best, session.options.passing
     assert best is not None
     # A tolerance that was asked for is met or not. Without one, a small contradiction is still a contradiction.
     least = min((mark.residual for mark in race.marks), default=0.0)
     is_obstructed = _is_on_plateau([mark for mark in race.marks if mark.is_obstructed and mark.residual < 1.2 * least])
-    if best.error < passing and not best.trouble and not (is_obstructed and best.error >= session.options.aim):
+    if best.error < passing and not best.failure and not (is_obstructed and best.error >= session.options.aim):
         return None
     is_stuck = is_obstructed or (least > _LARGE and _is_on_plateau(race.marks))
     # A run that was merely stopped has no time to spare, and a finite estimate shows that its rows are numbers.
-    is_plain = math.isfinite(best.error) and (best.trouble or (session.stopped and not is_stuck))
+    is_plain = math.isfinite(best.error) and (best.failure or (session.stopped and not is_stuck))
     residual, where = (0.0, "") if is_plain else _worst(best, session)
     if not math.isfinite(residual):
-        return Trouble(
+        return Failure(
             f"did not converge: {where} is not a number for the best solution found",
             "Keep roots, logarithms and divisors in range, as with abs or max, or give bounds to the unknowns.",
         )
-    if best.trouble:
-        return best.trouble
+    if best.failure:
+        return best.failure
     short = (
         f"the estimated error is {best.error:.1e}, not below {passing:.1e}"
         if math.isfinite(best.error)
@@ -101,22 +107,22 @@ def why_not(race: Race, session: Session) -> Trouble | None:
         stop = _STOPS.get(session.stopped)
         return replace(doubt, cause=f"{doubt.cause}; {stop[0]}") if stop else doubt
     if is_obstructed and _is_overdetermined(best.plan):
-        return Trouble(
+        return Failure(
             f"the problem appears to have no solution: it has more conditions than it needs, and they leave a residual "
             f"in {where}",
             "Check that the conditions and the source fit together, as a flux at the boundary must balance a source.",
         )
     if is_stuck:
-        return Trouble(
+        return Failure(
             f"did not converge: larger networks leave the same residual, largest in {where}",
             "Look there for a singularity, a jump or a large contrast. Check also that the conditions and the sources "
             "fit together, and that no parameter is past a fold.",
         )
     if (best.error < ROUND_OFF and not session.stopped) or (race.is_exact and math.isfinite(best.error)):
-        return Trouble(f"did not converge: round-off has been reached, and {short}", "Ask for less with --tol.")
+        return Failure(f"did not converge: round-off has been reached, and {short}", "Ask for less with --tol.")
     if stop := _STOPS.get(session.stopped):
-        return Trouble(f"did not converge: {stop[0]}, and {short}", stop[1])
-    return Trouble(
+        return Failure(f"did not converge: {stop[0]}, and {short}", stop[1])
+    return Failure(
         f"did not converge: progress stopped, and {short}" + (f"; the residual is largest in {where}" if where else ""),
         "Ask for less with --tol, or look there for a singularity or a jump.",
     )

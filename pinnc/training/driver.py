@@ -14,7 +14,7 @@ from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.statements import Lowered
 from pinnc.runtime import threads
 from pinnc.system import System
-from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.candidate import Candidate, Failure
 from pinnc.training.diagnosis import why_not
 from pinnc.training.options import Options, Progress
 from pinnc.training.race import Race
@@ -32,9 +32,9 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
     """`observe` sees every step, and may ask for the best result so far. `start` is a solution to go on from."""
 
     def snapshot() -> Result | None:
-        attempt = race.so_far
-        unfinished = Trouble("training was still going on", "Resume it.")
-        return _result(rounds.problem, attempt, session, unfinished) if attempt else None
+        candidate = race.so_far
+        unfinished = Failure("training was still going on", "Resume it.")
+        return _result(rounds.problem, candidate, session, unfinished) if candidate else None
 
     session = Session(options, lambda progress: observe(progress, snapshot) if observe else None)
     rounds = Rounds(system, session, start.pieces[0] if start and len(start.pieces) == 1 else None)
@@ -45,21 +45,21 @@ def train(system: System, options: Options, observe: Observer | None = None, sta
         # A solution that has passed every check is not lost to the clock in the few moments that remain.
         with deadline.lifted() if race.best.error < options.passing else nullcontext():
             race.best = rounds.acceptance.final(race.best)
-            trouble = why_not(race, session) or tables_overrun(rounds.problem, race.best.solution, session.backend)
+            failure = why_not(race, session) or tables_overrun(rounds.problem, race.best.solution, session.backend)
         best = race.best
         if best.statistician and best.error < _MEANINGFUL:
             best = best.statistician(best)
-    return _result(rounds.problem, best, session, trouble)
+    return _result(rounds.problem, best, session, failure)
 
 
-def _result(problem: Lowered, best: Attempt, session: Session, trouble: Trouble | None) -> Result:
+def _result(problem: Lowered, best: Candidate, session: Session, failure: Failure | None) -> Result:
     infinite = [c for c in problem.domain.coordinates if math.isinf(c.high - c.low)]
     return Result(
         solution=replace(best.solution, pieces=tuple(piece.on_cpu() for piece in best.solution.pieces)),
-        converged=trouble is None,
+        converged=failure is None,
         errors=best.errors or {field.name: math.inf for field in problem.fields},
-        cause=trouble.cause if trouble else "",
-        remedy=trouble.remedy if trouble else "",
+        cause=failure.cause if failure else "",
+        remedy=failure.remedy if failure else "",
         seconds=session.seconds,
         history=tuple(session.history),
         unknowns=best.statistics.unknowns,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pinnc import deadline
-from pinnc.runtime import team, threads
+from pinnc.runtime import process_group, threads
 from pinnc.runtime.batch import Linearization
 
 SQUARING = 1e-17  # against the trace of J^T J: below this damping, forming that matrix loses the step to round-off
@@ -83,12 +83,12 @@ class TriangularFactor:
     def _householder(self) -> None:
         rows, size = len(self.linear.batch), self.linear.size
         columns = self.linear.batch.backend.empty(size, rows + size)  # LAPACK's order
-        stacked = columns.T if team.size() == 1 else columns.zero_().T
+        stacked = columns.T if process_group.size() == 1 else columns.zero_().T
         for span, slab in self.linear.slabs():
             with threads.dense(2 * rows * size**2):
                 for target, some in zip(stacked[span].split(_BAND), slab.split(_BAND)):
                     target.copy_(some)
-        team.summed(columns)
+        process_group.summed(columns)
         stacked[rows:].zero_().diagonal().copy_(self.damping.sqrt())
         self._reflectors = stacked, _reflect(stacked, rows)
         with threads.dense(2 * rows * size**2):

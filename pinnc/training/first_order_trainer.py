@@ -7,7 +7,7 @@ import math
 from pinnc.compiler.plan import Plan
 from pinnc.runtime.batch import Batch
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt
+from pinnc.training.candidate import Candidate
 from pinnc.training.collocation import Parts
 from pinnc.training.first_order import LBFGS, LEARNING_RATE, Adam, balance
 from pinnc.training.perceptrons import PerceptronCollocation
@@ -108,7 +108,7 @@ class FirstOrderTrainer:
             self._losses[:-_PATIENCE]
         )
 
-    def advance(self) -> Attempt:
+    def advance(self) -> Candidate:
         session, collocation = self.session, self.collocation
         began, until = session.work, session.work + self.next_work
         with session.interruptible():

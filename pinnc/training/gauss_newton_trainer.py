@@ -7,7 +7,7 @@ import math
 from pinnc.compiler.plan import Plan
 from pinnc.runtime.weights import Weights
 from pinnc.training.adaptive_sampling import AdaptiveSampler
-from pinnc.training.attempt import Attempt
+from pinnc.training.candidate import Candidate
 from pinnc.training.levenberg import LevenbergMarquardt
 from pinnc.training.perceptrons import LEAST_DAMPING, PerceptronCollocation
 from pinnc.training.result import Pieces
@@ -75,7 +75,7 @@ class GaussNewtonTrainer:
                     fit.reopen()
             self.is_spent = self._is_stalled(5 * _PATIENCE, 1.1)
 
-    def advance(self) -> Attempt:
+    def advance(self) -> Candidate:
         session, collocation = self.session, self.collocation
         began, until = session.work, session.work + self.next_work
         with session.interruptible():

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pinnc.compiler.statements import FAR
-from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.candidate import Candidate, Statistics
 from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.settling import rest
 from pinnc.training.solved_windows import RANGE, SolvedWindows
@@ -32,14 +32,14 @@ class Horizon:
         self._milestone = solved.distance, work
 
     @property
-    def so_far(self) -> Attempt:
+    def so_far(self) -> Candidate:
         solved = self._solved
         where = f"{solved.marching.axis} = {solved.windows[self._reliable - 1].far:.6g}"
         note = f"The solution is known as far as {where}, and was not seen to come to rest. It has no values beyond."
-        attempt = solved.joined(self._errors, solved.constant({}), count=self._reliable)
-        return replace(attempt, statistics=Statistics(notes=(note,)))
+        candidate = solved.joined(self._errors, solved.constant({}), count=self._reliable)
+        return replace(candidate, statistics=Statistics(notes=(note,)))
 
-    def reached(self, error_norm: ErrorNorm, work: float, is_last_pass: bool) -> Attempt | None:
+    def reached(self, error_norm: ErrorNorm, work: float, is_last_pass: bool) -> Candidate | None:
         """The whole solution, if the march is to end with the latest window.
 
         Before the last pass a large error is reported, so that the next pass does better.
@@ -50,8 +50,8 @@ class Horizon:
             if max(errors.values()) < self._aim or not is_last_pass:
                 self._errors, self._reliable = errors, len(solved.windows)
         is_accurate = self._reliable == len(solved.windows) and max(self._errors.values()) < self._aim
-        if is_accurate and marching.is_ordinary and (attempt := self._at_rest(error_norm)):
-            return attempt
+        if is_accurate and marching.is_ordinary and (candidate := self._at_rest(error_norm)):
+            return candidate
         if solved.distance > 10 * self._milestone[0] and marching.is_ordinary:  # a PDE's windows are too dear to go on
             self._milestone = solved.distance, work
         last = solved.windows[-1]
@@ -60,7 +60,7 @@ class Horizon:
         is_at_limit = 10 * abs(solved.near) > FAR * marching.system.domain[marching.axis].reach
         return self.so_far if (is_enough and is_steady) or is_at_limit else None
 
-    def _at_rest(self, error_norm: ErrorNorm) -> Attempt | None:
+    def _at_rest(self, error_norm: ErrorNorm) -> Candidate | None:
         solved, units = self._solved, self._solved.units(error_norm).cpu().numpy()
         if solved.distance <= solved.marching.quiet_from:
             return None

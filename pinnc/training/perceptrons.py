@@ -12,7 +12,7 @@ from pinnc.runtime.initial import perceptrons, widened
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.weights import Weights
 from pinnc.training.adaptive_sampling import AdaptiveSampler
-from pinnc.training.attempt import Attempt, Statistics
+from pinnc.training.candidate import Candidate, Statistics
 from pinnc.training.collocation import Collocation
 from pinnc.training.factors import TriangularFactor
 from pinnc.training.fitting import NEAR
@@ -82,7 +82,7 @@ class PerceptronCollocation(Collocation):
     def ignores_equations(self) -> bool:
         return self.fit is not None and not self.fit.weight
 
-    def _judge_on_data(self) -> Attempt:
+    def _judge_on_data(self) -> Candidate:
         """Data alone do not determine a function. All that can be said is whether this network has finished fitting."""
         linear = Linearization(
             Batch(list(self.objective.weighted(self.pool.sampled() if self.pool else {}).values()), self.best),
@@ -101,9 +101,9 @@ class PerceptronCollocation(Collocation):
         )
         unknowns = {name: Estimate(value if name in fitted else math.nan) for name, value in values.items()}
         errors = {name: left for name in self.error_norm.wholes if name not in values}
-        return Attempt(self.draft, errors, 0.0, Statistics(unknowns, notes=notes))
+        return Candidate(self.draft, errors, 0.0, Statistics(unknowns, notes=notes))
 
-    def judge(self) -> Attempt:
+    def judge(self) -> Candidate:
         if self.ignores_equations:
             return self._judge_on_data()
         wide = self.wider(self.best)
@@ -117,9 +117,9 @@ class PerceptronCollocation(Collocation):
             2 * self.objective.order,
         )
         parts = pool.sampled()
-        attempt = self.attempt(self.best, self.estimate_error(parts, wide, 3 * LEAST_DAMPING, 0.0), parts)
-        self.ratio = attempt.error / math.sqrt(self.least + 1e-300)
-        return attempt
+        candidate = self.candidate(self.best, self.estimate_error(parts, wide, 3 * LEAST_DAMPING, 0.0), parts)
+        self.ratio = candidate.error / math.sqrt(self.least + 1e-300)
+        return candidate
 
 
 def _outline(weights: Weights) -> list[object]:

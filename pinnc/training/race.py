@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pinnc import deadline
-from pinnc.runtime import team
-from pinnc.training.attempt import Attempt, Strategy, Trouble
+from pinnc.runtime import process_group
+from pinnc.training.candidate import Candidate, Failure, Strategy
 from pinnc.training.session import Session
 
 _ROUGH = 0.03  # an error
@@ -41,41 +41,41 @@ class Round(NamedTuple):
     # Of work, if the round is only a short cut. A strategy is then dropped when it exceeds that or stops being
     # promising. And only a small error is believed: least squares may settle on a solution that has lost some load.
     budget: float | None = None
-    doubt: Callable[[], Trouble | None] = lambda: None  # asked when it is over
+    doubt: Callable[[], Failure | None] = lambda: None  # asked when it is over
 
 
 class Mark(NamedTuple):
-    """What is remembered of an attempt."""
+    """What is remembered of a candidate."""
 
     work: float  # done by then
     error: float
     residual: float
     size: int  # of its weights; 0 for windows
     is_obstructed: bool
-    doubt: Trouble | None
+    doubt: Failure | None
 
 
 class Race:
     def __init__(self, rounds: Iterable[Round], session: Session) -> None:
         self._rounds, self.session = rounds, session
         self.entrants: list[Entrant] = []
-        self.best: Attempt | None = None
-        self._is_provisional = False  # the next attempt replaces the best, whatever their errors
+        self.best: Candidate | None = None
+        self._is_provisional = False  # the next candidate replaces the best, whatever their errors
         self._running: Entrant | None = None
         self.marks: list[Mark] = []
-        self.doubt: Trouble | None = None  # why an earlier round found nothing
+        self.doubt: Failure | None = None  # why an earlier round found nothing
         self._last_chance = math.inf  # the work by which a later one must then have found something
 
     @property
-    def so_far(self) -> Attempt | None:
+    def so_far(self) -> Candidate | None:
         running = self._running
         leads = self.best is None or (running and running.error <= self.best.error)
         if leads and running and running.strategy and (draft := running.strategy.draft):
-            return Attempt(draft, {})
+            return Candidate(draft, {})
         if self.best:
             return self.best
         drafts = [entrant.strategy.draft for entrant in self.entrants if entrant.strategy]
-        return next((Attempt(draft, {}) for draft in (*drafts, self.session.latest) if draft), None)
+        return next((Candidate(draft, {}) for draft in (*drafts, self.session.latest) if draft), None)
 
     @property
     def is_exact(self) -> bool:
@@ -118,13 +118,13 @@ class Race:
         return passes or (not waiting and min(m.residual for m in earlier) < gain * min(m.residual for m in self.marks))
 
     def run(self) -> None:
-        """The deadline, or a second Ctrl-C, ends even the last assessment."""
+        """The deadline, or a second Ctrl-C, ends even the last error estimate."""
         try:
             with deadline.sooner(deadline.GRACE / 2):  # the rest is for the checks and statistics of the best
                 self._run()
         except (KeyboardInterrupt, deadline.Expired) as stop:
             if is_late := isinstance(stop, deadline.Expired):
-                team.leave()
+                process_group.leave()
             self.session.stop("time" if is_late else "interrupt")
             self.best = self.best or self.so_far
             if self.best is None:
@@ -159,29 +159,29 @@ class Race:
                 entrant.strategy = entrant.build(session)
                 self.entrants = [other for other in self.entrants if other is not entrant or entrant.strategy]
                 continue
-            attempt = entrant.strategy.advance()
+            candidate = entrant.strategy.advance()
             entrant.spent += session.work - began
-            if attempt is None:
+            if candidate is None:
                 continue
-            entrant.error = min(entrant.error, attempt.error)
-            first, *others = attempt.solution.pieces
+            entrant.error = min(entrant.error, candidate.error)
+            first, *others = candidate.solution.pieces
             self.marks.append(
                 Mark(
                     session.work,
-                    attempt.error,
-                    attempt.residual,
+                    candidate.error,
+                    candidate.residual,
                     0 if others else len(first.weights),
-                    attempt.is_obstructed,
-                    attempt.doubt,
+                    candidate.is_obstructed,
+                    candidate.doubt,
                 )
             )
             if (
                 self.best is None
                 or self._is_provisional
-                or attempt.trouble
-                or (attempt.error, attempt.residual) < (self.best.error, self.best.residual)
+                or candidate.failure
+                or (candidate.error, candidate.residual) < (self.best.error, self.best.residual)
             ):
-                self.best, self._is_provisional = attempt, False
-            if attempt.trouble or attempt.error < aim or (budget is None and self._has_stalled()):
+                self.best, self._is_provisional = candidate, False
+            if candidate.failure or candidate.error < aim or (budget is None and self._has_stalled()):
                 return True
         return False

@@ -14,7 +14,7 @@ from pinnc.compiler.probe import sample
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.graph.nodes import given
 from pinnc.runtime.backend import Torch
-from pinnc.training.attempt import Attempt
+from pinnc.training.candidate import Candidate
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.session import Session
 from pinnc.training.slices import KnownPiece
@@ -23,12 +23,12 @@ _SHARPER = 1.6  # by this much than the stretching allows for, a front is worth 
 _BRISK = 5  # the factor by which a stage cuts the error while growing the network is still progress enough
 
 
-def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
+def refined(plan: Plan, candidate: Candidate, backend: Torch) -> Plan | None:
     """None if the solution has no front that the plan lacks. A singular term is not one."""
-    problem, solution = plan.problem, KnownPiece(attempt.solution.pieces[0], backend)
-    if not problem.equations or not attempt.error < 0.5 or any(term.stretch is None for term in plan.local):
+    problem, solution = plan.problem, KnownPiece(candidate.solution.pieces[0], backend)
+    if not problem.equations or not candidate.error < 0.5 or any(term.stretch is None for term in plan.enrichments):
         return None
-    noise = min(0.05, 10 * attempt.error)
+    noise = min(0.05, 10 * candidate.error)
     domain, through = problem.domain, dict(sample(problem.equations[0].patch, 4))
     if time := domain.time:  # a front is sharpest last
         through[time.name] = time.low + np.array([0.25, 0.5, 0.75, 1.0]) * (time.high - time.low)
@@ -61,7 +61,7 @@ def refined(plan: Plan, attempt: Attempt, backend: Torch) -> Plan | None:
     if all(is_covered(peak.centre, peak.width, peak.coordinate) for peak in found if peak.strength > 2):
         return None
     # A solution that is not yet resolved is smoother than the true one.
-    margin = 0.5 if attempt.error > 1e-2 else 0.8
+    margin = 0.5 if candidate.error > 1e-2 else 0.8
     hidden = math.log(noise / min(noise, problem.detail))  # the e-foldings that the error so far covers
     peaks = tuple(replace(peak, width=margin * peak.width, strength=peak.strength + hidden) for peak in found)
     return plan_problem(replace(problem, peaks=peaks))
@@ -98,19 +98,19 @@ class Refining:
     def is_promising(self) -> bool:
         return self.solver.is_promising
 
-    def refine(self, attempt: Attempt) -> bool:
+    def refine(self, candidate: Candidate) -> bool:
         solver = self.solver
         slow = (
             len(solver.errors) > 1
             and solver.errors[-1] > solver.errors[-2] / _BRISK
-            and attempt.error > 10 * solver.aim
+            and candidate.error > 10 * solver.aim
         )
-        early = self._is_eager and not self.has_restarted and 30 * solver.aim < attempt.error < 1e-2
+        early = self._is_eager and not self.has_restarted and 30 * solver.aim < candidate.error < 1e-2
         if (
             not (slow or early)
             or solver.collocation.fit
             or not self._restarts
-            or not (plan := refined(self.plan, attempt, self.session.backend))
+            or not (plan := refined(self.plan, candidate, self.session.backend))
         ):
             return False
         self.plan, self._restarts, self.has_restarted = plan, self._restarts - 1, True
@@ -119,11 +119,11 @@ class Refining:
         )
         return True
 
-    def advance(self) -> Attempt | None:
+    def advance(self) -> Candidate | None:
         self.solver.solve()
         if self.solver.errors and not self.session.affords(self.solver.next_work):
             self.session.stop("time")  # the last candidate stands
             return None
-        attempt = self.solver.advance()
-        self.refine(attempt)
-        return attempt
+        candidate = self.solver.advance()
+        self.refine(candidate)
+        return candidate

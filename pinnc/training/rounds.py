@@ -126,7 +126,9 @@ class Rounds:
         if is_curved or system.data or system.domain.space != system.domain.names:
             return _MANY_SOLVES * work
         # Local terms are a sign of corners or layers, unless they stand for deltas.
-        return work * (not self.networks[0].local or any(each.residual.has(sp.DiracDelta) for each in system.equations))
+        return work * (
+            not self.networks[0].enrichments or any(each.residual.has(sp.DiracDelta) for each in system.equations)
+        )
 
     @property
     def _wants_cells(self) -> bool:

@@ -15,7 +15,7 @@ from pinnc.errors import PinncError
 from pinnc.graph.nodes import Node
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt, Strategy, StrategyWrapper, Trouble
+from pinnc.training.candidate import Candidate, Failure, Strategy, StrategyWrapper
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.misfit import Misses, Residuals
 from pinnc.training.result import Pieces
@@ -40,17 +40,17 @@ _COMPILING = 0.02  # work
 @dataclass(frozen=True)
 class _Minimum:
     plan: Plan
-    attempt: Attempt
+    candidate: Candidate
     misses: Misses
 
     @property
     def is_found(self) -> bool:
         """Whether the misfit is that of a minimum, and not the error of the network."""
-        return self.attempt.error < min(_ROUGH, max(0.3 * self.misses.share, _EXACT))
+        return self.candidate.error < min(_ROUGH, max(0.3 * self.misses.share, _EXACT))
 
     def is_at(self, other: _Minimum) -> bool:
         """By the values, and not the misfit, which is much the same at all minima that miss the data. Signs aside."""
-        pairs = zip(self.attempt.statistics.unknowns.values(), other.attempt.statistics.unknowns.values())
+        pairs = zip(self.candidate.statistics.unknowns.values(), other.candidate.statistics.unknowns.values())
         return all(math.isclose(abs(a.value), abs(b.value), rel_tol=_ROUGH, abs_tol=_PINNED) for a, b in pairs)
 
     @property
@@ -58,8 +58,8 @@ class _Minimum:
         return self.misses.is_suspect and self.misses.share > 3 * _EXACT
 
 
-def _has_sines(attempt: Attempt) -> bool:
-    return all(isinstance(kernel, Modes) for kernel in attempt.solution.pieces[0].weights.kernels.values())
+def _has_sines(candidate: Candidate) -> bool:
+    return all(isinstance(kernel, Modes) for kernel in candidate.solution.pieces[0].weights.kernels.values())
 
 
 class Search:
@@ -75,37 +75,37 @@ class Search:
         self._starts, self._has_moved, self._is_poor = 0, False, False
         self._was_lost = self._is_over = self._was_cut_short = False
 
-    def _judged(self, plan: Plan, attempt: Attempt, session: Session) -> _Minimum:
-        assert attempt.plan is not None
-        if self._residuals is None or self._residuals.plan is not attempt.plan:
-            self._residuals = Residuals(attempt.plan, session.backend)
-        return _Minimum(plan, attempt, self._residuals(attempt.solution.pieces[0].weights))
+    def _judged(self, plan: Plan, candidate: Candidate, session: Session) -> _Minimum:
+        assert candidate.plan is not None
+        if self._residuals is None or self._residuals.plan is not candidate.plan:
+            self._residuals = Residuals(candidate.plan, session.backend)
+        return _Minimum(plan, candidate, self._residuals(candidate.solution.pieces[0].weights))
 
-    def review(self, attempt: Attempt, session: Session) -> Attempt:
+    def review(self, candidate: Candidate, session: Session) -> Candidate:
         """The candidate, or a better one from elsewhere."""
-        if self._is_over or attempt.plan is None:
-            return self._with_remarks(attempt, session)
-        here, errors, residuals = self._judged(self.plan, attempt, session), self._errors, self._left
-        errors.append(attempt.error)
-        residuals.append(attempt.residual)
-        is_final = attempt.error < min(session.options.passing, here.misses.share)
+        if self._is_over or candidate.plan is None:
+            return self._with_remarks(candidate, session)
+        here, errors, residuals = self._judged(self.plan, candidate, session), self._errors, self._left
+        errors.append(candidate.error)
+        residuals.append(candidate.residual)
+        is_final = candidate.error < min(session.options.passing, here.misses.share)
         is_stuck = len(errors) >= _PATIENCE and (
             not any(record[-1] < record[-_PATIENCE] / 3 for record in (errors, residuals))
             or (len(errors) >= 2 * _PATIENCE and not min(errors) < 10 * _ROUGH)
         )
         # Unknowns that are not determined have no small error. The equations may be solved all the same.
-        is_solved = attempt.residual < _EXACT and (attempt.trouble is not None or is_stuck)
-        if here.is_poor and (here.is_found or is_final or is_solved or attempt.trouble):
+        is_solved = candidate.residual < _EXACT and (candidate.failure is not None or is_stuck)
+        if here.is_poor and (here.is_found or is_final or is_solved or candidate.failure):
             self._is_over = True
-            attempt = self._run(here, here.misses.squares, _POOR_BUDGET, session)
-        elif (is_stuck or attempt.trouble) and not (self._was_lost or is_solved or min(errors) < _ROUGH):
+            candidate = self._run(here, here.misses.squares, _POOR_BUDGET, session)
+        elif (is_stuck or candidate.failure) and not (self._was_lost or is_solved or min(errors) < _ROUGH):
             self._was_lost = True
-            attempt = self._run(here, math.inf, _LOST_BUDGET, session)
-        return self._with_remarks(attempt, session)
+            candidate = self._run(here, math.inf, _LOST_BUDGET, session)
+        return self._with_remarks(candidate, session)
 
-    def _run(self, best: _Minimum, least: float, budget: tuple[float, float], session: Session) -> Attempt:
+    def _run(self, best: _Minimum, least: float, budget: tuple[float, float], session: Session) -> Candidate:
         began, allowed, returns, starts = session.work, budget[0] + budget[1] * session.work, 0, 0
-        dearest, self._was_cut_short, first = allowed / _LEAST_STARTS, False, best.attempt
+        dearest, self._was_cut_short, first = allowed / _LEAST_STARTS, False, best.candidate
         # The sines may well succeed from the very values at which a perceptron has not.
         for guesses in chain(
             [{}] * (not _has_sines(first) and not self._starts), islice(self._candidates, _MOST_STARTS)
@@ -115,7 +115,7 @@ class Search:
                 self._was_cut_short = starts < _LEAST_STARTS
                 break
             found, starts, self._starts = self._fit_from(guesses, least, dearest, session), starts + 1, self._starts + 1
-            if found and found.attempt.trouble and first.trouble and not (found.is_poor or best.is_poor):
+            if found and found.candidate.failure and first.failure and not (found.is_poor or best.is_poor):
                 break  # the data are met in many ways from here as well
             if found and found.misses.squares < self._margin * least:
                 best, least, returns = found, found.misses.squares, 0
@@ -128,27 +128,29 @@ class Search:
             if is_spent or (starts >= _LEAST_STARTS and returns > starts / 2):
                 break
         self._is_poor = best.misses.is_poor
-        if best.attempt is first:
+        if best.candidate is first:
             return first
         best = self._with_usual_signs(best, dearest, session)
         self._go_on_from(best, session)
         # Whoever has asked for a perceptron does not get sines for an answer.
         return (
-            best.attempt
+            best.candidate
             if _has_sines(first)
-            else replace(first, errors=dict.fromkeys(first.errors, math.inf), trouble=None)
+            else replace(first, errors=dict.fromkeys(first.errors, math.inf), failure=None)
         )
 
     def _go_on_from(self, best: _Minimum, session: Session) -> None:
         """Sines take the weights as they are, and any other network is fitted to them as to a guess."""
-        [piece], problem = best.attempt.solution.pieces, best.plan.problem
-        guesses: dict[str, Node | float] = {name: each.value for name, each in best.attempt.statistics.unknowns.items()}
+        [piece], problem = best.candidate.solution.pieces, best.plan.problem
+        guesses: dict[str, Node | float] = {
+            name: each.value for name, each in best.candidate.statistics.unknowns.items()
+        }
         guesses |= as_guesses(problem.fields, piece, session.backend)
         self.plan, self.weights = replace(best.plan, problem=with_guesses(problem, guesses)), piece.weights
 
     def _with_usual_signs(self, best: _Minimum, dearest: float, session: Session) -> _Minimum:
         """Of two mirror images that fit alike, the one with the signs of the guesses, or with positive values."""
-        found, offsets = best.attempt.statistics.unknowns, self._first.scales.offsets
+        found, offsets = best.candidate.statistics.unknowns, self._first.scales.offsets
         values = {unknown.name: found[unknown.name].value for unknown in searched(self.plan.problem)}
         usual = {name: math.copysign(value, offsets.get(name, 1.0)) for name, value in values.items()}
         quantities = self.plan.problem.quantities
@@ -177,22 +179,22 @@ class Search:
                 return found
             # Growing does not help if it is the data that hold the equations off zero.
             is_stalled = len(solver.residuals) > 1 and not solver.residuals[-1] < 0.9 * solver.residuals[-2]
-            if found.attempt.trouble or (is_stalled and not found.misses.squares < self._margin * least < math.inf):
+            if found.candidate.failure or (is_stalled and not found.misses.squares < self._margin * least < math.inf):
                 break
         return None
 
-    def _with_remarks(self, attempt: Attempt, session: Session) -> Attempt:
-        if self._is_over and self._is_poor and self._was_cut_short and attempt.error < session.options.passing:
+    def _with_remarks(self, candidate: Candidate, session: Session) -> Candidate:
+        if self._is_over and self._is_poor and self._was_cut_short and candidate.error < session.options.passing:
             cause = "did not converge: the data are explained poorly, and training ended before other starts were tried"
-            return replace(attempt, trouble=Trouble(cause, "Allow more time, or give guesses with `~`."))
+            return replace(candidate, failure=Failure(cause, "Allow more time, or give guesses with `~`."))
         starts = f"{self._starts} other start{'s' * (self._starts != 1)}"
         if self._has_moved:
             note = f"From its first values the fit did not explain the data. This is the best fit from {starts}."
         elif self._is_over and self._is_poor:
             note = f"The misfit does not look like noise, and no better fit was found from {starts}."
         else:
-            return attempt
-        return replace(attempt, statistics=replace(attempt.statistics, notes=(*attempt.statistics.notes, note)))
+            return candidate
+        return replace(candidate, statistics=replace(candidate.statistics, notes=(*candidate.statistics.notes, note)))
 
 
 class Searching(StrategyWrapper):
@@ -219,6 +221,6 @@ class Searching(StrategyWrapper):
     def draft(self) -> Pieces | None:
         return self._strategy.draft
 
-    def advance(self) -> Attempt | None:
-        attempt = self.inner.advance()
-        return attempt and self.search.review(attempt, self.session)
+    def advance(self) -> Candidate | None:
+        candidate = self.inner.advance()
+        return candidate and self.search.review(candidate, self.session)

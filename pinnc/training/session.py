@@ -13,7 +13,7 @@ import torch
 
 from pinnc import deadline
 from pinnc.errors import OptionError
-from pinnc.runtime import team
+from pinnc.runtime import process_group
 from pinnc.runtime.backend import Torch
 from pinnc.training.options import Options, Progress
 from pinnc.training.result import Pieces
@@ -25,7 +25,9 @@ def device_for(options: Options) -> torch.device:
     name = options.device
     try:
         device = torch.device(name)
-        probe = torch.zeros(1, dtype=torch.float64, device=team.own_device(device) if options.shared else device)
+        probe = torch.zeros(
+            1, dtype=torch.float64, device=process_group.own_device(device) if options.shared else device
+        )
         probe.cpu()
         return probe.device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
@@ -51,7 +53,11 @@ class Session:
 
     def _agreed(self, seconds: float) -> float:
         """The same in every process, so that all decide alike."""
-        return float(team.summed(self.backend.array(seconds))) / team.size() if team.size() > 1 else seconds
+        return (
+            float(process_group.summed(self.backend.array(seconds))) / process_group.size()
+            if process_group.size() > 1
+            else seconds
+        )
 
     @property
     def stopped(self) -> str:

@@ -19,7 +19,7 @@ from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Part, values_at
 from pinnc.runtime.formula import Formula
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Trouble
+from pinnc.training.candidate import Failure
 from pinnc.training.result import Piece, Pieces
 
 _ORDER = 32  # of quadratures
@@ -86,7 +86,7 @@ class _Joined:
         return np.sum(parts, axis=0)
 
 
-def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Trouble | None:
+def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Failure | None:
     """Whether a table that is read at a field's value is read outside its range, which only a solution can show."""
     fields = _Joined(problem, solution, backend)
 
@@ -97,5 +97,5 @@ def tables_overrun(problem: Lowered, solution: Pieces, backend: Torch) -> Troubl
     try:
         check_tables(problem, evaluate)
     except ProblemError as error:
-        return Trouble(f"{error.source.label + ': ' if error.source else ''}{error.cause}", error.remedy)
+        return Failure(f"{error.source.label + ': ' if error.source else ''}{error.cause}", error.remedy)
     return None

@@ -21,7 +21,7 @@ from pinnc.graph.nodes import Given, Node, constant, given
 from pinnc.graph.program import evaluate
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt
+from pinnc.training.candidate import Candidate
 from pinnc.training.collocation import Collocation
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.error_norm import ErrorNorm
@@ -63,7 +63,7 @@ class Window:
     far: float
     length: float
     growth: float  # of errors within it, in e-foldings
-    attempt: Attempt
+    candidate: Candidate
     piece: Piece
     onward: KnownPiece  # what the next window starts from
     embedded: KnownPiece
@@ -92,9 +92,9 @@ class SolvedWindows:
         sizes = [float(window.values.abs().max()) for window in (*self.windows[:1], *self.windows[-1:])]
         return sizes[1] / sizes[0] if sizes and sizes[0] else 1.0
 
-    def add(self, far: float, solver: CollocationSolver, attempt: Attempt, growth: float) -> None:
+    def add(self, far: float, solver: CollocationSolver, candidate: Candidate, growth: float) -> None:
         collocation, backend = solver.collocation, solver.session.backend
-        [piece], embedded = attempt.solution.pieces, solver.weights
+        [piece], embedded = candidate.solution.pieces, solver.weights
         if self.windows:
             collocation, embedded = self._embedded(solver)
         values = solver.collocation.error_norm.values(piece.weights)
@@ -116,7 +116,7 @@ class SolvedWindows:
         shares = collocation.error_norm.shares[:_KEPT]
         measured = values[:, :_KEPT], changes[:, :_KEPT], shares / shares.sum()
         self.windows.append(
-            Window(far, far - self.near, growth, attempt, standalone(piece), slices[0], slices[1], *measured)
+            Window(far, far - self.near, growth, candidate, standalone(piece), slices[0], slices[1], *measured)
         )
 
     def _embedded(self, solver: CollocationSolver) -> tuple[Collocation, Weights]:
@@ -173,12 +173,12 @@ class SolvedWindows:
         """A piece for what lies beyond the windows. Where no value is given, it has none."""
         return _with_bodies(self.windows[-1].piece, lambda name, body: constant(values.get(name, math.nan)))
 
-    def joined(self, errors: dict[str, float], beyond: Piece | None = None, count: int | None = None) -> Attempt:
+    def joined(self, errors: dict[str, float], beyond: Piece | None = None, count: int | None = None) -> Candidate:
         """Of the first `count` windows, or of all."""
         pieces = [*(window.piece for window in self.windows[:count]), *([beyond] if beyond else [])]
         joints = [window.far for window in self.windows][: len(pieces) - 1]
         order = 1 if self.marching.span > 0 else -1
         solution = Pieces(tuple(pieces[::order]), self.marching.axis if joints else None, tuple(joints[::order]))
-        residual = max((window.attempt.residual for window in self.windows), default=1.0)
-        finest = max((window.attempt.order for window in self.windows), default=32)
-        return Attempt(solution, errors, residual, order=finest)
+        residual = max((window.candidate.residual for window in self.windows), default=1.0)
+        finest = max((window.candidate.order for window in self.windows), default=32)
+        return Candidate(solution, errors, residual, order=finest)

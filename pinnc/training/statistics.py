@@ -12,8 +12,8 @@ from pinnc.compiler.plan import Block
 from pinnc.compiler.statements import Quantity
 from pinnc.runtime.batch import Part
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt, Statistics
 from pinnc.training.bounds import Bound, bounds_of
+from pinnc.training.candidate import Candidate, Statistics
 from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.fitting import Fit
 from pinnc.training.misfit import is_unlikely
@@ -44,17 +44,17 @@ def noise_scale(chi_square: float, freedom: float, is_stated: bool) -> tuple[flo
 
 
 def with_statistics(
-    attempt: Attempt, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
-) -> Attempt:
+    candidate: Candidate, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
+) -> Candidate:
     """A constant that ends on a bound has no standard error, and those of the others are for it held there."""
-    free = _propagated(attempt, fit, error_norm, parts, weights)
+    free = _propagated(candidate, fit, error_norm, parts, weights)
     plan = fit.objective.plan
     binding = [b for b in bounds_of(plan) if _binds(b, free.statistics.unknowns[b.name], plan.scales.sizes[b.name])]
     if not binding:
         return free
     for bound in binding:
         weights = bound.at(weights)
-    held = _propagated(attempt, fit, error_norm, parts, weights)
+    held = _propagated(candidate, fit, error_norm, parts, weights)
     notes = (on_bound(plan.problem.quantities[bound.name], bound.value) for bound in binding)
     unknowns = held.statistics.unknowns | {bound.name: Estimate(bound.value) for bound in binding}
     return replace(held, statistics=replace(held.statistics, unknowns=unknowns, notes=(*notes, *held.statistics.notes)))
@@ -67,8 +67,8 @@ def _binds(bound: Bound, estimate: Estimate, size: float) -> bool:
 
 
 def _propagated(
-    attempt: Attempt, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
-) -> Attempt:
+    candidate: Candidate, fit: Fit, error_norm: ErrorNorm, parts: dict[Block, Part], weights: Weights
+) -> Candidate:
     """The covariance is R^-1 (J/R)^T (J/R) R^-T, with J the rows that are uncertain. The equations are not."""
     factor, influence, _ = fit.influence(parts, weights, ("data", "smoothness"))
     _, singular, directions = deadline.in_time(torch.linalg.svd, influence, full_matrices=False)
@@ -84,7 +84,7 @@ def _propagated(
     errors = slopes.norm(dim=1)
     unknowns = {
         name: Estimate(estimate.value, error if math.isfinite(error) else None)
-        for (name, estimate), error in zip(attempt.statistics.unknowns.items(), errors.tolist())
+        for (name, estimate), error in zip(candidate.statistics.unknowns.items(), errors.tolist())
     }
     correlations = (slopes @ slopes.T / torch.outer(errors, errors)).nan_to_num(0.0)
     report = tuple(
@@ -98,11 +98,11 @@ def _propagated(
         )
         for block, data in fit.measured.items()
     )
-    [piece] = attempt.solution.pieces
+    [piece] = candidate.solution.pieces
     return replace(
-        attempt,
+        candidate,
         solution=Pieces((replace(piece, spread=None if math.isnan(scale) else spread.contiguous()),)),
         statistics=Statistics(
-            unknowns, tuple(map(tuple, correlations.tolist())), report, (*notes, *attempt.statistics.notes)
+            unknowns, tuple(map(tuple, correlations.tolist())), report, (*notes, *candidate.statistics.notes)
         ),
     )

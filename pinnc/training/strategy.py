@@ -10,7 +10,7 @@ from typing import Literal
 from pinnc.compiler.analysis.candidates import searched
 from pinnc.compiler.analysis.turning import normalisation
 from pinnc.compiler.driver import plan_problem
-from pinnc.compiler.local.carriers import carrier_waves
+from pinnc.compiler.enrichment.carriers import carrier_waves
 from pinnc.compiler.marching import marching
 from pinnc.compiler.plan import Plan
 from pinnc.graph.calculus import is_affine
@@ -74,7 +74,7 @@ def _entrants(
     def sines_with(extra: Literal["corners", "waves"], session: Session) -> CollocationSolver | None:
         plan, start = outset(session)
         fuller = plan_problem(plan.problem, extra)
-        is_new = len(fuller.local) > len(plan.local)
+        is_new = len(fuller.enrichments) > len(plan.enrichments)
         return CollocationSolver(fuller, session, options.aim, f"sines, with {extra}", start) if is_new else None
 
     def perceptron(session: Session) -> GaussNewtonTrainer:

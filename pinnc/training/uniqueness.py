@@ -20,7 +20,7 @@ from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import ZERO, Node, Read, variable
 from pinnc.runtime.batch import Linearization
 from pinnc.runtime.weights import Weights
-from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.candidate import Candidate, Failure
 from pinnc.training.conditioning import Conditioning
 from pinnc.training.estimate import GaussNewtonEstimate
 from pinnc.training.factors import TriangularFactor
@@ -125,11 +125,11 @@ class Uniqueness:
         plan = self._collocation.plan
         return Conditioning(plan.problem, plan.ansatz, self._collocation.session.backend)
 
-    def _is_converged(self, attempt: Attempt) -> bool:
+    def _is_converged(self, candidate: Candidate) -> bool:
         collocation = self._collocation
         if not collocation.fit:
-            return attempt.residual < _CONVERGED and not attempt.is_obstructed
-        fields = (attempt.errors[whole_of(field.name)] for field in collocation.plan.problem.fields)
+            return candidate.residual < _CONVERGED and not candidate.is_obstructed
+        fields = (candidate.errors[whole_of(field.name)] for field in collocation.plan.problem.fields)
         return not collocation.session.stopped and max(fields, default=0.0) < _ROUGH_FIT
 
     def _direction(self, estimate: GaussNewtonEstimate) -> _Direction | None:
@@ -141,79 +141,86 @@ class Uniqueness:
             return replace(bare, is_damped=True) if bare else found
         return found
 
-    def _with_verdict(self, attempt: Attempt, verdict: Trouble, found: _Direction) -> Attempt:
-        collocation, weights = self._collocation, attempt.solution.pieces[0].weights
+    def _with_verdict(self, candidate: Candidate, verdict: Failure, found: _Direction) -> Candidate:
+        collocation, weights = self._collocation, candidate.solution.pieces[0].weights
         if max(_growth(collocation, weights), self._conditioning.foldings(weights)) < _AMPLIFYING:
-            return replace(attempt, trouble=verdict)
-        attempt, cause = replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf)), amplifying(found.names)
+            return replace(candidate, failure=verdict)
+        candidate, cause = replace(candidate, errors=dict.fromkeys(candidate.errors, math.inf)), amplifying(found.names)
         # Windows may yet follow the growth from a start. Between two ends, any solver may miss it without knowing.
-        return replace(attempt, doubt=cause) if start_of(collocation.plan.problem) else replace(attempt, trouble=cause)
+        return (
+            replace(candidate, doubt=cause) if start_of(collocation.plan.problem) else replace(candidate, failure=cause)
+        )
 
-    def _with_unseen(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
+    def _with_unseen(self, candidate: Candidate, estimate: GaussNewtonEstimate) -> Candidate:
         """Counts the error along a weak direction that the network cannot express, and so cannot find."""
         collocation, error_norm = self._collocation, self._collocation.error_norm
         assert estimate.units is not None
-        foldings, errors = self._conditioning.foldings(attempt.solution.pieces[0].weights), dict(attempt.errors)
+        foldings, errors = self._conditioning.foldings(candidate.solution.pieces[0].weights), dict(candidate.errors)
         for name, whole, unit in zip(error_norm.names, error_norm.wholes, estimate.units.tolist()):
-            residual = max(attempt.residual, LEAST_RESIDUAL) * collocation.plan.scales.sizes[name] / unit
+            residual = max(candidate.residual, LEAST_RESIDUAL) * collocation.plan.scales.sizes[name] / unit
             errors[whole] = max(errors[whole], amplified(residual, foldings))
         if math.isfinite(max(errors.values())):
-            return replace(attempt, errors=errors)
+            return replace(candidate, errors=errors)
         cause, passing = amplifying(list(errors)), collocation.session.options.passing
         is_hopeless = collocation.objective.is_linear and amplified(LEAST_RESIDUAL, foldings) > passing
-        return replace(attempt, errors=errors, doubt=cause, trouble=cause if is_hopeless else None)
+        return replace(candidate, errors=errors, doubt=cause, failure=cause if is_hopeless else None)
 
-    def judged(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
-        attempt = self._by_direction(attempt, estimate)
-        is_believed = attempt.error < max(self._collocation.session.options.passing, _ROUGH_FIT) and not attempt.trouble
-        return self._with_unseen(attempt, estimate) if is_believed else attempt
+    def judged(self, candidate: Candidate, estimate: GaussNewtonEstimate) -> Candidate:
+        candidate = self._by_direction(candidate, estimate)
+        is_believed = (
+            candidate.error < max(self._collocation.session.options.passing, _ROUGH_FIT) and not candidate.failure
+        )
+        return self._with_unseen(candidate, estimate) if is_believed else candidate
 
-    def _by_direction(self, attempt: Attempt, estimate: GaussNewtonEstimate) -> Attempt:
+    def _by_direction(self, candidate: Candidate, estimate: GaussNewtonEstimate) -> Candidate:
         collocation, moved, obstruction = self._collocation, self._moved, self._obstruction
-        is_stuck = attempt.is_obstructed and collocation.objective.is_linear and attempt.residual > _SOLVED
-        is_close = attempt.error < 10 * collocation.session.options.passing or attempt.residual < _SOLVED
+        is_stuck = candidate.is_obstructed and collocation.objective.is_linear and candidate.residual > _SOLVED
+        is_close = candidate.error < 10 * collocation.session.options.passing or candidate.residual < _SOLVED
         found = self._direction(estimate) if is_close or is_stuck or collocation.fit else None
-        self._moved, self._obstruction = found.moved if found else math.nan, attempt.residual if is_stuck else math.nan
+        self._moved, self._obstruction = (
+            found.moved if found else math.nan,
+            candidate.residual if is_stuck else math.nan,
+        )
         if found is None:
-            return attempt
+            return candidate
         if collocation.fit:
             is_null = found.is_damped or found.moved < max(_NULL, moved / 3)
         else:
             is_null = not found.is_weak_level and (found.moved < _NULL or found.moved < min(moved / 3, _FADING))
-        if is_null and self._is_converged(attempt):
-            return self._with_verdict(attempt, _named(collocation, found.names), found)
-        if is_null and is_stuck and math.isclose(attempt.residual, obstruction, rel_tol=0.1):
-            return self._with_verdict(attempt, _unbalanced(found.names), found)
+        if is_null and self._is_converged(candidate):
+            return self._with_verdict(candidate, _named(collocation, found.names), found)
+        if is_null and is_stuck and math.isclose(candidate.residual, obstruction, rel_tol=0.1):
+            return self._with_verdict(candidate, _unbalanced(found.names), found)
         if found.moved > _NULL and moved / 1.5 < found.moved and not is_null:  # a larger network has changed nothing
             slack = found.slack if found.is_damped else 0.0  # the estimate's step was damped as well
-            return replace(attempt, errors={name: max(error, slack) for name, error in attempt.errors.items()})
-        return replace(attempt, errors=dict.fromkeys(attempt.errors, math.inf), doubt=_weakly_held(found.names))
+            return replace(candidate, errors={name: max(error, slack) for name, error in candidate.errors.items()})
+        return replace(candidate, errors=dict.fromkeys(candidate.errors, math.inf), doubt=_weakly_held(found.names))
 
 
-def _unbalanced(names: list[str]) -> Trouble:
-    return Trouble(
+def _unbalanced(names: list[str]) -> Failure:
+    return Failure(
         f"the problem appears to have no solution: {', '.join(names)} can change without changing any line, "
         "and the loads do not balance as they then must",
         "Check that the fluxes at the boundary balance the sources, and that no parameter is at a resonance.",
     )
 
 
-def _weakly_held(names: list[str]) -> Trouble:
-    return Trouble(
+def _weakly_held(names: list[str]) -> Failure:
+    return Failure(
         f"did not converge: {_listed(names)} held so weakly that the error is not known",
         "Allow more time, or add a condition that holds it more firmly, such as a value at a point or a balance.",
     )
 
 
-def amplifying(names: list[str]) -> Trouble:
-    return Trouble(
+def amplifying(names: list[str]) -> Failure:
+    return Failure(
         f"did not converge: the equations amplify small errors so much that {', '.join(names)} cannot be found",
         "Shorten the domain, or add a condition where the solution is most sensitive, such as a value at a point.",
     )
 
 
-def undetermined_constants(names: list[str], has_data: bool) -> Trouble:
-    return Trouble(
+def undetermined_constants(names: list[str], has_data: bool) -> Failure:
+    return Failure(
         f"{_listed(names)} not determined: other values meet the equations{' and the data' * has_data} as well",
         "Give one a value with `let`, fit their combination as one unknown, or add data that depend on it."
         if len(names) > 1
@@ -221,21 +228,21 @@ def undetermined_constants(names: list[str], has_data: bool) -> Trouble:
     )
 
 
-def _named(collocation: Collocation, names: list[str]) -> Trouble:
+def _named(collocation: Collocation, names: list[str]) -> Failure:
     error_norm, quantities = collocation.error_norm, collocation.plan.problem.quantities
     if constants := [name for name in names if name in error_norm.constant_names]:
         return undetermined_constants(constants, bool(collocation.fit))
     if functions := [name for name in names if name in quantities and not quantities[name].is_field]:
-        return Trouble(
+        return Failure(
             f"{_listed(functions)} not determined: there are no data to find it from",
             "Add a `data` line, or give it with `let`.",
         )
     if error_norm.constant_names and not collocation.fit:
-        return Trouble(
+        return Failure(
             f"the solution is not unique: {_listed(names)} not determined, as when an eigenvalue is repeated",
             "Add a condition that picks one mode, such as a symmetry, or a normalisation if there is none.",
         )
-    return Trouble(
+    return Failure(
         f"the solution is not unique: {_listed(names)} not determined, and can change while every line stays satisfied",
         "Add a condition that picks one solution, such as a value at a point or `integral(...) = ...`.",
     )

@@ -13,7 +13,7 @@ from pinnc.compiler.driver import plan_problem
 from pinnc.compiler.marching import Marching
 from pinnc.compiler.plan import Plan, plan_rows
 from pinnc.compiler.trial.choice import derive
-from pinnc.training.attempt import Attempt, Trouble
+from pinnc.training.candidate import Candidate, Failure
 from pinnc.training.collocation_solver import CollocationSolver
 from pinnc.training.error_norm import ErrorNorm
 from pinnc.training.estimate import NEARLY_SOLVED
@@ -111,15 +111,15 @@ class Windows:
         if not raised or not self.solved.windows:
             return plan
         scales = replace(plan.scales, sizes=plan.scales.sizes | raised)
-        return plan_rows(plan.problem, scales, plan.local, derive(plan.problem, scales, plan.local))
+        return plan_rows(plan.problem, scales, plan.enrichments, derive(plan.problem, scales, plan.enrichments))
 
-    def advance(self) -> Attempt | None:
+    def advance(self) -> Candidate | None:
         began = self.session.work
         window = self._window = self._window or self._open()
         solver = window.solver
-        attempt = solver.advance()
+        candidate = solver.advance()
         self.work += self.session.work - began
-        is_good = self._error(solver, attempt) < self.aim * 3 ** (len(solver.errors) > 3) and not attempt.trouble
+        is_good = self._error(solver, candidate) < self.aim * 3 ** (len(solver.errors) > 3) and not candidate.failure
         growth, length = self._growth(solver, is_good), abs(self._far - self.near)
         if growth.foldings > self._most_growth and length > 10 * self._shortest:
             self._shorten(max(0.1, 0.8 * self._most_growth / growth.foldings), solver)
@@ -127,29 +127,29 @@ class Windows:
             self._waves |= waves
             self._shorten(1.0, solver)
         elif is_good:
-            self._accept(window, attempt, growth.foldings)
+            self._accept(window, candidate, growth.foldings)
             if self._since_dip > FOLLOWED and not self._is_relative:  # what was lost in the floor may be coming back
                 self._start_again(math.inf)
                 return None
             if whole := self._whole(solver.collocation.error_norm):
                 return self._finish(whole)
-        elif not self.is_ordinary and window.refine(attempt):
+        elif not self.is_ordinary and window.refine(candidate):
             # So large an error means that the front forms within the window: no one stretching suits both its ends.
-            if attempt.error > 1e-2 and self._halved_at != self.near:
+            if candidate.error > 1e-2 and self._halved_at != self.near:
                 self._halved_at = self.near
                 self._shorten(0.55, solver)
-        elif (factor := self._shortening(solver, attempt)) < 1:
+        elif (factor := self._shortening(solver, candidate)) < 1:
             self._shorten(factor, solver)
             if abs(self.length) < self._shortest or (
                 self.solved.growth > 1e9 and abs(self.length) < 1e-6 * abs(self.span) and not self._is_relative
             ):
-                return self._give_up(attempt)
+                return self._give_up(candidate)
         elif solver.is_spent:
-            return self._give_up(attempt)
+            return self._give_up(candidate)
         if self._horizon and (self.session.stopped or not self.session.affords(3 * self.next_work)):
             self.is_spent = True
             return self._horizon.so_far
-        return self._cut_short(attempt, None) if self.session.stopped else None
+        return self._cut_short(candidate, None) if self.session.stopped else None
 
     def _growth(self, solver: CollocationSolver, is_good: bool) -> Growth:
         """Of errors within a window, once its solution is near enough for the equations to be linearised about it."""
@@ -170,7 +170,7 @@ class Windows:
     def _shortest(self) -> float:
         return max(abs(self.span) * (_SHORTEST if self.is_ordinary else 1e-3), 1e-10 * abs(self.near))
 
-    def _whole(self, error_norm: ErrorNorm) -> Attempt | None:
+    def _whole(self, error_norm: ErrorNorm) -> Candidate | None:
         """The solution, if the window that was just accepted is the last."""
         solved, work = self.solved, self.work - self._work_before
         if not self.marching.is_endless:
@@ -183,9 +183,9 @@ class Windows:
     def _shorten(self, factor: float, solver: CollocationSolver) -> None:
         self.length, self._window, self._last_work = (self._far - self.near) * factor, None, solver.work
 
-    def _error(self, solver: CollocationSolver, attempt: Attempt) -> float:
+    def _error(self, solver: CollocationSolver, candidate: Candidate) -> float:
         """Relative to more than the variation within one window, which may be next to nothing."""
-        error_norm, weights = solver.collocation.error_norm, attempt.solution.pieces[0].weights
+        error_norm, weights = solver.collocation.error_norm, candidate.solution.pieces[0].weights
         if not solver.estimate or (units := solver.estimate.units) is None:
             return math.inf
         values = error_norm.values(weights)
@@ -195,7 +195,7 @@ class Windows:
             scale = torch.maximum(values.abs().amin(1), 1e-6 * scale).minimum(values.abs().amax(1))
         # A start like sqrt(t) looks the same however short the window, so there must be a floor.
         scale = torch.maximum(scale, values.new_tensor([_FLOOR * self.sizes[name] for name in error_norm.names]))
-        errors = units * values.new_tensor([attempt.errors[name] for name in error_norm.wholes])
+        errors = units * values.new_tensor([candidate.errors[name] for name in error_norm.wholes])
         scale = torch.maximum(units, scale)
         if self._is_relative:
             handed = self._handed(error_norm, values).clamp(min=1 / RANGE)
@@ -203,12 +203,12 @@ class Windows:
             scale = torch.where(is_noise, scale, scale.minimum(handed))
         return float((errors / scale).max())
 
-    def _has_dipped(self, solver: CollocationSolver, attempt: Attempt) -> bool:
+    def _has_dipped(self, solver: CollocationSolver, candidate: Candidate) -> bool:
         assert solver.estimate and solver.estimate.units is not None
         error_norm, units = solver.collocation.error_norm, solver.estimate.units.tolist()
-        handed = self._handed(error_norm, error_norm.values(attempt.solution.pieces[0].weights)).tolist()
+        handed = self._handed(error_norm, error_norm.values(candidate.solution.pieces[0].weights)).tolist()
         return any(
-            attempt.errors[whole] * unit > 1e3 * self.aim * value and value < _FLOOR * self.sizes[name]
+            candidate.errors[whole] * unit > 1e3 * self.aim * value and value < _FLOOR * self.sizes[name]
             for name, whole, unit, value in zip(error_norm.names, error_norm.wholes, units, handed)
             if name not in self.marching.idle
         )
@@ -218,46 +218,46 @@ class Windows:
         late = (self._far - error_norm.points[self.marching.axis]) / (self._far - self.near) < 0.2
         return values[:, late.nonzero()[0].tolist()].abs().amax(1)
 
-    def _step_size(self, solver: CollocationSolver, attempt: Attempt) -> StepSize:
-        aim = self.aim * attempt.error / self._error(solver, attempt)  # in this window's own scale
-        return step_size(solver, self.marching.axis, aim, attempt.error)
+    def _step_size(self, solver: CollocationSolver, candidate: Candidate) -> StepSize:
+        aim = self.aim * candidate.error / self._error(solver, candidate)  # in this window's own scale
+        return step_size(solver, self.marching.axis, aim, candidate.error)
 
     def _sized_like(self, solver: CollocationSolver) -> IndexSetShape:
         """Its first stage is to find the solution roughly, and the second to meet the aim."""
         return solver.outline.along(solver.input_along(self.marching.axis), best_degree(self.aim) / 2).scaled(0.65)
 
-    def _shortening(self, solver: CollocationSolver, attempt: Attempt) -> float:
+    def _shortening(self, solver: CollocationSolver, candidate: Candidate) -> float:
         """The factor on the length of a window that is not yet good enough; 1 if it only needs more units."""
         errors, residual = solver.errors, solver.residuals[-1]
         blindly = 0.5 if residual < 1e-3 else 0.3
         if self.is_ordinary:
             return blindly if residual > 1e-4 or len(errors) > 1 else 1.0
         highest, best = solver.highest_index(self.marching.axis), best_degree(self.aim)
-        found = self._step_size(solver, attempt) if attempt.error < 0.1 else None
+        found = self._step_size(solver, candidate) if candidate.error < 0.1 else None
         if found and found.degree < best and not solver.is_spent:  # what it lacks lies across the axis
             return 1.0
         if residual > (0.03 if len(errors) > 1 else 1.0):
             return blindly if not solver.collocation.objective.is_linear or highest > _MOST_INDEX else 1.0
-        is_dear = solver.next_work > _DEAR and attempt.error > 3 * self.aim
-        if found and attempt.error < 1e-2 and found.degree > best * (1.2 if is_dear else 2.2):
+        is_dear = solver.next_work > _DEAR and candidate.error > 3 * self.aim
+        if found and candidate.error < 1e-2 and found.degree > best * (1.2 if is_dear else 2.2):
             self._outline = self._sized_like(solver)
             return min(max(found.factor, 0.25), 0.6)
         # What grows steep within a window is far easier to follow in two.
         struggles = len(errors) > 2 and errors[-1] > max(errors[-3] / 10, 30 * self.aim)
         return blindly if highest > 2 and (solver.is_spent or struggles) else 1.0
 
-    def _accept(self, window: Refining, attempt: Attempt, growth: float) -> None:
+    def _accept(self, window: Refining, candidate: Candidate, growth: float) -> None:
         solver = window.solver
         length = self._far - self.near
         at_once = sum(map(math.isfinite, solver.errors)) == 1  # a stiff window is only believed at the second size
-        is_easy = self.marching.is_endless and at_once and self._error(solver, attempt) < self.aim / 30
+        is_easy = self.marching.is_endless and at_once and self._error(solver, candidate) < self.aim / 30
         is_easy = is_easy and not solver.collocation.plan.scales.frequencies[self.marching.axis]
         if self._far in self._breaks or any((x - self.near) * (self._far - x) > 0 for x in self.marching.impulses):
             self._disturbed_at = self._far
         self._since_dip += growth
-        if self.is_ordinary and math.isnan(self._since_dip) and self._has_dipped(solver, attempt):
+        if self.is_ordinary and math.isnan(self._since_dip) and self._has_dipped(solver, candidate):
             self._since_dip = 0.0
-        self.solved.add(self._far, solver, attempt, growth)
+        self.solved.add(self._far, solver, candidate, growth)
         self.length = max(length, self.length, key=abs) if self._far in self._breaks else length
         if is_easy:
             self.length *= 4
@@ -267,7 +267,7 @@ class Windows:
         else:
             # A front that has just had to be refined is likely to grow sharper still.
             least, most = 0.7 if solver.work > _DEAR else 1.0, 1.2 if window.has_restarted else 1.8
-            self.length *= min(max(self._step_size(solver, attempt).factor, least), most)
+            self.length *= min(max(self._step_size(solver, candidate).factor, least), most)
             self._outline = self._sized_like(solver)
         if growth:
             self.length = min(self.length, length * 0.9 * self._most_growth / growth, key=abs)
@@ -277,11 +277,11 @@ class Windows:
     def _can_do_better(self) -> bool:
         return self.is_ordinary and (self.aim > _TIGHTEST or (self._since_dip > 0 and not self._is_relative))
 
-    def _finish(self, attempt: Attempt) -> Attempt:
+    def _finish(self, candidate: Candidate) -> Candidate:
         if not math.isnan(self.solved.lost_at):
-            attempt = replace(attempt, doubt=self._sensitivity)
-        self._start_again(attempt.error)
-        return attempt
+            candidate = replace(candidate, doubt=self._sensitivity)
+        self._start_again(candidate.error)
+        return candidate
 
     def _start_again(self, error: float) -> None:
         """For when the errors have grown too much on the way: with smaller ones."""
@@ -296,38 +296,38 @@ class Windows:
         self._since_dip, self._disturbed_at = math.nan, self.marching.start
 
     @property
-    def _sensitivity(self) -> Trouble:
+    def _sensitivity(self) -> Failure:
         where = f"{self.marching.axis} = {self.solved.lost_at:.4g}"
-        return Trouble(
+        return Failure(
             f"did not converge: the equations amplify small errors, and by about {where} those swamp the solution",
             "End the domain well before that. If a field passes through tiny values, solve for its logarithm.",
         )
 
-    def _cut_short(self, last: Attempt, trouble: Trouble | None) -> Attempt:
+    def _cut_short(self, last: Candidate, failure: Failure | None) -> Candidate:
         """The last window stands in for all that lies beyond it, where nothing is known."""
         beyond = standalone(last.solution.pieces[0])
         return replace(
-            self.solved.joined(dict.fromkeys(last.errors, math.inf), beyond), trouble=trouble, plan=last.plan
+            self.solved.joined(dict.fromkeys(last.errors, math.inf), beyond), failure=failure, plan=last.plan
         )
 
-    def _give_up(self, last: Attempt) -> Attempt | None:
+    def _give_up(self, last: Candidate) -> Candidate | None:
         solved, where = self.solved, f"{self.marching.axis} = {self.near:.6g}"
         if abs(self.near - solved.lost_at) > 1e-3 * solved.distance:  # it follows its own errors
-            attempt = replace(self._cut_short(last, None), doubt=self._sensitivity)
+            candidate = replace(self._cut_short(last, None), doubt=self._sensitivity)
             self._start_again(math.inf)
-            return attempt
+            return candidate
         self.is_spent = True
         if solved.growth > 1e3 and abs(self.length) < 1e-3 * abs(self.span):
             cause = f"the solution appears to blow up near {where}, where it has grown {solved.growth:.0e} times"
             return self._cut_short(
-                last, Trouble(cause, "End the domain before that, or check the signs in the equation.")
+                last, Failure(cause, "End the domain before that, or check the signs in the equation.")
             )
         if self._horizon and not self.is_ordinary:
             return self._horizon.so_far
-        attempt = self._cut_short(last, None)
+        candidate = self._cut_short(last, None)
         if self.is_ordinary:
             cause = f"did not converge: no smooth solution could be continued past {where}"
             remedy = "Check whether the equation is singular there, or leaves the range of a root or logarithm."
-            doubt = last.trouble if last.trouble and not solved.windows else Trouble(cause, remedy)
-            return replace(attempt, doubt=doubt)
-        return attempt
+            doubt = last.failure if last.failure and not solved.windows else Failure(cause, remedy)
+            return replace(candidate, doubt=doubt)
+        return candidate

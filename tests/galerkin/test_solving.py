@@ -176,7 +176,8 @@ def test_a_conductivity_that_varies_twentyfold_with_the_field():
 
 
 def test_a_source_may_be_a_jumping_coefficient_times_a_derivative():
-    text = "domain x in [0, 1], y in [0, 1]; let k = 5 if x > 0.4 else 1, V = cos(x - 0.4)*exp(y); div(k*grad(u)) = k*lap(V)\n"
+    text = "domain x in [0, 1], y in [0, 1]; let k = 5 if x > 0.4 else 1, V = cos(x - 0.4)*exp(y)\n"
+    text += "div(k*grad(u)) = k*lap(V)\n"
     assert solved(text + "u = V on boundary; exact u = V", 1e-6).true_error < 1e-6
 
 

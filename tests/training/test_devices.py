@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 import pinnc
-from pinnc.runtime import team
+from pinnc.runtime import process_group
 from pinnc.runtime.backend import Torch
 from pinnc.runtime.batch import Batch
 from pinnc.training import levenberg
@@ -166,7 +166,7 @@ def test_the_host_reads_once_after_each_trial_step_and_never_inside_one(name, mo
 
 def test_each_process_takes_the_gpu_of_its_rank(monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "3")
-    found = [str(team.own_device(torch.device(name))) for name in ("cuda", "cuda:1", "cpu")]
+    found = [str(process_group.own_device(torch.device(name))) for name in ("cuda", "cuda:1", "cpu")]
     assert found == ["cuda:3", "cuda:1", "cpu"]
 
 

@@ -20,7 +20,7 @@ from pinnc.training.session import Session
 from pinnc.training.uniqueness import Uniqueness
 
 FALSE_VERDICTS = "not unique|no solution|not determined"
-TROUBLES = {
+FAILURES = {
     "resonance": ("domain x in [0, pi]; u'' + u = 1; u = 0 on boundary", "no solution: u can change"),
     "unbalanced flux": ("domain x in [0, 1]; u'' = 1; u'(0) = 0; u'(1) = 0", "no solution: u can change"),
     "free level": ("domain (x, y) in disk([0, 0], 1); lap(u) = x; dn(u) = 0 on boundary", "not unique"),
@@ -59,19 +59,19 @@ def networks_only(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        *((name, TROUBLES[name][1]) for name in ("resonance", "unbalanced flux", "free level", "any multiple")),
+        *((name, FAILURES[name][1]) for name in ("resonance", "unbalanced flux", "free level", "any multiple")),
         ("round-off", "round-off"),
     ],
 )
 def test_the_cause_is_named_when_cells_have_a_turn(name, cause):
     with pytest.raises(pinnc.NotConverged, match=cause):
-        pinnc.solve(TROUBLES[name][0], tol=1e-6)
+        pinnc.solve(FAILURES[name][0], tol=1e-6)
 
 
 @pytest.mark.usefixtures("networks_only")
-@pytest.mark.parametrize("name", TROUBLES)
+@pytest.mark.parametrize("name", FAILURES)
 def test_the_cause_is_named(name):
-    text, cause = TROUBLES[name]
+    text, cause = FAILURES[name]
     with pytest.raises(pinnc.NotConverged, match=cause):
         pinnc.solve(text, tol=1e-6, callback=stop_after(ESTIMATES.get(name, math.inf)))
 
@@ -128,9 +128,9 @@ def test_a_beam_that_does_not_bend_has_no_small_error(monkeypatch, networks_only
 def test_an_estimate_that_is_low_by_luck_gets_a_second_opinion(monkeypatch, networks_only):
     judged, seen = Uniqueness.judged, []
 
-    def lucky_at_first(self, attempt, estimate):
-        seen.append(attempt := judged(self, attempt, estimate))
-        return replace(attempt, errors={"u": 2e-6 if len(seen) == 1 else 1e-2})
+    def lucky_at_first(self, candidate, estimate):
+        seen.append(candidate := judged(self, candidate, estimate))
+        return replace(candidate, errors={"u": 2e-6 if len(seen) == 1 else 1e-2})
 
     monkeypatch.setattr(Uniqueness, "judged", lucky_at_first)
     with pytest.raises(pinnc.NotConverged, match=r"estimated error is 1\.0e-02"):
@@ -149,7 +149,7 @@ def test_a_slope_beside_a_polar_network_leaves_the_rows_of_order_one():
         lap(u) + v_xy = 1; lap(v) + u_xy = 0; [u, v] = 0 on y = 0
         [dn(u) + v_y + v_x, dn(v) + u_x + u_y] = 0 on boundary except y = 0"""
     plan = plan_system(pinnc.parse(text).system)
-    assert plan.local
+    assert plan.enrichments
     arbitrary = stand_ins(plan.ansatz)
     for block in plan.blocks:
         rows = inline([row.formula for row in block.rows], arbitrary)
@@ -230,6 +230,6 @@ def test_growth_is_not_taken_for_a_continuum_of_solutions(text):
 def test_one_network_gives_no_verdict_on_an_unstable_start():
     system = pinnc.parse("domain t in [0, 30]; y' = y - 1; y(0) = 1").system
     solver = CollocationSolver(plan_system(system), Session(Options(), lambda progress: None), 1e-6)
-    attempts = [solver.advance() for _ in range(4)]
-    assert not any(attempt.trouble for attempt in attempts)
-    assert any(attempt.doubt and "amplify" in attempt.doubt.cause for attempt in attempts)
+    candidates = [solver.advance() for _ in range(4)]
+    assert not any(candidate.failure for candidate in candidates)
+    assert any(candidate.doubt and "amplify" in candidate.doubt.cause for candidate in candidates)

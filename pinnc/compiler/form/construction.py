@@ -84,8 +84,13 @@ class _Reading:
         spare = spare_conditions(local.conditions, needed, settling - len(relations)) if len(domain.names) == 1 else []
         kept = replace(local, statements=tuple(s for s in local.conditions if s not in spare))
         self.on_boundary, self.checked = with_outlets(kept, self.balances)
-        self.local, relations = [*local.equations, *self.on_boundary], [*relations, *(originals[s] for s in spare)]
-        constraints = constraints_among(relations, self.local, settling, bool(problem.unknowns) and not has_parameters)
+        self.enrichments, relations = (
+            [*local.equations, *self.on_boundary],
+            [*relations, *(originals[s] for s in spare)],
+        )
+        constraints = constraints_among(
+            relations, self.enrichments, settling, bool(problem.unknowns) and not has_parameters
+        )
         self.relations = tuple(scalars(statement.placed) for statement in relations if statement not in constraints)
         self.constraints = tuple(scalars(statement.placed) for statement in constraints)
         if any(node.variables - scalars.typical.keys() for node in (*self.relations, *self.constraints)):
@@ -103,7 +108,11 @@ class _Reading:
     @property
     def data(self) -> list[Node]:
         loads = (strength for balance in self.balances for strength in strengths(balance, self.deltas).values())
-        lines = [*(s.residual for s in self.local), *(each.integrand for each in self.scalars.functionals), *loads]
+        lines = [
+            *(s.residual for s in self.enrichments),
+            *(each.integrand for each in self.scalars.functionals),
+            *loads,
+        ]
         # Also with the scalars as they start, so that the first cells see a peak that one of those places.
         return list(dict.fromkeys([*lines, *substitute_all(lines, self.scalars.typical)]))
 

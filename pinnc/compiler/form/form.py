@@ -18,8 +18,8 @@ from pinnc.compiler.form.loads import PointLoad
 from pinnc.compiler.form.scalars import Functional, first_value
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate, Domain, Region
+from pinnc.geometry.membership import inside
 from pinnc.geometry.patches import Patch
-from pinnc.geometry.tests import inside
 from pinnc.graph.calculus import is_affine
 from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import Node, both, positive, variable, walk

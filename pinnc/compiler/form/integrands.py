@@ -33,7 +33,7 @@ class Slot(NamedTuple):
         return read(f"{self.side}:{self.field}", self.orders)
 
     @classmethod
-    def of(cls, leaf: Node) -> Slot:
+    def of(cls, leaf: Read) -> Slot:
         assert isinstance(leaf, Read)
         side, field = leaf.name.split(":")
         return cls(int(side), int(field), leaf.orders)

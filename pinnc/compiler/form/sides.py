@@ -23,7 +23,9 @@ class Sides:
     def __call__(self, root: Node, side: int, just_inside: bool = True) -> Node:
         """Just inside its cell, a table has the slope of that side, and 1/r is finite on the axis."""
         done = self._done.setdefault((side, just_inside), {})
-        for node in walk([root], lambda node: node not in done and node.op != "read" and not self._is_known_test(node)):
+        for node in walk(
+            [root], lambda node: node not in done and not isinstance(node, Read) and not self._is_known_test(node)
+        ):
             if node in done:
                 continue
             if self._is_known_test(node):

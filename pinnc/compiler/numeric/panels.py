@@ -15,9 +15,9 @@ from pinnc.compiler.probe import Columns, pooled
 from pinnc.errors import ProblemError
 from pinnc.geometry.domain import Coordinate, Domain, Place
 from pinnc.geometry.levels import TOLERANCE
+from pinnc.geometry.membership import exact
 from pinnc.geometry.patches import boundary, quadrature
 from pinnc.geometry.rules import gauss
-from pinnc.geometry.tests import exact
 from pinnc.graph.calculus import substitute
 from pinnc.graph.intervals import Bounds
 from pinnc.graph.lowering import lower

@@ -16,7 +16,7 @@ from pinnc.compiler.trial.axes import axis_of
 from pinnc.compiler.trial.construction import Construction, construct
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.smoothness import roughness
-from pinnc.compiler.trial.terms import Chart, Local
+from pinnc.compiler.trial.terms import Chart, Enrichment
 from pinnc.errors import ProblemError
 from pinnc.graph.calculus import Function, inline
 from pinnc.graph.nodes import Given, Node, call, constant, reads, total, walk
@@ -85,7 +85,7 @@ def _bulk(problem: Lowered, scales: Scales, statement: Statement) -> float:
     )
 
 
-def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -> str | None:
+def _objection(problem: Lowered, statement: Statement, enrichments: Sequence[Enrichment]) -> str | None:
     equation = statement.equation
     if equation.mode == "soft" or (equation.weight is not None and equation.mode != "hard"):
         return "the line asks for a penalty"
@@ -93,7 +93,7 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
         return "it holds across an interface"
     if any(isinstance(node, Given) and node.variables for node in walk([statement.placed])):
         return "its data are the previous window's solution"
-    if term := next((term for term in local if statement in term.softens), None):
+    if term := next((term for term in enrichments if statement in term.softens), None):
         return f"the trial function holds {term.description}"
     if not statement.patch.whole:
         return "it holds on only a part of its surface"
@@ -103,7 +103,7 @@ def _objection(problem: Lowered, statement: Statement, local: Sequence[Local]) -
         return None
     if not is_on_shape(problem, statement) and axis_of(problem, statement) is None:
         return "it holds at a point or ties places together" if reads(statement.placed) else "it reads nothing trained"
-    return roughness(problem, statement, local)
+    return roughness(problem, statement, enrichments)
 
 
 def clashes(problem: Lowered, scales: Scales, conditions: Sequence[Statement]) -> bool:
@@ -112,11 +112,11 @@ def clashes(problem: Lowered, scales: Scales, conditions: Sequence[Statement]) -
     return bool(_failures(problem, scales, construct(problem, scales, (), usable).ansatz, usable))
 
 
-def derive(problem: Lowered, scales: Scales, local: Sequence[Local]) -> Trial:
-    soft = {s: reason for s in problem.conditions if (reason := _objection(problem, s, local))}
+def derive(problem: Lowered, scales: Scales, enrichments: Sequence[Enrichment]) -> Trial:
+    soft = {s: reason for s in problem.conditions if (reason := _objection(problem, s, enrichments))}
 
     def attempt(conditions: list[Statement]) -> tuple[Construction, dict[Statement, str], list[Statement]]:
-        built = construct(problem, scales, local, conditions)
+        built = construct(problem, scales, enrichments, conditions)
         failed = _failures(problem, scales, built.ansatz, conditions)
         return (
             built,

@@ -14,7 +14,7 @@ from pinnc.compiler.trial.axes import AxisConditions, axis_of, free_axes
 from pinnc.compiler.trial.curved import Curved, is_on_shape
 from pinnc.compiler.trial.distances import hole_bodies
 from pinnc.compiler.trial.features import inputs_for, outer_chart, stretches
-from pinnc.compiler.trial.terms import Chart, Local
+from pinnc.compiler.trial.terms import Chart, Enrichment
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import Function, inline, partials
 from pinnc.graph.nodes import ONE, ZERO, Node, Power, Read, call, product, read, reads, total, variable, walk, wrap
@@ -91,26 +91,28 @@ def _unknown(problem: Lowered, unknown: Quantity, scales: Scales, trained: Node)
 
 
 def construct(
-    problem: Lowered, scales: Scales, local: Sequence[Local], conditions: Sequence[Statement]
+    problem: Lowered, scales: Scales, enrichments: Sequence[Enrichment], conditions: Sequence[Statement]
 ) -> Construction:
     outputs = _Outputs()
     main = {name: outputs.new(quantity) for name, quantity in problem.quantities.items()}
     amplitudes = {
         term: [scales.sizes[term.field] * outputs.new(problem.quantities[term.field], term.chart) for _ in term.shapes]
-        for term in local
+        for term in enrichments
     }
 
-    def with_local(name: str, smooth: Node, seen: Statement | None) -> Function:
+    def enriched(name: str, smooth: Node, seen: Statement | None) -> Function:
         parts = (
             term.seen_from(shape, seen) * amplitude
-            for term in local
+            for term in enrichments
             if term.field == name
             for shape, amplitude in zip((term.known, *term.shapes), (ONE, *amplitudes[term]))
         )
         return problem.quantities[name].arguments, total([smooth, *parts])
 
     def on_smooth_part(statement: Statement) -> Statement:
-        split = {term.field: with_local(term.field, problem.quantities[term.field].read(), statement) for term in local}
+        split = {
+            term.field: enriched(term.field, problem.quantities[term.field].read(), statement) for term in enrichments
+        }
         return replace(statement, residual=inline([statement.residual], split)[0])
 
     original = {on_smooth_part(statement): statement for statement in conditions}
@@ -119,9 +121,9 @@ def construct(
     unknowns = {unknown.name: smooth[unknown.name] for unknown in problem.unknowns}
     functions = {}
     for name in problem.quantities:
-        arguments, body = with_local(name, smooth[name][1], None)
+        arguments, body = enriched(name, smooth[name][1], None)
         functions[name] = arguments, inline([body], unknowns)[0]
-    stretched = stretches(problem.domain, scales, local)
+    stretched = stretches(problem.domain, scales, enrichments)
     networks = tuple(
         Network(
             f"network{i}",

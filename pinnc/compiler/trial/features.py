@@ -11,7 +11,7 @@ from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.stretching import Stretch, around, logarithmic
 from pinnc.compiler.trial.distances import closure
-from pinnc.compiler.trial.terms import Chart, Grading, Local
+from pinnc.compiler.trial.terms import Chart, Enrichment, Grading
 from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.geometry.patches import Surface
 from pinnc.graph.nodes import Node, call, total, variable
@@ -30,13 +30,13 @@ def compactified(coordinate: Coordinate) -> Node:
     return 2 / math.pi * call("atan", x / coordinate.reach)
 
 
-def stretches(domain: Domain, scales: Scales, local: Sequence[Local]) -> dict[str, Stretch]:
-    finite = (term.stretch for term in local if term.stretch and term.stretch.coordinate.axis.finite)
+def stretches(domain: Domain, scales: Scales, enrichments: Sequence[Enrichment]) -> dict[str, Stretch]:
+    finite = (term.stretch for term in enrichments if term.stretch and term.stretch.coordinate.axis.finite)
     asked = sorted(finite, key=lambda stretch: stretch.steepest)
     found = {stretch.coordinate.name: stretch for stretch in asked}
     if (time := domain.time) and _FADING < abs(scales.decay) * (time.high - time.low) / 2 < math.inf:
         found.setdefault(time.name, logarithmic(time, 1 if scales.decay > 0 else -1, _FADING / 2 / abs(scales.decay)))
-    peaks = [*scales.peaks, *(term.peak for term in local if term.peak)]
+    peaks = [*scales.peaks, *(term.peak for term in enrichments if term.peak)]
     for name in dict.fromkeys(peak.coordinate for peak in peaks):
         found[name] = around(domain[name], [peak for peak in peaks if peak.coordinate == name])
     return found

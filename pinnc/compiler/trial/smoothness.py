@@ -12,19 +12,19 @@ from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import closure
-from pinnc.compiler.trial.terms import Local
+from pinnc.compiler.trial.terms import Enrichment
 from pinnc.graph.calculus import Derivatives, substitute
 from pinnc.graph.nodes import walk
 
 
-def roughness(problem: Lowered, statement: Statement, local: Sequence[Local]) -> str | None:
+def roughness(problem: Lowered, statement: Statement, enrichments: Sequence[Enrichment]) -> str | None:
     """Why the data are too rough, if they are."""
     domain, shaped, data = problem.domain, is_on_shape(problem, statement), statement.data
     # The data of a curved surface are continued by their own formula, which must then serve in the whole domain.
     points = closure(domain) if shaped else sample(statement.patch, 1024)
     switches = [node for node in walk(data) if node.op in ("positive", "bucket")]
     if any(np.ptp(values.astype(float)) for values in probe(switches, points, domain)):
-        return None if any(term.absorbs is statement for term in local) else "its data have a kink or a jump"
+        return None if any(term.absorbs is statement for term in enrichments) else "its data have a kink or a jump"
     derivatives = Derivatives()
     for node in data:
         for name in node.variables:
@@ -42,7 +42,7 @@ def roughness(problem: Lowered, statement: Statement, local: Sequence[Local]) ->
             if coordinate.periodic and not _is_periodic(inside, *at_ends):
                 return (
                     None
-                    if any(term.absorbs is statement for term in local)
+                    if any(term.absorbs is statement for term in enrichments)
                     else f"its data have a kink as a periodic function of {name}"
                 )
     return None

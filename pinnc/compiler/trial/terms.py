@@ -44,7 +44,7 @@ class Chart:
 
 
 @dataclass(frozen=True, eq=False)
-class Local:
+class Enrichment:
     """`known + sum(shape * amplitude)` is added to a field, each amplitude being an output of a network on `chart`.
 
     What is left of the field is then smooth, and it is on this that hard conditions are built.

@@ -14,7 +14,7 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import prescribed
 from pinnc.compiler.probe import sample
 from pinnc.compiler.statements import Lowered, Statement
-from pinnc.compiler.trial.terms import Chart, Local
+from pinnc.compiler.trial.terms import Chart, Enrichment
 from pinnc.graph.calculus import derivative, partials, substitute
 from pinnc.graph.nodes import ZERO, Array, Constant, Given, Node, bucket, lookup, variable, walk
 from pinnc.graph.program import evaluate
@@ -31,7 +31,7 @@ def _speed(problem: Lowered, x: str, t: str) -> float | None:
     return math.sqrt(-tension.value / inertia.value) if inertia.value * tension.value < 0 else None
 
 
-def echoes(problem: Lowered, scales: Scales) -> Iterator[Local]:
+def echoes(problem: Lowered, scales: Scales) -> Iterator[Enrichment]:
     domain, time = problem.domain, problem.domain.time
     if time is None or len(domain.names) != 2 or len(problem.fields) != 1 or len(problem.equations) != 1:
         return
@@ -88,4 +88,4 @@ def echoes(problem: Lowered, scales: Scales) -> Iterator[Local]:
         return node if statement is None or statement.role == "point" else free if statement.role == "initial" else ZERO
 
     description = "the initial shape, travelling both ways with its reflections"
-    yield Local(problem.fields[0].name, description, known, (), seen_from, Chart(), initial)
+    yield Enrichment(problem.fields[0].name, description, known, (), seen_from, Chart(), initial)

@@ -13,7 +13,7 @@ from pinnc.training.result import Estimate, Misfit, Pieces
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Failure:
     cause: str
     remedy: str
 
@@ -27,20 +27,22 @@ class Statistics:
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class Candidate:
     """A solution whose error has been estimated."""
 
     solution: Pieces
     errors: dict[str, float]
     residual: float = math.inf
     statistics: Statistics = field(default_factory=Statistics)
-    trouble: Trouble | None = None  # something that no further training would mend
-    doubt: Trouble | None = None  # why its estimate was not believed
+    failure: Failure | None = None  # something that no further training would mend
+    doubt: Failure | None = None  # why its estimate was not believed
     is_obstructed: bool = False  # more units would take away next to nothing of its residual
     constant_fields: frozenset[str] = frozenset()  # their errors are relative to their expected size
     order: int = 32  # of the quadratures with which its error was estimated
     plan: Plan | None = None  # of its last piece
-    statistician: Callable[[Attempt], Attempt] | None = None  # adds those of a fit, which only the last candidate needs
+    statistician: Callable[[Candidate], Candidate] | None = (
+        None  # adds those of a fit, which only the last candidate needs
+    )
 
     @property
     def error(self) -> float:
@@ -70,7 +72,7 @@ class Strategy(Protocol):
     def draft(self) -> Pieces | None:
         """For a checkpoint: what it has now, if that is likely to be better than its last candidate."""
 
-    def advance(self) -> Attempt | None:
+    def advance(self) -> Candidate | None:
         """Run a stage. When the session has stopped, this delivers what there is."""
 
 

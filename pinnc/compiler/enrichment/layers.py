@@ -11,12 +11,12 @@ import numpy as np
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.probe import probe, sample
-from pinnc.compiler.statements import Kink, Lowered
+from pinnc.compiler.statements import Interface, Lowered
 from pinnc.compiler.trial.axes import free_axes
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance, stays_outside
 from pinnc.compiler.trial.features import outer_chart
-from pinnc.compiler.trial.terms import Chart, Grading, Local, seen_through
+from pinnc.compiler.trial.terms import Chart, Enrichment, Grading, seen_through
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import Surface, patches
 from pinnc.graph.nodes import ZERO, Node, call, positive, product, select, variable
@@ -24,7 +24,7 @@ from pinnc.graph.nodes import ZERO, Node, call, positive, product, select, varia
 _DECAYS = 5.0  # a layer's chart gives half of its range to this many e-foldings
 
 
-def layers(problem: Lowered, scales: Scales) -> Iterator[Local]:
+def layers(problem: Lowered, scales: Scales) -> Iterator[Enrichment]:
     for layer in scales.layers:
         name = layer.coordinate
         if name not in free_axes(problem.domain):
@@ -36,10 +36,10 @@ def layers(problem: Lowered, scales: Scales) -> Iterator[Local]:
         shapes = (layer.decay, call("exp", -0.5 * depth))
         for field in (field for field in problem.fields if name in field.arguments):
             description = f"a layer of width {1 / abs(layer.rate):.2g} at {name} = {layer.position:g}"
-            yield Local(field.name, description, ZERO, shapes, lambda node, _: node, chart)
+            yield Enrichment(field.name, description, ZERO, shapes, lambda node, _: node, chart)
 
 
-def _sides(problem: Lowered, kink: Kink) -> Iterator[tuple[Node, Chart]]:
+def _sides(problem: Lowered, kink: Interface) -> Iterator[tuple[Node, Chart]]:
     """The depth into each side that gets a term, of order one there and negative on the other side."""
     domain, level, surface = problem.domain, kink.level, kink.patch.interface
     assert surface is not None
@@ -57,7 +57,7 @@ def _sides(problem: Lowered, kink: Kink) -> Iterator[tuple[Node, Chart]]:
             yield sign * level / deepest, outer_chart(domain, surface, 0.9) if is_outer else Chart(share=0.9)
 
 
-def kinks(problem: Lowered) -> Iterator[Local]:
+def kinks(problem: Lowered) -> Iterator[Enrichment]:
     """A power of the distance on one side lets that derivative and all higher ones jump, and no lower one."""
     for kink in problem.kinks:
         rings = [(problem.domain[name], at) for name, at in kink.patch.fixed.items() if problem.domain[name].periodic]
@@ -76,7 +76,9 @@ def kinks(problem: Lowered) -> Iterator[Local]:
                 yield replace(term, is_needed=kink.has_conditions, source=source)
 
 
-def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node, shape: Node, chart: Chart) -> Local:
+def _clear_of_shapes(
+    problem: Lowered, field: str, description: str, depth: Node, shape: Node, chart: Chart
+) -> Enrichment:
     """The term vanishes on the surfaces of a shape, with the derivatives that are given there."""
     orders: dict[Surface, int] = {}
     crossed = []
@@ -90,7 +92,7 @@ def _clear_of_shapes(problem: Lowered, field: str, description: str, depth: Node
                 orders[surface] = max(order + 1, orders.get(surface, 0))
     factor = product(distance(problem.domain, surface) ** order for surface, order in orders.items())
     restriction = seen_through(lambda statement: None if statement and is_on_shape(problem, statement) else {})
-    return Local(
+    return Enrichment(
         field,
         description,
         ZERO,

@@ -14,12 +14,12 @@ import numpy as np
 
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.sizes import prescribed
-from pinnc.compiler.local.diffusion import Front, Start
+from pinnc.compiler.enrichment.diffusion import Front, Start
 from pinnc.compiler.probe import rms, sample
-from pinnc.compiler.statements import Kink, Lowered, Quantity, Statement
+from pinnc.compiler.statements import Interface, Lowered, Quantity, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.trial.curved import is_on_shape
-from pinnc.compiler.trial.terms import Local, seen_through
+from pinnc.compiler.trial.terms import Enrichment, seen_through
 from pinnc.geometry.patches import Surface
 from pinnc.graph.calculus import derivative, inline, partials, substitute
 from pinnc.graph.lowering import lower
@@ -33,7 +33,7 @@ def _is_numerical(node: Node) -> bool:
     return any(isinstance(part, Given) for part in walk([node]))
 
 
-def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
+def fronts(problem: Lowered, scales: Scales) -> Iterator[Enrichment]:
     time = problem.domain.time
     initial = [s for s in problem.conditions if s.role == "initial" and s.patch.whole]
     moments = {s.patch.fixed[time.name] for s in initial} if time else set()
@@ -68,7 +68,7 @@ def fronts(problem: Lowered, scales: Scales) -> Iterator[Local]:
                     yield term
 
 
-def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: Node) -> Local | None:
+def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: Node) -> Enrichment | None:
     problem, surface, points = start.problem, condition.patch.surface, sample(condition.patch, 32)
     assert surface is not None
     level, shaped = lower(surface.level), is_on_shape(problem, condition)
@@ -136,7 +136,7 @@ def _at_boundary(start: Start, field: Quantity, condition: Statement, earlier: N
     why = ("the initial value", "the equation at the start", "the equation at the start")[failing[0]]
     description = f"diffusion from {condition.patch.describe()}, where the condition disagrees with {why}"
     softens = (condition,) if shaped and order else ()
-    return Local(
+    return Enrichment(
         field.name,
         description,
         known,
@@ -157,7 +157,7 @@ def _from_round(level: Node, surface: Surface) -> Node:
     return radius * total(math.comb(2 * k, k) / (2 * k - 1) * (level / radius / 2) ** k for k in range(1, 9))
 
 
-def _at_interface(start: Start, field: Quantity, kink: Kink) -> Iterator[Local]:
+def _at_interface(start: Start, field: Quantity, kink: Interface) -> Iterator[Enrichment]:
     """An initial value seldom meets the jump conditions. The shapes are continuous, and their slopes need not be."""
     [plane] = kink.patch.fixed.items()
     level = variable(plane[0]) - plane[1]
@@ -174,10 +174,12 @@ def _at_interface(start: Start, field: Quantity, kink: Kink) -> Iterator[Local]:
     )
     restriction = seen_through(lambda statement: None if statement and statement.role == "initial" else {})
     description = f"diffusion from the interface {kink.patch.describe()} at the start"
-    yield Local(field.name, description, ZERO, shapes, restriction, front.chart(level, True), stretch=front.stretch)
+    yield Enrichment(
+        field.name, description, ZERO, shapes, restriction, front.chart(level, True), stretch=front.stretch
+    )
 
 
-def _inside(start: Start, field: Quantity) -> Iterator[Local]:
+def _inside(start: Start, field: Quantity) -> Iterator[Enrichment]:
     """Each test in the initial value becomes an error function that is sharp at the start."""
     problem, value, statement = start.problem, start.values[field.name], start.statements[field.name]
     points = sample(statement.patch, 1024)
@@ -231,7 +233,7 @@ def _inside(start: Start, field: Quantity) -> Iterator[Local]:
             shapes = [root * bell, root**2 * call("erf", xi) * cutoff, *[root * xi**2 * bell] * (not front.is_uniform)]
         description = f"diffusion from the jump or kink of the initial value at {where}"
         chart = front.chart(depth, True)
-        yield Local(
+        yield Enrichment(
             field.name,
             description,
             ZERO if k else known,

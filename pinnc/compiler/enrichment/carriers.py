@@ -10,7 +10,7 @@ from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.analysis.spectrum import extent, from_data
 from pinnc.compiler.statements import Lowered
 from pinnc.compiler.trial.axes import free_axes
-from pinnc.compiler.trial.terms import Chart, Local
+from pinnc.compiler.trial.terms import Chart, Enrichment
 from pinnc.graph.calculus import derivative, is_affine
 from pinnc.graph.nodes import ZERO, Node, call, product, value_of, walk
 
@@ -48,14 +48,15 @@ def carrier_waves(problem: Lowered) -> list[Node]:
     return list(waves) if len(waves) <= _MOST else []
 
 
-def with_carriers(problem: Lowered, scales: Scales) -> tuple[Scales, list[Local]]:
+def with_carriers(problem: Lowered, scales: Scales) -> tuple[Scales, list[Enrichment]]:
     """The networks no longer need the frequencies that the waves supply, unless the operator has them too."""
     waves, of_data = carrier_waves(problem), from_data(problem).frequencies
     axes = {name for wave in waves for name in wave.variables}
     supplied = {name: 0.0 for name in axes if scales.frequencies[name] <= of_data[name]}
     description = f"{len(waves)} waves of the data, with smooth amplitudes"
     fields = (field for field in problem.fields if axes <= set(field.arguments))
-    local = [
-        Local(field.name, description, ZERO, tuple(waves), lambda node, _: node, Chart(share=0.7)) for field in fields
+    enrichments = [
+        Enrichment(field.name, description, ZERO, tuple(waves), lambda node, _: node, Chart(share=0.7))
+        for field in fields
     ]
-    return replace(scales, frequencies=scales.frequencies | supplied), local
+    return replace(scales, frequencies=scales.frequencies | supplied), enrichments

@@ -16,13 +16,13 @@ import numpy as np
 
 from pinnc.ansatz import Input
 from pinnc.compiler.analysis.scales import Scales
-from pinnc.compiler.local.vertices import Polar, conditions_beside, polar, vertices
+from pinnc.compiler.enrichment.vertices import Polar, conditions_beside, polar, vertices
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered, Quantity, Statement
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance, stays_outside
 from pinnc.compiler.trial.features import spanning
-from pinnc.compiler.trial.terms import Chart, Grading, Local
+from pinnc.compiler.trial.terms import Chart, Enrichment, Grading
 from pinnc.geometry.patches import Corner, Surface
 from pinnc.graph.calculus import inline, partials, replace_reads, substitute
 from pinnc.graph.nodes import ZERO, Node, call, product, variable
@@ -180,7 +180,7 @@ class _Wedge:
         # No power of r damps the logarithm of a pressure.
         return [shape, shape * call("log", r)] if power == 0 and not sides else [shape]
 
-    def term(self, shapes: list[Node], chart: Chart, with_jump: bool) -> Local:
+    def term(self, shapes: list[Node], chart: Chart, with_jump: bool) -> Enrichment:
         problem, corner, built_in = self.problem, self.corner, self.built_in
         inside = sample(problem.equations[0].patch)
         shapes = [shape * self._distances(own=False) for shape in shapes]
@@ -227,7 +227,7 @@ class _Wedge:
             else f"a corner of {math.degrees(corner.angle):.0f} degrees"
         )
         description = f"the singularity of {what} at ({corner.point[0] + 0:g}, {corner.point[1] + 0:g})"
-        return Local(
+        return Enrichment(
             self.field.name,
             description,
             known,
@@ -238,7 +238,7 @@ class _Wedge:
         )
 
 
-def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: bool) -> Iterator[Local]:
+def corner_terms(problem: Lowered, scales: Scales, clashes: Clashes, thorough: bool) -> Iterator[Enrichment]:
     """`thorough` adds what is often not needed: terms at right angles, and general ones beside harmonic ones."""
     domain = problem.domain
     if len(domain.space) != 2 or any(domain[name].periodic for name in domain.space):

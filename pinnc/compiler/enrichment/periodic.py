@@ -9,7 +9,7 @@ import numpy as np
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered
-from pinnc.compiler.trial.terms import Local
+from pinnc.compiler.trial.terms import Enrichment
 from pinnc.errors import Unsupported
 from pinnc.geometry.domain import Coordinate, Place
 from pinnc.geometry.patches import patches
@@ -27,9 +27,9 @@ def _closes(node: Node, problem: Lowered, scales: Scales, coordinate: Coordinate
     return all(np.all(np.abs(low - high) <= 1e-9 * (rms(inside) + rms(low))) for inside, low, high in found)
 
 
-def periodic_only(problem: Lowered, scales: Scales, local: Sequence[Local]) -> list[Local]:
+def periodic_only(problem: Lowered, scales: Scales, enrichments: Sequence[Enrichment]) -> list[Enrichment]:
     """Those that only make training easier are dropped. One that the solution needs makes the problem unsupported."""
-    kept = list(local)
+    kept = list(enrichments)
     for c in (c for c in problem.domain.coordinates if c.periodic):
         is_layered = any(kink.has_conditions and c.name in kink.level.variables for kink in problem.kinks)
         for statement in problem.equations if is_layered else ():

@@ -12,7 +12,7 @@ from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, PointSource, Quantity, Statement
 from pinnc.compiler.trial.curved import is_on_shape
 from pinnc.compiler.trial.distances import distance
-from pinnc.compiler.trial.terms import TINY, Chart, Grading, Local, seen_through
+from pinnc.compiler.trial.terms import TINY, Chart, Enrichment, Grading, seen_through
 from pinnc.errors import Unsupported
 from pinnc.graph.calculus import partials, substitute
 from pinnc.graph.nodes import ZERO, Node, Read, call, product, total, variable
@@ -41,12 +41,12 @@ def _principal(problem: Lowered, source: PointSource) -> tuple[Quantity, list[No
     return field, coefficients, slopes
 
 
-def point_sources(problem: Lowered, scales: Scales) -> Iterator[Local]:
+def point_sources(problem: Lowered, scales: Scales) -> Iterator[Enrichment]:
     for source in problem.sources:
         yield _point_source(problem, scales, source)
 
 
-def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Local:
+def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Enrichment:
     domain, time = problem.domain, problem.domain.time
     field, coefficients, slopes = _principal(problem, source)
     points = sample(problem.equations[0].patch, 16)
@@ -93,7 +93,7 @@ def _point_source(problem: Lowered, scales: Scales, source: PointSource) -> Loca
 
     where = ", ".join(f"{name} = {value:g}" for name, value in source.position.items())
     grading = Grading(tuple(source.position.items()), 1e-3, distance=substitute(squared, {_BLUR: TINY}) ** 0.5)
-    return Local(
+    return Enrichment(
         field.name,
         f"the fundamental solution at {where}",
         known,
