@@ -15,7 +15,7 @@ from pinnc.training.session import Session
 _ROUGH = 0.03  # an error
 ROUND_OFF = 1e-13  # an error below which the precision of a float begins to tell
 _BELIEVED = 1e-5  # an error
-_FINE = 1e-9  # an error below which cells may stall for round-off, where one network need not
+_FINE = 1e-6  # an error below which cells may stall at their least size, where exact singular terms need not
 _SECOND_OPINION = 4.0  # of work
 _HANDICAP = 12.0  # by this a strategy's share of the work is smaller than that of one that promises to get there
 
