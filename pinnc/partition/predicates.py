@@ -132,7 +132,7 @@ class Predicates:
         # Two levels of one surface must pick the same term, so the share is one that no common ratio comes near.
         lead = float(scaled[np.argmax(np.abs(scaled) > 0.618 * np.abs(scaled).max())])
         key = tuple(np.round(scaled / lead / COINCIDENT))
-        quadric = Quadric(centre, offset / lead, np.array(first) / lead, bend / lead)
+        quadric = Quadric(centre, offset / lead, np.array(gradient) / lead, bend / lead)
         return self._side(key, quadric, sign if lead > 0 else -sign)
 
     def _side(self, key: object, surface: Curved, sign: int) -> Side:
