@@ -40,6 +40,7 @@ _QUIETEST = 1e-2  # of the noisiest column: one that can be met exactly must not
 _RESOLVED = 0.3  # the share of the misfit below which the error of the fields does not explain it
 _EXPLAINED = 3e-4  # a misfit, against the spread of the data, that leaves nothing to search for
 _STARTS, _BETTER = 16, 0.8  # if the fit is poor: further starts, and the share of the misfit that one must get below
+_SEARCH, _FEWEST_STARTS = 3e10, 3  # the starts are fewer where a factorisation for each would take more operations
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +150,8 @@ class Fit(Adaptivity):
     def _from_elsewhere(self, newton: Newton, predictions: Predictions, best: _Trial) -> _Trial:
         """A poor fit may be a minimum that is only local."""
         unknowns, self._has_searched = self.form.problem.unknowns, True
-        for values in islice(candidates(self.form.problem, self.form.scales), _STARTS):
+        starts = int(np.clip(_SEARCH / newton.problem.pattern.operations, _FEWEST_STARTS, _STARTS))
+        for values in islice(candidates(self.form.problem, self.form.scales), starts):
             start = np.clip([values.get(u.name, now) for u, now in zip(unknowns, best.constants)], *self.bounds)
             if trial := self._trial(newton, predictions, start, None):
                 trial = self._descended(newton, predictions, trial)
@@ -182,7 +184,7 @@ class Fit(Adaptivity):
 
     def _is_poor(self, trial: _Trial) -> bool:
         missed = self.misses(trial)
-        return missed.is_suspect and missed.share > _EXPLAINED
+        return missed.is_suspect and missed.share > max(_EXPLAINED, self.aim)
 
     def _iterate(self, newton: Newton, last: Iterate | None) -> Iterate | None:
         predictions, constants = Predictions(newton.problem), self.best.constants if last else self._starts
