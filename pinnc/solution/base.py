@@ -14,7 +14,8 @@ from pinnc.errors import blamed_on
 from pinnc.frontend.text import parse_expression
 from pinnc.geometry.domain import Domain, Place
 from pinnc.graph.pairs import Pair
-from pinnc.solution.accuracy import even_points, relative_error
+from pinnc.solution.accuracy import POINTS, even_points, relative_error
+from pinnc.solution.cells import cells_of
 from pinnc.solution.expression import Expression
 from pinnc.solution.fields import Fields
 from pinnc.symbolic.nodes import Held, Total, symbol
@@ -101,7 +102,9 @@ class BaseSolution:
     @cached_property
     def true_errors(self) -> dict[str, float]:
         """For each `exact` line, the error in the measure of `error_estimate`."""
-        points, errors = even_points(self.window) if self.exact else {}, {}
+        # Cells on a line may resolve a layer that the usual points would step over.
+        count = POINTS * (64 if len(self.coordinates) == 1 and cells_of(self.result.solution) else 1)
+        points, errors = even_points(self.window, count) if self.exact else {}, {}
         for name, exact in self.exact.items():
             found = self[name](**points)
             with blamed_on(self.system.exact_sources.get(name)):

@@ -42,7 +42,7 @@ def said_of(line, text, title):
 )
 def test_the_order_is_that_of_the_rounds(text):
     problem, rounds = pinnc.parse(text), []
-    for entrants, _ in Rounds(problem.system, Session(Options(), lambda progress: None), None):
+    for entrants, *_ in Rounds(problem.system, Session(Options(), lambda progress: None), None):
         rounds += [entrant.description for entrant in entrants]
     training = section(problem.explain(), "Training")
     told = sorted((found.start(), each) for each in set(rounds) for found in re.finditer(re.escape(each), training))
