@@ -52,6 +52,7 @@ def decay(problem: DiscreteProblem, weights: Array) -> Array:
 def estimate(problem: DiscreteProblem, norm: Norm, root: Root) -> ErrorEstimate:
     require_watertight(problem)
     space, matrix, weights = problem.space, root.factor.matrix, problem.weights(root.unknowns)
+    norm = norm.for_solution(weights)
     lower, is_top = Factor(matrix, problem.sizes(lowered_by=1)), problem.degrees == space.cell_degrees[:, None, None]
     top = problem.unknowns(weights * is_top)
     difference = top - lower.solve(matrix.times(top))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 import numpy as np
 
 from pinnc.compiler.form.form import Form
@@ -12,6 +14,7 @@ from pinnc.graph.lowering import whole_of
 # A pressure beside a jump in the velocity has no mean square. So for multipliers, a cell with less than this share of
 # the domain counts for less than its volume.
 _SPECK = 1e-7
+_JUMP = 0.1  # a field jumps if it varies by this share of its whole variation within such a cell
 
 
 class Norm:
@@ -22,6 +25,15 @@ class Norm:
         self._shares = space.volumes / space.volumes.sum()
         discounts = np.where(self.is_primal, 1, np.minimum(1, self._shares / _SPECK)[:, None])
         self.masses = (self._shares[:, None] * discounts)[..., None]
+
+    def for_solution(self, weights: Array) -> Norm:
+        """Without the allowance for multipliers, unless some field jumps within the smallest cells."""
+        within = np.linalg.norm(weights[self._shares < _SPECK, :, 1:], axis=2)
+        if np.any((within > _JUMP * self.variation(weights)) & self.is_primal):
+            return self
+        plain = copy(self)
+        plain.masses = np.broadcast_to(self._shares[:, None, None], self.masses.shape)
+        return plain
 
     def __call__(self, weights: Array) -> Array:
         """By field. The two parts of a complex field have one between them."""

@@ -125,10 +125,9 @@ class Rounds:
         work = _FAST_PATH[len(system.domain.space)]
         if is_curved or system.data or system.domain.space != system.domain.names:
             return _MANY_SOLVES * work
-        # Local terms are a sign of corners or layers, unless they stand for deltas.
-        return work * (
-            not self.networks[0].enrichments or any(each.residual.has(sp.DiracDelta) for each in system.equations)
-        )
+        # The singular terms of one equation are exact. Those of a system are only networks, and slower than cells.
+        has_deltas = any(each.residual.has(sp.DiracDelta) for each in system.equations)
+        return work * (len(system.fields) == 1 or has_deltas or not self.networks[0].enrichments)
 
     @property
     def _wants_cells(self) -> bool:
