@@ -57,7 +57,9 @@ def _levels(system: System) -> list[sp.Expr]:
 
 def is_rough(system: System) -> bool:
     """Whether the solution is known not to be smooth, so that one network for the whole domain would be slow."""
-    return bool(_levels(system)) or any(corner.angle > 1.001 * math.pi for corner in corners(system.domain))
+    changes_along_a_side = any(s.role == "boundary" and not s.patch.whole for s in lower_lines(system).statements)
+    is_reentrant = any(corner.angle > 1.001 * math.pi for corner in corners(system.domain))
+    return changes_along_a_side or is_reentrant or bool(_levels(system))
 
 
 class Rounds:
