@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -116,11 +116,11 @@ class Newton:
         imbalance, best, stride = self.problem.residual(rest), None, load or 1.0
         if load and (best := self.solve(unknowns, ON_THE_WAY, (1 - load) * imbalance)) is None:
             unknowns, load = rest, 0.0
-        best = best and Root(best.unknowns, best.factor, best.correction, load)
+        best = best and replace(best, load=load)
         while load < 1 and stride > max(_LEAST_STRIDE, load / 20):
             goal = min(1.0, load + stride)
             root = self.solve(unknowns, accuracy if goal == 1 else ON_THE_WAY, (1 - goal) * imbalance)
             stride = (goal - load) * (2 if root else 0.25)
             if root:
-                best, unknowns, load = Root(root.unknowns, root.factor, root.correction, goal), root.unknowns, goal
+                best, unknowns, load = replace(root, load=goal), root.unknowns, goal
         return best

@@ -147,10 +147,8 @@ class Sweep(Adaptivity):
             return [new if each is axis else each for each in self.axes]
 
         if not self._is_tried[k] and 0 < _WIDE * c.low < c.high:
-            self._is_tried[k], options = (
-                True,
-                [changed(replace(axis, degree=8, is_logarithmic=b)) for b in (False, True)],
-            )
+            self._is_tried[k] = True
+            options = [changed(replace(axis, degree=8, is_logarithmic=b)) for b in (False, True)]
             return min(options, key=lambda axes: self._tails(newton.norm, axes, self._members(newton, axes))[k].max())
         axes = changed(replace(axis, degree=2 * axis.degree))
         return axes if axis.degree < _MOST_DEGREE and math.prod(a.degree + 1 for a in axes) <= _MOST_POINTS else None
