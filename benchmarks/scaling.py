@@ -92,7 +92,9 @@ FAMILIES = {family.__name__: family for family in USUAL}
 
 
 def from_python(path: Path, count: int, limit: float) -> list[str]:
-    pinnc.solve("domain t in [0, 1]; y' = y; y(0) = 1", progress=False)  # the times from Python leave out the imports
+    small = "domain t in [0, 1]; y' = y; y(0) = 1"  # the times from Python leave out the imports
+    pinnc.solve(small, progress=False)
+    pinnc.compile(small)
     seconds = []
 
     def timed(stage: Callable[[], Any]) -> Any:
