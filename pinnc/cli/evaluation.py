@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import ArgumentTypeError
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pinnc.errors import DataError, OptionError
 from pinnc.files.points import Points, read_points, write_csv
 from pinnc.solution import BaseSolution
 from pinnc.solution.grids import columns_of, grid_axes, grid_points
-from pinnc.solution.points import QUANTITY, Columns, PointError, checked, converted
+from pinnc.solution.points import QUANTITY, Columns, PointError, checked, column_in_si
 from pinnc.solution.subdomains import require_fields
 
 
@@ -50,8 +51,7 @@ def _points(solution: BaseSolution, needed: list[str], at: str | None, grid: int
             raise OptionError("--grid cannot go with a file of points", "Give one or the other.")
         others = [name for name in solution.coordinates if name not in needed]
         content = sys.stdin.buffer if at == "-" else at
-        units = solution.system.units
-        to_si = (lambda name, unit, values: converted(name, unit, values, units.get(name))) if units else None
+        to_si = partial(column_in_si, solution.system.units) if solution.system.units else None
         return read_points(content, needed, others, solution.domain.coordinates, by, to_si)
     fixed = {} if at is None else point_of(solution, at)
     # Without a label, each experiment gets its rows.

@@ -23,8 +23,7 @@ class Points(dict[str, np.ndarray]):
     """Coordinates by name, which can say where in their file a point was."""
 
     def __init__(self, sheet: Sheet, columns: dict[str, int], by: str, units: Units | None) -> None:
-        to_si: Units | None = units and (lambda name, unit, values: units(name, unit, values) if unit else values)
-        numbers, self.notes = quantities(sheet, {n: c for n, c in columns.items() if n != by}, to_si, None)
+        numbers, self.notes = quantities(sheet, {n: c for n, c in columns.items() if n != by}, units, None)
         super().__init__({n: labels_in(sheet, c) if n == by else numbers[n] for n, c in columns.items()})
         for name, values in self.items():
             sheet.require(values == "" if name == by else np.isnan(values), columns[name], f"Give {name} in every row.")

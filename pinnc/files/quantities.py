@@ -10,14 +10,15 @@ from pinnc.errors import PinncError
 from pinnc.files.sheet import Sheet, quote
 from pinnc.files.times import DAY, elapsed, holds_times
 
-# To SI, from a name, the text of a unit, if any, and values. It refuses a unit that the name cannot have.
-Units = Callable[[str, str, np.ndarray], np.ndarray]
+# To SI, from a name, the text of a unit, if any, values, and whether the headers are all in capitals.
+# It refuses a unit that the name cannot have.
+Units = Callable[[str, str, np.ndarray, bool], np.ndarray]
 
 
 def converted(sheet: Sheet, name: str, column: int, values: np.ndarray, units: Units | None) -> np.ndarray:
     """Numbers are taken as they are unless both the problem and the column have units."""
     try:
-        return units(name, sheet.unit(column) or "", values) if units else values
+        return units(name, sheet.unit(column) or "", values, sheet.is_in_capitals) if units else values
     except PinncError as error:
         raise sheet.header_error(error.cause, error.remedy, column) from None
 

@@ -14,7 +14,7 @@ MAX_BYTES = 500_000_000
 SAMPLE = 1000  # rows from which it is judged what a column is
 _QUOTED = 120  # characters: a header that is suggested for `with` must be whole to be of use
 LISTED = 8  # rows that a note names
-_WITH_UNIT = re.compile(r"(?!(?:re|im|abs)\()(.+?) ?(?:\((.+)\)|\[([^\[\]]+)\])")
+_WITH_UNIT = re.compile(r"(?!(?:re|im|abs)\()(.+?) ?(?:[(（](.+)[)）]|\[([^\[\]]+)\])")
 
 
 def split_unit(header: str) -> tuple[str, str]:
@@ -83,6 +83,11 @@ class Sheet(ABC):
     def unit(self, column: int) -> str:
         """Of a column, as it is written."""
         return split_unit(self.written[column])[1] if self.written[column] != self.headers[column] else ""
+
+    @property
+    def is_in_capitals(self) -> bool:
+        """So that MV may be a millivolt."""
+        return "".join([*self.written, *map(self.unit, range(len(self.written)))]).isupper()
 
     def units(self) -> list[str]:
         """A note on each row of units."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from pathlib import PureWindowsPath
 
 import numpy as np
 
 from pinnc.errors import ProblemError
 from pinnc.frontend import units
+from pinnc.frontend.capitals import respelled
 from pinnc.frontend.declarations import entries, range_names
 from pinnc.frontend.dimension_inference import Inference
 from pinnc.frontend.dimensions import PLAIN, Dimension, of_name, of_unit, spelled
@@ -32,6 +34,10 @@ class Dimensions:
         self._inference, self._scope, self._statements = Inference(evaluator), evaluator.scope, statements
         self._written: dict[str, str] = {}
         self._bare: dict[str, Dimension] = {}  # of the columns that have no unit
+        self._respelled: dict[str, str] = {}  # the units of columns that are read in other capitals
+        self._spellings = dict.fromkeys(
+            each.value for node in statements for each in node.walk() if each.kind == "unit"
+        )
         # The lines with units fix the dimensions, so that a line that lacks one takes the blame.
         for node in sorted(statements, key=lambda node: (not node.all("range"), not has_unit(node))):
             with located(node.source):
@@ -40,7 +46,7 @@ class Dimensions:
             node = SyntaxNode("name", value=name, source=self._scope.sources[name])
             self._inference.require("an angle", PLAIN, node)
         self._require_no_mismatch()
-        if any(each.kind == "unit" and has_offset(each.value) for node in statements for each in node.walk()):
+        if any(map(has_offset, self._spellings)):
             temperatures = Temperatures(self._inference)
             for node in statements:
                 temperatures.check(node)
@@ -122,11 +128,17 @@ class Dimensions:
             return self._inference.slot(tables[0], name) if len(tables) == 1 else None
         return self._inference.of(expand_expression(read_expression(name), scope))
 
-    def convert(self, name: str, unit: str, values: np.ndarray) -> np.ndarray:
+    def convert(self, name: str, unit: str, values: np.ndarray, is_in_capitals: bool) -> np.ndarray:
         """A column of data in SI."""
         if not unit:
             self._bare[name] = self._column(name)
             return values
+        own = self._inference.equations.reduced(self._column(name)) or {}
+        is_known = self._inference.equations.is_known(self._column(name))
+        powers = tuple(own.get(base, Fraction(0)) for base in units.BASE_UNITS) if is_known else None
+        written, unit = unit, respelled(unit, powers, self._spellings, is_in_capitals)
+        if unit != written:
+            self._respelled[written] = unit
         sentence = f"{name} has {{}}, but its column is in {unit}, which has {{}}"
         self._inference.same(sentence, SyntaxNode("name"), self._column(name), of_unit(unit))
         self._require_no_mismatch()
@@ -149,10 +161,8 @@ class Dimensions:
         files = [PureWindowsPath(file).name for file in self._scope.files]
         if files and not self._written.keys() & {*self._scope.coordinates("space")}:
             yield f"The numbers in {files[0]} are taken as metres. If they are not, put a unit after its name."
-        spellings = dict.fromkeys(
-            each.value for node in self._statements for each in node.walk() if each.kind == "unit"
-        )
-        others = [text for text in spellings if units.conversion(text)[:2] != (1, 0)]
+        yield from (f"The unit {written} of a column is read as {unit}." for written, unit in self._respelled.items())
+        others = [text for text in self._spellings if units.conversion(text)[:2] != (1, 0)]
         for name, dimension in self._bare.items():
             own = self._inference.equations.reduced(dimension)
             if own and (text := next((text for text in others if of_unit(text) == own), None)):

@@ -43,7 +43,7 @@ class Conversion(NamedTuple):
 
 
 @cache
-def _registry() -> Any:
+def registry() -> Any:
     import pint
 
     return pint.UnitRegistry()
@@ -66,11 +66,11 @@ def conversion(text: str) -> Conversion:
     spelled = plain_text(text)
     if len(text) > _LONGEST or not _SPELLING.fullmatch(spelled):
         raise ProblemError(f"[{text[:_LONGEST]}] is not a unit", _EXAMPLES)
-    registry = _registry()
+    known = registry()
     try:
-        unit = registry.parse_units(spelled)
-        zero, one, two = (registry.Quantity(float(number), unit).to_base_units().magnitude for number in range(3))
-        scale = float(registry.get_base_units(unit, check_nonmult=False)[0])
+        unit = known.parse_units(spelled)
+        zero, one, two = (known.Quantity(float(number), unit).to_base_units().magnitude for number in range(3))
+        scale = float(known.get_base_units(unit, check_nonmult=False)[0])
     except Exception as error:  # Pint passes on whatever its tokenizer and its arithmetic raise
         unknown = getattr(error, "unit_names", None)
         raise ProblemError(f"{unknown[0] if unknown else f'[{text}]'} is not a unit", _EXAMPLES) from None

@@ -10,6 +10,7 @@ import numpy as np
 
 from pinnc.compiler.statements import FAR
 from pinnc.errors import DataError
+from pinnc.frontend.capitals import respelled
 from pinnc.frontend.spelling import suggestion
 from pinnc.frontend.units import conversion
 from pinnc.geometry.domain import Boundary, Domain, Place
@@ -114,10 +115,22 @@ def _in_si(name: str, value: Any, own: Unit | None) -> Any:
         value, text = value.magnitude, f"{value.units:C}"
     else:
         return value
-    return converted(name, text, value, own)
+    return _converted(name, text, value, own)
 
 
-def converted(name: str, text: str, value: Any, own: Unit | None) -> np.ndarray:
+def column_in_si(
+    units: Mapping[str, Unit], name: str, text: str, values: np.ndarray, is_in_capitals: bool
+) -> np.ndarray:
+    """Of a file of points. `units` are those of the problem's names."""
+    if not text:
+        return values
+    powers = conversion(own.text or "dimensionless").powers if (own := units.get(name)) else None
+    return _converted(
+        name, respelled(text, powers, (each.text for each in units.values()), is_in_capitals), values, own
+    )
+
+
+def _converted(name: str, text: str, value: Any, own: Unit | None) -> np.ndarray:
     """From the unit `text` to SI. `own` is the unit of the coordinate."""
     scale, offset, powers = conversion(text)
     if own and powers != conversion(own.text or "dimensionless").powers:

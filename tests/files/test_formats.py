@@ -124,11 +124,64 @@ def test_each_experiment_counts_its_own_time_and_other_rows_may_hold_anything(re
 
 @pytest.mark.parametrize(
     ("head", "clause"),
-    [("t (min),y [degC],sd", ""), ("t,y,sd\nmin,°C,K", ""), ("Time [min],y (degC),sd (K)", 'with t = "Time [min]"')],
+    [
+        ("t (min),y [degC],sd", ""),
+        ("t（min）,y（degC）,sd", ""),
+        ("t,y,sd\nmin,°C,K", ""),
+        ("Time [min],y (degC),sd (K)", 'with t = "Time [min]"'),
+    ],
 )
 def test_units_of_columns_are_converted(read, head, clause):
     system = read(f'data "a.csv" {clause} noise "sd"', UNITS, a=head + "\n2,20,0.5\n")
     assert (*columns(system), system.data[0].deviations) == ([120], [293.15], pytest.approx([0.5]))
+
+
+def measured(read, start, head):
+    system = read('data "a.csv"', UNITS.replace("300 [K]", f"1 [{start}]"), a=head + "\n2,20\n")
+    return np.ravel(columns(system)).tolist()
+
+
+@pytest.mark.parametrize("recased", [str.upper, str.lower])
+@pytest.mark.parametrize(
+    ("start", "head"),
+    [
+        ("mg/L", "t (h),y (mg/L)"),
+        ("mg/L", "t,y\nmin,ng/L"),
+        ("K", "t (days),y (°C)"),
+        ("K", "t (ms),y (deg F)"),
+        ("Pa", "t (s),y (kPa)"),
+        ("MPa", "t (s),y (MPa)"),
+        ("m", "t (hr),y (µm)"),
+        ("m/s^2", "t (sec),y (mm/s²)"),
+        ("mol/L", "t (d),y (mM)"),
+        ("N", "t (s),y (kN)"),
+        ("W/m^2", "t (s),y (kW/cm^2)"),
+    ],
+)
+def test_units_may_be_in_other_capitals(read, start, head, recased):
+    assert measured(read, start, recased(head)) == measured(read, start, head)
+
+
+@pytest.mark.parametrize(
+    ("start", "head", "readings"),
+    [
+        ("kg/L", "T (H),Y (MG/L)", "mg/L or Mg/L"),
+        ("mg/L", "T (H),Y (Mg/L)", "Mg/L or mg/L"),
+        ("V", "T (S),Y (MV)", "MV or mV"),
+        ("mL", "t (s),y (ML)", "ML or mL"),
+        ("Pa", "t (s),y (mpa)", "mPa or MPa"),
+    ],
+)
+def test_a_prefix_that_may_be_milli_or_mega_is_refused(read, start, head, readings):
+    with pytest.raises(DataError, match=f"column 2 .* leave open whether it is {readings}"):
+        measured(read, start, head)
+
+
+@pytest.mark.parametrize(
+    ("start", "head"), [("mW", "t (s),y (MW)"), ("MW", "T (S),Y (MW)"), ("W", "T (S),Y (MEGAWATT)")]
+)
+def test_mega_is_believed_where_nothing_speaks_against_it(read, start, head):
+    assert measured(read, start, head) == [2, 2e7]
 
 
 def test_a_column_with_a_unit_of_another_dimension_is_refused(read):

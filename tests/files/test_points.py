@@ -1,11 +1,14 @@
 import csv
 import io
+from functools import partial
 
 import numpy as np
 import pytest
 
 from pinnc.errors import DataError
 from pinnc.files.points import read_points, write_csv
+from pinnc.solution.points import column_in_si
+from pinnc.system import Unit
 
 
 def test_other_columns_are_ignored_and_rows_are_named(tmp_path):
@@ -51,5 +54,6 @@ def test_headers_stay_text():
 
 
 def test_only_a_column_with_a_unit_is_converted():
-    points = read_points(io.BytesIO(b"x (mm),t\n1,2\n"), ["x", "t"], units=lambda name, unit, values: values / 1000)
+    units = partial(column_in_si, {"x": Unit("m"), "t": Unit("min", 60.0)})
+    points = read_points(io.BytesIO(b"X (MM),T\n1,2\n"), ["x", "t"], units=units)
     assert (points["x"].tolist(), points["t"].tolist()) == ([0.001], [2])
