@@ -109,7 +109,9 @@ def settle(scope: Scope, residual: sp.Expr, place: Place) -> tuple[sp.Expr, Plac
                 raise ProblemError(f"{cause}, but the line is on another plane", "Give the place once.")
     elif not place.parts:
         placed = [reading for reading in readings if reading.placed]
-        bare = [reading for reading in readings if not reading.placed and not reading.integrated]
+        # A field of time alone is the same at every place.
+        given = {name for reading in placed for name, value in reading.slots.items() if value != symbol(name)}
+        bare = [each for each in readings if not each.placed and not each.integrated and given & each.slots.keys()]
         if placed and bare and not any(reading.differentiated for reading in bare):
             raise ProblemError(
                 f"this line reads {placed[0].name} at a place and {bare[0].name} everywhere, which is ambiguous",

@@ -93,7 +93,7 @@ class March:
         self._probe.state, *slopes = self.stepper.move_to(self._mesh.space, [self._probe.state, *slopes])
         self._slope = slopes[0] if slopes else None
         if not self.path.slabs and not self._events.fired and GAP not in self.evolution.variables:
-            self.stepper.state = self.stepper.initial()
+            self.stepper.restart()
 
     def _begin(self) -> None:
         """Cells for the initial values, the side of each lock, and values for the fields that have no rate."""

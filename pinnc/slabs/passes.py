@@ -46,7 +46,7 @@ class Passes:
         self.is_over, self.is_round_off = False, False
         self._setbacks = 0
         self._works: list[tuple[float, float]] = []  # of the whole passes, with their tolerances
-        self._is_field = np.array([name in evolution.problem.quantities for name in evolution.names])
+        self._is_field = np.isin(evolution.names, evolution.declared)
 
     def _local(self, path: Trajectory) -> Array:
         return joint_norms(self.evolution, shares_of(path) @ np.array([slab.errors for slab in path.slabs]) ** 2)

@@ -31,7 +31,7 @@ def _fix_free(stepper: Stepper, units: Array) -> None:
     """Initial values that no condition gives must follow from the equations, as in a circuit."""
     evolution, system, orders = stepper.evolution, stepper.system, np.arange(len(stepper.state))[:, None, None]
     first, stepper.free = _settled(stepper, units, _INSTANT), -stepper.free
-    stepper.state = stepper.initial()
+    stepper.restart()
     change = (_settled(stepper, units, _INSTANT) - first)[:, 0] * (orders < system.orders[:, None])
     if not np.all(norms(system, change * evolution.span**orders) < _FIXED * evolution.sizes):
         raise NoWeakForm("an initial value is missing")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pinnc.compiler.evolution.evolution import FREE, GAP, Target
+from pinnc.compiler.evolution.evolution import FREE, GAP, INTEGRAL, Target
 from pinnc.compiler.form.errors import NoWeakForm
 from pinnc.compiler.form.instant import EASED
 from pinnc.galerkin.space import Space
@@ -21,6 +21,7 @@ from pinnc.slabs.switches import Locks
 from pinnc.slabs.trajectory import Slab, Trajectory
 
 _AHEAD = 1e-9  # of the time: a field that is read later than this is not read in the past
+_NESTED = 2  # integrals within integrals, as in a variance
 _EASING, _GAP = 0.005, 0.03  # in tolerances: the errors of easing a condition in, and of opening an empty interval
 
 
@@ -39,7 +40,8 @@ class Stepper:
         self.easing = _EASING * min(path.tolerance, 1e-3) ** (4 / 3) * self.evolution.span + 1e-11 * abs(self.time)
         self.gap = _GAP * path.tolerance  # of its size, by which an empty interval is opened
         self._known: dict[tuple[Target, bytes], Array] = {}
-        self.state: Array = self.initial()
+        self.state: Array
+        self.restart()
         if space:
             exists = space.volumes @ self.system.problem.exists / space.volumes.sum()
             path.extents = np.append(exists, np.ones(len(self.evolution.names) - len(exists)))
@@ -168,6 +170,15 @@ class Stepper:
     def initial(self) -> Array:
         shape = (max(1, *self.evolution.orders) + 1, len(self.delays), *self.system.is_used.shape)
         return self.assigned(np.zeros(shape), self.evolution.initial, self.numbers(np.full((shape[1], 1), self.time)))
+
+    def restart(self) -> None:
+        """From the initial values, and with the integrals that they have: an equation may divide by one."""
+        self.state = self.initial()
+        names, system = self.evolution.names, self.system
+        own = [k - len(names) for k, name in enumerate(names) if name.startswith(INTEGRAL)]
+        for _ in range(_NESTED * bool(own)):
+            system.freeze(self.state, numbers := self.now)
+            self.state[0][:, own, 0] += np.nan_to_num(system.residual(self.state, numbers)[:, own, 0], False, 0, 0, 0)
 
     def move_to(self, space: Space, others: Sequence[Array]) -> list[Array]:
         """Onto other cells, together with some other states."""

@@ -17,10 +17,18 @@ from pinnc.training.driver import Observer, train
 from pinnc.training.options import Options, Progress
 from pinnc.training.result import Pieces, Result
 
-_ROUGHER = 10.0  # the least error of a solution for comparison, against that of the one that is judged
+_ROUGHER = (10.0, 2.0)  # the error of a solution for comparison against that of the one judged: wanted, and at least
+_WRONG = 0.3  # an error of the fields at which a report may be off by all of its size
 _RETRIES = 3
 _MARGIN, _STEPS = 0.3, (1e-3, 0.1)  # the share of the tolerance that a retry aims at, and the range of its factor
 _FINEST = 1e-13
+
+
+def _for_comparison(earlier: list[Result], error: float) -> Result | None:
+    """The last that was much rougher. One that was plainly wrong says nothing about a report."""
+    usable = [each for each in earlier if not _WRONG < each.error_estimate < math.inf]
+    rougher = (each for factor in _ROUGHER for each in reversed(usable) if each.error_estimate > factor * error)
+    return next(rougher, None)
 
 
 def train_for_reports(system: System, options: Options, observe: Observer, start: Pieces | None) -> Result:
@@ -39,8 +47,7 @@ def train_for_reports(system: System, options: Options, observe: Observer, start
             )
 
     result = train(system, options, observed, start)
-    rougher = (each for each in reversed(earlier) if each.error_estimate > _ROUGHER * result.error_estimate)
-    best = judge(result, next(rougher, None))
+    best = judge(result, _for_comparison(earlier, result.error_estimate))
     with suppress(deadline.Expired):
         for _ in range(0 if options.steps else _RETRIES):
             if not 1 < best.excess < math.inf:

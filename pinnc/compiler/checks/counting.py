@@ -32,6 +32,10 @@ def _match(problem: Lowered) -> None:
         for name in {leaf.name for leaf in reads(residual)} & candidates.keys():
             if dimension >= len(problem.quantities[name].arguments):
                 candidates[name].append(row)
+    # A field of fewer coordinates may be fixed through the others, as a pressure drop is by a given flow rate.
+    ties = {(s.residual, s.dimension) for s in problem.statements if s.role in ("point", "relation")}
+    for field in (field for field in problem.fields if len(field.arguments) < len(problem.domain.names)):
+        candidates[field.name] += (k for k, row in enumerate(rows) if row in ties and row[1] >= len(field.arguments))
     owners: dict[int, str] = {}
 
     def assign(name: str, tried: set[int]) -> bool:

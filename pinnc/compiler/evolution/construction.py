@@ -9,8 +9,10 @@ from itertools import islice
 
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.evolution.corrections import check_hard
-from pinnc.compiler.evolution.evolution import FREE, GAP, LUMPED, Evolution, Target, Trigger
-from pinnc.compiler.evolution.starts import eased, initial_time, initial_values
+from pinnc.compiler.evolution.evolution import FREE, GAP, INTEGRAL, LUMPED, Evolution, Target, Trigger
+from pinnc.compiler.evolution.lines import sorted_lines
+from pinnc.compiler.evolution.rate_conditions import rate_conditions
+from pinnc.compiler.evolution.starts import Start, initial_time, initial_values
 from pinnc.compiler.evolution.switching import Locks
 from pinnc.compiler.form.construction import form_of
 from pinnc.compiler.form.errors import NoWeakForm
@@ -40,34 +42,6 @@ def check_evolution(problem: Lowered) -> None:
     if any(statement.equation.weight is not None for statement in problem.statements):
         raise NoWeakForm("a line has a weight")
     initial_time(problem)
-
-
-def _sorted_lines(problem: Lowered, time: str, lumped: list[str]) -> tuple[list[Statement], list[Node]]:
-    """The lines that hold in space or on its boundary, and those that are one number at each time.
-
-    Of the latter, the equations of the lumped fields come before any that fix the level of a field in space.
-    """
-    local, numbers, space = [], [], set(problem.domain.space)
-    for statement in (s for s in problem.statements if s.role != "initial"):
-        if time not in statement.placed.variables:
-            raise NoWeakForm("a line ties together different times")
-        if statement.role in ("boundary", "interface") or not space.isdisjoint(statement.placed.variables):
-            local.append(statement)
-        elif statement.equation.place.where is None:
-            numbers.append(statement)
-        else:
-            raise NoWeakForm("a line holds only for a part of the time")
-
-    def rank(statement: Statement) -> int:
-        return -max((sum(leaf.orders) for leaf in reads(statement.residual) if leaf.name in lumped), default=-1)
-
-    # The equation of a tank at the end of a pipe looks like one more condition there.
-    ends = sorted((s for s in local if s.role == "boundary" and len(space) == 1 and rank(s) <= 0), key=rank)
-    spare = ends[: max(len(lumped) - sum(rank(s) <= 0 for s in numbers), 0)]
-    numbers = sorted([*spare, *numbers], key=lambda statement: rank(statement) > 0)
-    if len(numbers) < len(lumped) or any(rank(statement) <= 0 for statement in numbers[len(lumped) :]):
-        raise NoWeakForm("the equations are not one for each field")
-    return [s for s in local if s not in spare], [s.placed for s in numbers]
 
 
 class _Builder:
@@ -158,7 +132,7 @@ class _Builder:
         instant, sizes = instant_of(self.clock, local, numbers, self.scales)
         form = form_of(self.system, instant, sizes, instant.domain)
         self.rates = [*(Rate(name, 0) for name in self.spatial), *instant.rates.values()]
-        integrals = [self.hidden(f"integral:{k}") for k in range(len(form.functionals))]
+        integrals = [self.hidden(f"{INTEGRAL}{k}") for k in range(len(form.functionals))]
         meanings = [*(self.translated(unknown.read()) for unknown in instant.unknowns), *integrals]
         self.scalars = dict(zip(map(variable, form.scalar_names), meanings))
         return form.rewritten(self.all_translated)
@@ -167,8 +141,11 @@ class _Builder:
         """Each fixes the level of a field, by a source in its equation that must turn out to be zero."""
         cell, first = dict(form.cell), len(self.spatial) + len(self.lumped)
         for k, constraint in enumerate(constraints):
-            integrand = form.functionals[Slot.of(reads(constraint)[0]).field - first].integrand
-            field = Slot.of(reads(integrand)[0]).field
+            # A mean also reads the volume, which is the integral of no field.
+            integrands = (form.functionals[Slot.of(leaf).field - first].integrand for leaf in reads(constraint))
+            slots = map(Slot.of, reads(*integrands))
+            if (field := next((slot.field for slot in slots if slot.side != LUMPED), None)) is None:
+                raise NoWeakForm("the equations are not one for each field")
             cell[Slot(0, field, (0,) * len(form.names))] += self.hidden(f"multiplier:{k}")
         return replace(form, cell=cell)
 
@@ -177,14 +154,17 @@ def evolution_of(system: System, problem: Lowered, scales: Scales) -> Evolution:
     """Raises `NoWeakForm` if there is none."""
     built = _Builder(system, problem, scales)
     clock, spatial, lumped = built.clock, len(built.spatial), len(built.lumped)
-    local, equations = _sorted_lines(problem, clock.name, built.lumped)
+    local, equations = sorted_lines(problem, clock.name, built.lumped)
     equations, _ = [*map(clock, equations)], [clock(statement.residual) for statement in local]
     orders = dict.fromkeys(built.index, 0)
     for rate in clock.rates.values():
         orders[rate.field] = max(orders[rate.field], rate.order)
     triggers = built.events()
     given = initial_values(clock, [s for s in problem.statements if s.role == "initial"], built.start)
-    local = [eased(clock, statement, given, built.start, scales) for statement in local]
+    start, changed = Start(clock, given, built.start, scales), {key[0] for each in triggers for key in each.assignments}
+    changed_names = {name for name, k in built.index.items() if k in changed}
+    derived = [each for statement in local for each in rate_conditions(start, statement, changed_names)]
+    local = [*map(start.eased, local), *derived]
     assigned = [node for each in triggers for (field, _), node in each.assignments.items() if field >= spatial]
     groups = [equations, [each.test for each in triggers], assigned, [past.moment for past in clock.pasts]]
     numbers = [node for group in groups for node in group]

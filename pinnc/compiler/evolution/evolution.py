@@ -13,6 +13,7 @@ from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.form.form import Form
 from pinnc.compiler.form.integrands import Integrand, Slot
 from pinnc.compiler.statements import Lowered
+from pinnc.compiler.transforms.rate_fields import is_rate
 from pinnc.errors import Source
 from pinnc.geometry.domain import Coordinate
 from pinnc.graph.calculus import is_affine, partials
@@ -20,6 +21,7 @@ from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import Node, reads
 
 LUMPED = 2  # the side of a `Slot` that is one number at each time
+INTEGRAL = "integral:"  # how the names of the lumped fields that are integrals begin
 FREE = "start:free"  # a variable of order one, in the initial values that no condition fixes
 GAP = "start:gap"  # a small variable, by which an interval that starts empty is open
 
@@ -75,6 +77,11 @@ class Evolution:
     def sizes(self) -> np.ndarray:
         """That are expected, by name."""
         return np.array([self.scales.sizes.get(name, 1.0) for name in self.names])
+
+    @cached_property
+    def declared(self) -> list[str]:
+        """The names that are the user's own."""
+        return [name for name in self.names if name in self.problem.quantities and not is_rate(name)]
 
     @property
     def constants(self) -> list[str]:

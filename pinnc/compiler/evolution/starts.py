@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -14,7 +14,8 @@ from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.transforms.histories import with_histories
-from pinnc.geometry.domain import Place, Plane
+from pinnc.compiler.transforms.rate_fields import with_rate_fields
+from pinnc.geometry.domain import Coordinate, Place, Plane
 from pinnc.graph.calculus import inline, partials, replace_reads
 from pinnc.graph.lowering import lower
 from pinnc.graph.nodes import ZERO, Node, Read, constant, read, reads, select, variable
@@ -46,16 +47,20 @@ def _with_time(system: System, problem: Lowered) -> System:
     return replace(system, domain=replace(domain, coordinates=(replace(c, role="time"),)), equations=equations)
 
 
+def pulse_about(time: Coordinate, moment: float) -> sp.Expr:
+    """For an impulse of one: so short that nothing else acts during it."""
+    t, half = symbol(time.name), _IMPULSE * max(time.axis.size, abs(moment))
+    first, last = (sp.Rational(moment + sign * half) for sign in (-1, 1))
+    return sp.Piecewise((1 / (last - first), (t > first) & (t < last)), (0, True))
+
+
 def _with_pulses(system: System) -> System:
-    """An impulse becomes a pulse so short that nothing else acts during it."""
     time = system.domain.time
     assert time is not None
     t, pulses = symbol(time.name), {}
     for delta in {each for equation in system.equations for each in equation.residual.atoms(sp.DiracDelta)}:
         if delta.has(t) and (line := crossing(lower(delta.args[0]))):
-            half = _IMPULSE * max(time.axis.size, abs(line[1]))
-            first, last = (sp.Rational(line[1] + sign * half) for sign in (-1, 1))
-            pulses[delta] = sp.Piecewise((1 / (last - first) / abs(line[2]), (t > first) & (t < last)), (0, True))
+            pulses[delta] = pulse_about(time, line[1]) / abs(line[2])
     equations = tuple(replace(each, residual=each.residual.xreplace(pulses)) for each in system.equations)
     return replace(system, equations=equations) if pulses else system
 
@@ -79,7 +84,7 @@ def _for_all_time(system: System) -> System:
 
 
 def as_evolution(system: System, problem: Lowered) -> System:
-    return _for_all_time(_with_pulses(_with_time(with_histories(system), problem)))
+    return _for_all_time(_with_pulses(with_rate_fields(_with_time(with_histories(system), problem))))
 
 
 def initial_time(problem: Lowered) -> tuple[float, int]:
@@ -138,24 +143,44 @@ def initial_values(clock: Clock, statements: list[Statement], start: float) -> d
     return {name: with_solved(value) for name, value in solved.items()}
 
 
-def eased(clock: Clock, statement: Statement, given: dict[str, Node], start: float, scales: Scales) -> Statement:
-    """A value on a side that disagrees with the initial one is brought in over a very short time.
+@dataclass(frozen=True)
+class Start:
+    """The initial values, as the conditions on the sides meet them."""
 
-    At once it would make a layer of no thickness, in which polynomials swing out of the range of the coefficients.
-    """
-    residual, problem = clock(statement.residual), clock.problem
-    slopes = {leaf: slope for leaf, slope in partials(residual).items() if leaf.args}
-    if statement.role != "boundary" or len(slopes) != 1 or any(map(math.isinf, statement.patch.fixed.values())):
-        return statement
-    [(leaf, slope)] = slopes.items()
-    if any(leaf.orders) or not slope.is_constant or clock.rates[leaf.name].order:
-        return statement
-    known = {name: (problem.domain.space * (name == leaf.name), value) for name, value in given.items()}
-    [miss] = inline([residual], known | {clock.name: ((), constant(start))})
-    if problem.highest_order(leaf.name, clock.name) != 1 or any(
-        each.name not in problem.quantities or problem.quantities[each.name].is_field for each in reads(miss)
-    ):
-        return statement
-    [misses] = probe([miss / slope], sample(statement.patch), problem.domain, scales.typical(problem, 1))
-    agrees = rms(misses) <= _AGREE * scales.sizes[leaf.name]
-    return statement if agrees else replace(statement, residual=residual - read(EASED) * miss)
+    clock: Clock
+    given: dict[str, Node]  # by the name of a rate
+    moment: float  # by the clock
+    scales: Scales
+
+    @property
+    def time(self) -> Coordinate:
+        return self.clock.problem.domain[self.clock.name]
+
+    def miss(self, statement: Statement) -> Node | None:
+        """What is left of a condition. None if it reads a field that has no initial value."""
+        problem, residual = self.clock.problem, self.clock(statement.residual)
+        slopes = {leaf: slope for leaf, slope in partials(residual).items() if leaf.args}
+        in_space = {leaf.name for leaf in slopes}
+        known = {name: (problem.domain.space * (name in in_space), value) for name, value in self.given.items()}
+        [miss] = inline([residual], known | {self.clock.name: ((), constant(self.moment))})
+        if any(each.name not in problem.quantities or problem.quantities[each.name].is_field for each in reads(miss)):
+            return None
+        if len(slopes) == 1 and (slope := next(iter(slopes.values()))).is_constant:
+            [misses] = probe([miss / slope], sample(statement.patch), problem.domain, self.scales.typical(problem, 1))
+            return ZERO if rms(misses) <= _AGREE * self.scales.sizes[self.clock.rates[in_space.pop()].field] else miss
+        return miss
+
+    def eased(self, statement: Statement) -> Statement:
+        """A value on a side that disagrees with the initial one is brought in over a very short time.
+
+        At once it would make a layer of no thickness, in which polynomials swing out of the range of the coefficients.
+        """
+        residual = self.clock(statement.residual)
+        slopes = {leaf: slope for leaf, slope in partials(residual).items() if leaf.args}
+        if statement.role != "boundary" or len(slopes) != 1 or any(map(math.isinf, statement.patch.fixed.values())):
+            return statement
+        [(leaf, slope)] = slopes.items()
+        if any(leaf.orders) or not slope.is_constant or self.clock.rates[leaf.name].order:
+            return statement
+        miss = self.miss(statement) if self.clock.problem.highest_order(leaf.name, self.clock.name) == 1 else None
+        return statement if miss in (None, ZERO) else replace(statement, residual=residual - read(EASED) * miss)

@@ -13,7 +13,7 @@ from pinnc.compiler.form.integrands import Slot, supplied
 from pinnc.graph.nodes import ZERO, Node, positive, reads, walk
 
 
-def _is_kink(node: Node) -> bool:
+def is_kink(node: Node) -> bool:
     """As in `abs`, `min` and `max`. Shorter slabs get past one, and no harm is done if its level only grazes zero."""
     if node.op != "select" or node.args[0].op != "positive":
         return False
@@ -28,7 +28,7 @@ class Locks:
         """`numbers` names the variables that do not vary in space. The levels in `tests` are all locked."""
         self._time = time
         self.levels: dict[Node, int] = {}
-        kinks = {node.args[0] for node in walk(roots) if _is_kink(node)} - set(walk(tests))
+        kinks = {node.args[0] for node in walk(roots) if is_kink(node)} - set(walk(tests))
         self._tests = {
             node
             for node in walk([*roots, *tests])

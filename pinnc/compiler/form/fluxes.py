@@ -287,6 +287,9 @@ def balances(problem: Lowered, scalars: Localiser, deltas: Deltas) -> list[Balan
     if is_in_time:  # only an equation that does not hold its field at all is then a constraint
         held = (max(own[i]) >= 0 or inertias[i, group].any() for i, group in enumerate(groups))
         halves = {name: max(int(is_held), (max(each) + 1) // 2) for name, each, is_held in zip(names, own, held)}
+        for name, group in zip(names, groups):  # a damped beam has its fourth order in the equation of its rate
+            if halves[name] > 1:
+                halves |= {names[k]: halves[name] for k in np.flatnonzero(orders[:, group].max(1) == 2 * halves[name])}
     is_odd = not is_in_time and any(max(each) > 1 and max(each) % 2 for each in own)
     if not any(halves.values()) or any(len(each) > 1 for each in own) or is_odd:
         raise NoWeakForm("the equations are not of one even order all over the domain")

@@ -62,7 +62,7 @@ class Clock:
         rate, moment = Rate(node.name, orders.pop(slot)), point.pop(slot)
         self.rates[rate.name], sign = rate, self.direction**rate.order
         if rate.order and sum(orders) > 1:
-            raise NoWeakForm("a rate stands under the highest derivatives in space")
+            raise NoWeakForm("a rate stands under two derivatives in space, within a nonlinear function")
         if moment is self._time:
             return sign * read(rate.name, orders, point)
         if moment.variables or any(orders) or point != [*map(variable, self.problem.domain.space)][: len(point)]:

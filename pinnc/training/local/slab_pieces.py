@@ -103,6 +103,7 @@ def piece_of(path: Trajectory, backend: Library, changes: Array | None = None) -
         )
 
     functions = corrected(evolution, functions, lambda each: _width(path, each, clock), skipped)
+    functions = {name: functions[name] for name in (*evolution.constants, *evolution.declared)}
     vectors = np.concatenate(parts, 1)
     scalars = tuple(f"{LUMPED}:{name}" for name in evolution.constants)
     spread = None if changes is None else backend.array(changes / path.nudges @ (vectors[1:] - vectors[0]))

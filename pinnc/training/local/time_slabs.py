@@ -132,6 +132,7 @@ class TimeSlabs:
             doubt = Failure(cause, "Ask for less with --tol. If the equations amplify errors, shorten the domain.")
         is_final = path.failure is not None and path.failure.is_final and passes.is_over
         sizes = evolution.scales.sizes
+        unvaried = {whole_of(n) for n, unit in zip(evolution.names, path.units) if unit == sizes.get(n)}
         return Candidate(
             pieces,
             path.errors,
@@ -140,7 +141,5 @@ class TimeSlabs:
             doubt=doubt,
             is_obstructed=is_final,
             end=pieces.joints[0] if path.is_stopped and pieces.joints else None,
-            constant_fields=frozenset(
-                whole_of(n) for n, unit in zip(evolution.names, path.units) if unit == sizes.get(n)
-            ),
+            constant_fields=frozenset(unvaried & path.errors.keys()),
         )
