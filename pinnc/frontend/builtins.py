@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -26,12 +27,14 @@ if TYPE_CHECKING:
     from pinnc.frontend.expressions import Evaluator
 
 DIFFERENTIAL = frozenset({"diff", "grad", "div", "curl", "lap", "dn"})
-_OTHERS = ("ln", "log10", "sqrt", "norm", "integral", "mean", "subs", "inside", "end", "spline")
+_OTHERS = ("ln", "log10", "sqrt", "mod", "norm", "integral", "mean", "subs", "inside", "end", "spline")
 BUILTINS = frozenset({*FUNCTIONS, *DIFFERENTIAL, *tensors.UNARY, *tensors.BINARY, *_OTHERS})
+_EARLY = sp.Rational(1, 10**12)  # in radians: past round-off, so that `mod` of a whole multiple is zero
 _USAGE = {
     **{name: ((2,), f"{name}(order, x)") for name in ("besselj", "bessely", "besseli", "besselk")},
     **{name: (range(1, limits.SIZE), f"{name}(a, b, ...) or {name}(expression on place)") for name in ("min", "max")},
     "atan2": ((2,), "atan2(y, x)"),
+    "mod": ((2,), "mod(t, period)"),
     "heaviside": ((1, 2), "heaviside(x) or heaviside(x, value_at_zero)"),
     **{name: ((2,), f"{name}(a, b)") for name in tensors.BINARY},
     "diff": (range(2, limits.SIZE), "diff(expression, x) or diff(expression, x, 2)"),
@@ -65,9 +68,25 @@ def call_builtin(evaluator: Evaluator, name: str, arguments: Sequence[SyntaxNode
     operands = [evaluator.scalar(argument) for argument in arguments]
     if name == "sqrt":
         return algebra.power(operands[0], sp.S.Half)
+    if name == "mod":
+        return _remainder(*operands)
     if name == "log10":
         return algebra.multiply(algebra.apply(sp.log, *operands), 1 / sp.log(10))
     return algebra.apply(FUNCTIONS["log" if name == "ln" else name], *operands)
+
+
+def _remainder(value: sp.Expr, period: sp.Expr) -> sp.Expr:
+    """As an angle, in two halves that are each smooth. The solvers then find its jumps as they do those of any test."""
+    algebra.require_real([value, period], "mod")
+    turns = algebra.multiply(value, algebra.power(period, sp.S.NegativeOne))
+    if algebra.is_constant(turns):
+        return algebra.subtract(value, algebra.multiply(period, sp.Integer(math.floor(algebra.numeric(turns).real))))
+    angle = algebra.multiply(2 * sp.pi, turns)
+    sine, cosine = algebra.apply(sp.sin, angle), algebra.apply(sp.cos, angle)
+    first = algebra.add(algebra.apply(sp.atan2, algebra.negative(cosine), sine), sp.pi / 2)
+    second = algebra.add(algebra.apply(sp.atan2, cosine, algebra.negative(sine)), 3 * sp.pi / 2)
+    is_first = algebra.compare(">", algebra.apply(sp.sin, algebra.add(angle, _EARLY)), sp.S.Zero)
+    return algebra.multiply(period, 1 / (2 * sp.pi), algebra.choose((first, is_first), (second, sp.true)))
 
 
 def _space(scope: Scope, what: str) -> tuple[sp.Symbol, ...]:

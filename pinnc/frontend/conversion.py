@@ -206,6 +206,8 @@ class Converter:
             if value.args[-1].cond is not sp.true:
                 raise ProblemError("this Piecewise has no value where its tests fail", "End it with (value, True).")
             return self.node("conditional", *convert(*(part for pair in value.args for part in pair.args))[:-1])
+        if kind is sp.Mod:
+            return self.builtin("mod", *convert(*value.args))
         if kind in FUNCTION_NAMES:
             return self.builtin(FUNCTION_NAMES[kind], *convert(*value.args))
         if kind in _RECIPROCALS:

@@ -17,7 +17,7 @@ from pinnc.frontend.spelling import derivative_readings, spell
 from pinnc.frontend.tree import SyntaxNode
 from pinnc.symbolic import algebra
 
-_SAME = ("abs", "re", "im", "conj", "min", "max", "mean", "norm", "tr", "sym", "transpose")
+_SAME = ("abs", "re", "im", "conj", "min", "max", "mod", "mean", "norm", "tr", "sym", "transpose")
 _ORDERS = {"grad": 1, "div": 1, "curl": 1, "dn": 1, "lap": 2}
 _POWERS = {
     "sqrt": Fraction(1, 2),

@@ -65,6 +65,7 @@ def last(line):
         ("lap([u, v])/2", "[lap(u)/2, lap(v)/2]"),
         ("dn(u)", "dot(grad(u), normal)"),
         ("ln(x) + log10(100) + sqrt(4)", "log(x) + log(100)/log(10) + 2"),
+        ("mod(7, 3) + mod(-1, 24) + mod(0.3, 0.1)", "24"),
         ("max(1, x, 2, max(y, 0))", "max(y, x, 2)"),
         ("integral(u_x, x, 0, y)", "integral(u_x(s, y, t), s, 0, y)"),
         ("subs(u*x, [x, t], [0.5, 0])", "u(0.5, y, 0)/2"),

@@ -78,7 +78,8 @@ def test_a_damped_beam_decays(solved, missed):
 
 def test_a_viscoelastic_plate_creeps_towards_its_elastic_shape(tmp_path):
     shape = "domain x in [0, 2], y in [0, 1]{}; vector field u; let e = sym(grad(u)), s = 2*e + tr(e)*identity\n"
-    lines = "div({0}) = [0, 0.1]; u = 0 on x = 0; dot({0}, normal) = 0 on boundary except x = 0; report sag = u[y](2, 0.5{1})"
+    lines = "div({0}) = [0, 0.1]; u = 0 on x = 0; dot({0}, normal) = 0 on boundary except x = 0\n"
+    lines += "report sag = u[y](2, 0.5{1})"
     elastic = pinnc.solve(shape.format("") + lines.format("s", ""), tol=1e-3)
     text = shape.format(", t in [0, 1]") + lines.format("s + s_t/2", ", 1") + "; u = 0 on t = 0"
     pinnc.solve(text, tol=3e-3).save(tmp_path / "creep.pinn")

@@ -87,3 +87,11 @@ def test_a_closed_system_comes_to_rest():
         dn(A) = 0 on boundary; dn(B) = 0 on boundary; A(x, 0) = 1; B(x, 0) = 0
     """
     assert pinnc.solve(text, tol=1e-4)["A"](x=0, t=math.inf) == pytest.approx(0.25, rel=1e-4)
+
+
+def test_a_load_that_repeats_is_on_for_its_share_of_each_day():
+    text = "domain t in [0, 3] [day]; E' = 2 [kW] if mod(t, 24 [hour]) < 20 [minute] else 0; E(0) = 0"
+    solution = pinnc.solve(text + "; report used [kWh] = E(3 [day])", tol=1e-9)
+    assert solution.reports["used"].value == pytest.approx(2, rel=1e-8)
+    days = np.array([0, 0.25, 1, 1.75, 3])
+    assert solution["mod(t, 1 [day])/(1 [day])"](t=86400 * days) == pytest.approx(days % 1, abs=1e-12)
