@@ -69,6 +69,10 @@ class Model(ABC):
     def predict(self, constants: Array, near: Prediction | None = None, until: float = np.inf) -> Prediction | None:
         """None if the equations cannot be solved. Values for times after `until` may be left as NaN."""
 
+    def remeasured(self, prediction: Prediction, constants: Array) -> Prediction | None:
+        """After a change of given or sought constants on which the fields do not depend."""
+        return self.predict(constants, prediction)
+
     @abstractmethod
     def errors(self, prediction: Prediction, mixtures: Array) -> tuple[dict[str, float], Array]:
         """Of each field, as a share of its variation. And by experiment, of sums with the weights in each column."""

@@ -14,12 +14,11 @@ from itertools import islice
 import numpy as np
 
 from pinnc.compiler.form.fluxes import NoWeakForm
-from pinnc.compiler.lowering import lowering_for
 from pinnc.fitting.curvature import Curvature
-from pinnc.fitting.functions import NEUTRAL, Series, expanded
+from pinnc.fitting.functions import NEUTRAL, Series
 from pinnc.fitting.loop import FLAT, Build, Found, Loop, Watch
 from pinnc.fitting.model import ROUGHER, Model, Prediction
-from pinnc.fitting.peaks import locate, with_peaks
+from pinnc.fitting.peaks import TOP, Peaks, with_tops
 from pinnc.fitting.posing import in_steady_fluxes, posed
 from pinnc.geometry.levels import Array
 from pinnc.system import System
@@ -51,22 +50,34 @@ class Optimum(Loop):
             super().__init__(self._posed(system, keeps_levels=False), build, aim, passing, watch)
 
     def _posed(self, system: System, keeps_levels: bool) -> System:
-        system, self._is_equality = posed(system, keeps_levels)
-        system, self._peaks = with_peaks(system)
+        system, is_equality = posed(system, keeps_levels)
+        system, self._tops, self._landscapes = with_tops(system)
+        self._is_equality = np.pad(is_equality, (0, len(system.data) - len(is_equality)))
+        self._is_limit = ~np.isin(range(len(system.data)), [0, *(top.rows[0] for top in self._tops)])  # of each row
         return system
 
     def _take(self, model: Model) -> None:
         super()._take(model)
-        self._heights = [lowering_for(model.system).real(expanded(peak.height, self.series)) for peak in self._peaks]
+        self._peaks = Peaks(model, self._landscapes, self.series)
         self._last: tuple[Array, float] | None = None  # the constants for the model before, and the error of its fields
 
     def _at(self, x: Array, near: Prediction | None) -> Prediction | None:
         found = self.model.predict(self.constants.table(x), near)
-        if found and self._peaks:
-            for peak, height in zip(self._peaks, self._heights):
-                locate(self.model, found, peak, height)
-            found = self.model.predict(found.constants, found)
+        found = found and self._peaks.located(found, near)
         return found if found and np.isfinite(found.values).all() and np.isfinite(found.slopes).all() else None
+
+    def _topped(self, here: Prediction) -> Prediction:
+        """With each top at its highest peak. One that might gain by standing higher is tied to that from now on."""
+        columns = [self.constants.names.index(top.name) for top in self._tops]
+        for top, column in zip(self._tops, columns):
+            raised = here.constants + here.values[top.rows[0]] * (np.arange(here.constants.shape[1]) == column)
+            here = self._peaks.measured(here, raised) or here
+        for top, column in reversed([*zip(self._tops, columns)]):
+            counts = self._is_limit | (np.arange(len(here.values)) == 0)
+            counts[top.rows], slopes = False, here.slopes[:, column]
+            if (counts & np.where(self._is_equality, slopes != 0, slopes < 0)).any():
+                self._is_limit[top.rows] = self._is_equality[top.rows] = np.equal(top.rows, top.rows[0])
+        return here
 
     def _units(self, here: Prediction) -> tuple[Array, Array]:
         """Of the constants, and of the objective and the constraints."""
@@ -74,6 +85,9 @@ class Optimum(Loop):
         units = np.maximum(x, np.where(constants.is_searched & (x > 0), _SMALL, 1) * constants.sizes)
         for columns in (self.columns(series) for series in self.series.values() if series.degree):
             units[columns] = max(1.0, np.abs(here.constants[0, columns] - NEUTRAL).max())
+        for top in self._tops:
+            units[column := self.constants.names.index(top.name)] = 0
+            units[column] = np.linalg.norm(here.slopes[top.rows] * units, axis=1).max() + x[column] or 1.0
         sizes = np.linalg.norm(here.slopes * units, axis=1) + np.abs(here.values)
         return units, np.where(sizes, sizes, 1.0)
 
@@ -100,13 +114,13 @@ class Optimum(Loop):
 
         low, high = ((bound - start.constants[0]) / units for bound in (constants.low, constants.high))
         box = np.transpose([np.maximum(low, -_STRIDE), np.minimum(high, _STRIDE)])
-        kinds = {"eq": np.flatnonzero(self._is_equality), "ineq": np.flatnonzero(~self._is_equality)[1:]}
+        kinds = {"eq": np.flatnonzero(self._is_equality), "ineq": np.flatnonzero(self._is_limit & ~self._is_equality)}
         limits = [
             {"type": kind, "fun": lambda z, k: -values(z)[k], "jac": lambda z, k: -slopes(z)[k], "args": (rows,)}
             for kind, rows in kinds.items()
             if len(rows)
         ]
-        stops = {"maxiter": _STEPS, "ftol": _GAIN}
+        stops = {"maxiter": _STEPS, "ftol": min(_GAIN, self.model.accuracy)}
         z = minimize(
             lambda z: values(z)[0],
             0 * units,
@@ -124,11 +138,13 @@ class Optimum(Loop):
 
     def _descended(self, best: Prediction) -> Prediction:
         for _ in range(_STRIDES):
-            best, is_cut_off = self._programmed(best)
-            if not is_cut_off.any():
+            start, ties = self._topped(best), self._is_equality.sum()
+            best, is_cut_off = self._programmed(start)
+            best = self._topped(best)
+            if not is_cut_off.any() and self._is_equality.sum() == ties:
                 break
         names = (name.partition("#")[0] for name, flag in zip(self.constants.names, is_cut_off) if flag)
-        self._runaway = [name for name in names if name not in self._between_bounds]
+        self._runaway = [name for name in names if name not in self._between_bounds and name != TOP]
         return best
 
     @property
@@ -158,7 +174,8 @@ class Optimum(Loop):
 
     def _excesses(self, found: Prediction) -> Array:
         """By how much each constraint is missed, against its size."""
-        return (np.where(self._is_equality, np.abs(found.values), found.values) / self._units(found)[1])[1:]
+        excesses = np.where(self._is_equality, np.abs(found.values), found.values) / self._units(found)[1]
+        return np.where(self._is_limit, excesses, -math.inf)[1:]
 
     def _merit(self, found: Prediction) -> tuple[float, float]:
         excess = float(self._excesses(found).max(initial=0))
@@ -168,7 +185,8 @@ class Optimum(Loop):
         best = (first := self._at(start[0], near)) and self._descended(first)
         if not self._has_looked and self.constants.is_searched.any() and not (best and self._runaway):
             others = islice(self.constants.other_starts(), int(min(_LOOKS, _WORK / self.model.work)))
-            other = min(filter(None, (self._at(x[0], None) for x in others)), key=self._merit, default=None)
+            looks = map(self._topped, filter(None, (self._at(x[0], None) for x in others)))
+            other = min(looks, key=self._merit, default=None)
             # Beyond its bounds a model may mean nothing, so only a constant that has them is moved from its guess.
             is_bounded = np.isfinite(self.constants.high - self.constants.low)[self.constants.is_searched].all()
             if other and (best is None or (is_bounded and self._merit(other) < self._merit(best))):
@@ -177,8 +195,16 @@ class Optimum(Loop):
         return best and (best if self._runaway or self._has_levels_only else self._sharpened(self._steepened(best)))
 
     def _binding(self, here: Prediction) -> Array:
-        """The rows of the constraints that bind."""
-        return 1 + np.flatnonzero(self._excesses(here) > -max(_ACTIVE, self.model.accuracy))
+        """The rows of the constraints that bind: they are just met, and the objective presses against them."""
+        from scipy.optimize import nnls
+
+        rows = 1 + np.flatnonzero(self._excesses(here) > -max(_ACTIVE, self.model.accuracy))
+        (units, sizes), is_equality = self._units(here), self._is_equality[rows]
+        slopes = (here.slopes * units / sizes[:, None])[:, self.constants.is_free(here.constants[0])]
+        if is_equality.all() or not slopes.size:
+            return rows
+        multipliers = nnls(np.vstack([slopes[rows], -slopes[rows[is_equality]]]).T, -slopes[0])[0]
+        return rows[is_equality | (multipliers[: len(rows)] > 0)]
 
     def _sharpened(self, best: Prediction) -> Prediction:
         (units, sizes), x, nudge = self._units(best), best.constants[0], math.sqrt(self.model.least_effect)
@@ -236,6 +262,7 @@ class Optimum(Loop):
 
     def _assessed(self, best: Prediction) -> Found:
         units, sizes = self._units(best)
+        self._peaks.hold(best)
         fields, misses = self.model.errors(best, np.outer(1 / sizes, units))
         constants, error = self.constants, max([*fields.values(), float((misses / units).max())])
         if failure := self._failure(best):

@@ -115,6 +115,9 @@ class SlabModel(Formulas):
         self.work = sum(least + _WEIGHT * slab.cells.size for path in paths for slab in path.slabs)
         return Prediction(constants, *self._of_paths(constants, paths, self.order), paths)
 
+    def remeasured(self, prediction: Prediction, constants: Array) -> Prediction | None:
+        return Prediction(constants, *self._of_paths(constants, prediction.solutions, self.order), prediction.solutions)
+
     def errors(self, prediction: Prediction, mixtures: Array) -> tuple[dict[str, float], Array]:
         """From a rougher march at the same constants."""
         paths, fine = prediction.solutions, self._settings

@@ -107,6 +107,38 @@ def test_a_peak_as_a_constraint():
     assert solution.unknowns["a"].value == pytest.approx(9 * 3**0.5, rel=1e-5)
 
 
+def test_the_best_cubic_misses_a_quartic_equally_at_five_points():
+    text = "domain x in [-1, 1]; unknown a, b, c, d; minimize max(abs(x^4 + x^3 + x - a - b*x - c*x^2 - d*x^3))"
+    assert [each.value for each in pinnc.solve(text).unknowns.values()] == pytest.approx([-1 / 8, 1, 1, 1], rel=1e-6)
+
+
+def test_two_peaks_of_a_field_become_equal():
+    lines = "unknown a ~ 0.7; let q = 4*pi^2*sin(2*pi*x) + a; minimize max(abs(T - 2*x*(1 - x)))"
+    solution = pinnc.solve(ROD + lines)
+    assert (solution.unknowns["a"].value, summary(solution)["objective"]) == pytest.approx((4, 1), rel=1e-5)
+
+
+def test_two_doses_each_reach_the_limit():
+    text = """domain t in [0, 3]; unknown D ~ 1, E ~ 0.1; A' = -A; A(0) = D; when t > 1: A := A + E
+        max(A) <= 2; maximize D + E"""
+    assert [each.value for each in pinnc.solve(text).unknowns.values()] == pytest.approx([2, 2 - 2 / np.e], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("goal", "best"),
+    [
+        ("minimize max(T(0.5), 3 - 2*T(0.5))", 8),
+        ("maximize min(T(0.5), 3 - 2*T(0.5))", 8),
+        ("minimize abs(T(0.5) - 1) + q/100", 8),
+        ("minimize (max(T) - 1)^2", 8),
+        ("maximize max(T) - q^2/32", 2),
+        ("minimize q; max(T) >= 1", 8),
+    ],
+)
+def test_a_maximum_may_have_a_kink_or_be_wanted_high(goal, best):
+    assert pinnc.solve(ROD + "unknown q ~ 1;" + goal).unknowns["q"].value == pytest.approx(best, rel=1e-5)
+
+
 def test_the_longest_throw_from_a_height():
     solution = pinnc.solve(
         """domain t in [0, 9]; unknown angle ~ 0.3 in [0, 1.5]

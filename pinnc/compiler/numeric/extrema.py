@@ -21,9 +21,11 @@ from pinnc.graph.nodes import Node, walk
 from pinnc.graph.program import Program
 
 Function = Callable[[Columns], np.ndarray]
+Summit = tuple[float, dict[str, float]]  # a height and its point
 
 _SAMPLES = 4096  # over the whole place, to find the hills
 _STARTS = 6  # hills that are climbed on one patch
+_NEIGHBOURS = 8  # in each dimension: so many that they lie on all sides of a point
 _PATCHES = 4  # that are searched: those with the best samples
 _TRIALS = 64  # steps that are tried from each start in a round
 _ROUNDS = 40
@@ -114,8 +116,18 @@ class _Climb:
             points = points - (inverses @ np.where(is_held, distances, 0)[..., None])[..., 0] * self._sizes
         return points
 
-    def __call__(self, points: np.ndarray, values: np.ndarray, spacing: float) -> tuple[float, np.ndarray]:
-        chosen = self._starts(points, values, spacing)
+    def _hills(self, points: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+        """The highest of the points that stand above their neighbours."""
+        from scipy.spatial import KDTree  # slow to import
+
+        scaled, many = points / np.where(self._sizes, self._sizes, 1), _NEIGHBOURS * self._patch.dimension + 1
+        near = KDTree(scaled).query(scaled, [*range(1, min(many, len(points)) + 1)])[1]
+        hills = np.flatnonzero(values >= values[near].max(1))
+        return hills[np.argsort(-values[hills])[:count]]
+
+    def __call__(self, points: np.ndarray, values: np.ndarray, spacing: float, hills: int) -> list[Summit]:
+        """From so many `hills`, or else from the highest points."""
+        chosen = self._hills(points, values, hills) if hills else self._starts(points, values, spacing)
         best, heights, radii = points[chosen], values[chosen], np.full(len(chosen), 2 * spacing)
         (levels, pins), random, each = self._pins(best), np.random.default_rng(0), np.arange(len(chosen))
         for _ in range(_ROUNDS if self._patch.dimension else 0):
@@ -134,15 +146,25 @@ class _Climb:
             radii = np.clip(1.5 * moves, radii / 2.5, radii)
             if radii.max() < _SETTLED:
                 break
-        return float(heights.max()), best[heights.argmax()]
+        return [*zip(heights.tolist(), map(self.named, best))]
+
+    def named(self, point: np.ndarray) -> dict[str, float]:
+        return {name: float(column[0]) for name, column in self.columns(point[None]).items()}
 
 
-@np.errstate(all="ignore")
 def largest(function: Function, domain: Domain, place: Place, hints: Columns | None = None) -> dict[str, float] | None:
     """The point, with its normal on a surface. None if there is no value anywhere.
 
     `function` takes such points as columns. `hints` are more points to look at, where it has fine detail.
     """
+    return next(iter(summits(function, domain, place, 0, hints)), None)
+
+
+@np.errstate(all="ignore")
+def summits(
+    function: Function, domain: Domain, place: Place, hills: int, hints: Columns | None = None
+) -> list[dict[str, float]]:
+    """Local maxima, from the highest down, and at last a low point. Several may be the top of one hill."""
     parts, looks = [patch for patch in patches(domain, place) if np.isfinite([*patch.fixed.values()]).all()], []
     count, sides = max(_SAMPLES // max(len(parts), 1), _TRIALS), _levels(domain, place)
     for patch in parts:
@@ -157,7 +179,6 @@ def largest(function: Function, domain: Domain, place: Place, hints: Columns | N
         if np.isfinite(values).any():
             looks.append((values.max(), climb, points[: len(values)], values, count ** (-1 / max(patch.dimension, 1))))
     looks.sort(key=lambda look: -look[0])
-    if not (tops := [(*climb(x, values, spacing), climb) for _, climb, x, values, spacing in looks[:_PATCHES]]):
-        return None
-    _, point, climb = max(tops, key=lambda top: top[0])
-    return {name: float(column[0]) for name, column in climb.columns(point[None]).items()}
+    tops = [top for _, climb, x, y, spacing in looks[: max(_PATCHES, hills)] for top in climb(x, y, spacing, hills)]
+    lowest = [climb.named(x[np.argmin(np.where(np.isfinite(y), y, np.inf))]) for _, climb, x, y, _ in looks[-1:]]
+    return [point for _, point in sorted(tops, key=lambda top: -top[0])] + lowest

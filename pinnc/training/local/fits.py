@@ -25,7 +25,6 @@ from pinnc.fitting.posing import CLOCK
 from pinnc.fitting.search import LEAST_STARTS
 from pinnc.fitting.shooting import Shooting
 from pinnc.fitting.slabs import SlabModel
-from pinnc.symbolic.nodes import Maximum
 from pinnc.system import System
 from pinnc.training.acceptance import Acceptance
 from pinnc.training.candidate import Candidate, Failure, Statistics
@@ -42,7 +41,6 @@ _MOST_CORRELATED = 30  # constants; of more, only those that the experiments sha
 _CHECKED = 3  # experiments whose lines are checked on fresh points
 _NAMED = 8  # constants that are not determined
 _MEANINGFUL = 0.05  # the error of a fit above which its standard errors would mislead
-_BY_PEAKS = "Bound each peak by itself, as in max(T where x < 1) <= top, and minimize the unknown top."
 
 
 class _Stopped(Exception):
@@ -178,8 +176,6 @@ class Fits:
         if names := list(found.undetermined):
             names = names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} more"]
             failure = undetermined_constants(names, bool(system.data))
-            if system.objective and system.objective.value.has(Maximum):
-                failure = Failure(f"{failure.cause}, or the best has several peaks of one height", _BY_PEAKS)
             errors |= dict.fromkeys(errors.keys() & {name.partition("[")[0] for name in found.undetermined}, math.inf)
         solution = Pieces(tuple(with_functions(found, pieces)))
         if system.experiments:
