@@ -203,3 +203,15 @@ def test_a_long_fin_on_a_singular_root_takes_few_rounds():
         progress=False,
     )
     assert sum(step.error_estimate is not None for step in solution.history) <= 3
+
+
+def test_pins_hold_a_slender_body():
+    """The tractions tie its two components, and must not make either seem large."""
+    strip = """domain x in [0, 100], y in [-0.1, 0.1]; vector field u; let E = 2 if y < 0 else 1
+        let e = sym(grad(u)) - (0 if y < 0 else 1e-3)*identity; let s = E*e; div(s) = 0
+        u[x] = 0 on x = 0; s[x, y] = 0 on x = 0; dot(s, normal) = 0 on boundary except x = 0; u[y](0, 0) = 0"""
+    curvature = 6e-3 * 4 / (0.2 * (12 + 3 * 1.5))  # Timoshenko, 1925
+    assert solved(strip, 1e-4)["u[y]"](x=50, y=0) == pytest.approx(-curvature * 50**2 / 2, rel=1e-4)
+    free = """domain x in [0, 100], y in [0, 1]; vector field u; let s = sym(grad(u)) - y*identity; div(s) = 0
+        dot(s, normal) = 0 on boundary; u(0, 0) = 0; u[y](100, 0) = 0"""
+    assert pinnc.solve(free, progress=False)["u[y]"](x=50, y=0) == pytest.approx(1250, rel=1e-4)

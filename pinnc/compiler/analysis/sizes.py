@@ -148,18 +148,26 @@ def _sized(problem: Lowered, scales: Scales, starts: dict[str, float]) -> Scales
     names = {residual: {leaf.name for leaf in reads(residual)} for residual, _ in (*equations, *conditions, *switches)}
     observed = {leaf.name for o in problem.observations for leaf in reads(o.value) if o.value is leaf}
 
+    # By field, those to which it owes its size. Were they sized by it in turn, both would grow with every sweep.
+    drivers = {f.name: {g.name for g in problem.fields if g.norm == f.norm} for f in problem.fields}
+
     def estimate(quantity: Quantity, state: Scales) -> float | None:
         name = quantity.name
 
-        def found(relations: list[Relation]) -> list[float]:
+        def found(relations: list[Relation], state: Scales) -> dict[float, Node]:
             own = (relation for relation in relations if name in names[relation[0]])
-            return [size for relation in own if (size := _balance(problem, state, name, relation))]
+            return {size: relation[0] for relation in own if (size := _balance(problem, state, name, relation))}
 
         if name in spreads and (name in observed or not quantity.is_field):
             return spreads[name]
         # A quantity must be large enough for every condition, and for one equation: others may see to the rest.
-        least = min(found(equations) or found([] if quantity.is_field else switches), default=0.0)
-        return max(spreads.get(name, 0.0), least, *found(conditions)) or None
+        balanced = found(equations, state) or found([] if quantity.is_field else switches, state)
+        size = max(spreads.get(name, 0.0), min(balanced, default=0.0))
+        own = {other: each for other, each in state.sizes.items() if name not in drivers.get(other, ())}
+        needed = found(conditions, replace(state, sizes=own))
+        if (most := max(needed, default=0.0)) > size and name in drivers:
+            drivers[name].update(*(drivers.get(other, ()) for other in names[needed[most]] & own.keys()))
+        return max(size, most) or None
 
     for _ in range(3):
         scales = _sweep(problem, scales, estimate)
