@@ -22,6 +22,10 @@ SPECTRA = {
         np.array([1.875104068712, 4.694091132974]) ** 4,
     ),
     "an oscillator": (f"domain x in [-inf, inf]; eigenvalue E modes 3; -u'' + x^2*u = E*u; {HELD}", [1, 3, 5]),
+    "hydrogen": (
+        "spherical r; domain r in [0, inf]; eigenvalue E ~ -0.6 modes 3; -lap(u)/2 - u/r = E*u; u(inf) = 0",
+        -0.5 / np.arange(1, 4) ** 2,
+    ),
     "a complex field": (
         "domain x in [0, 2*pi]; periodic x; complex field u; eigenvalue E modes 3; -u'' + 0.6j*u' + 0.09*u = E*u",
         [0.09, 0.49, 1.69],
@@ -38,8 +42,13 @@ def test_the_eigenvalues_lie_within_their_errors(name):
     text, expected = SPECTRA[name]
     solution = pinnc.solve(text, tol=1e-4, progress=False)
     errors = np.array(solution.result.eigenvalue_errors)
-    assert np.all(np.abs(solution.eigenvalues - expected) <= errors + 1e-9 * np.max(expected))
-    assert np.all(errors < 1e-5 * np.max(expected))
+    assert np.all(np.abs(solution.eigenvalues - expected) <= errors + 1e-9 * np.abs(expected).max())
+    assert np.all(errors < 1e-5 * np.abs(expected).max())
+
+
+def test_a_continuum_is_named():
+    with pytest.raises(pinnc.NotConverged, match="continuum"):
+        pinnc.solve("domain x in [0, inf]; eigenvalue E modes 2; -u'' = E*u; u = 0 on boundary", progress=False)
 
 
 def test_a_corner_is_refined_for_the_modes_that_are_singular_there():

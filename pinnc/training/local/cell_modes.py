@@ -9,6 +9,7 @@ import numpy as np
 from pinnc.galerkin.loop import Iterate
 from pinnc.galerkin.modal import Modal
 from pinnc.training.candidate import Candidate, Failure
+from pinnc.training.convergence import ROUGH
 from pinnc.training.local.cell_pieces import finished, piece_of
 from pinnc.training.local.cells import CellSolver
 from pinnc.training.result import Pieces
@@ -16,6 +17,11 @@ from pinnc.training.result import Pieces
 _COMPLEX = Failure(
     "some of these eigenvalues are complex, and `modes` finds only real ones",
     "Ask for fewer modes, or remove the terms that damp or circulate.",
+)
+_CONTINUUM = Failure(
+    "did not converge: the modes nearest the guess do not settle, as when they belong to a continuum",
+    "On an infinite interval only bound states can be found. Give a guess beside the lowest, as in `~ -1`, or ask for "
+    "fewer modes.",
 )
 
 
@@ -39,5 +45,6 @@ class ModesOnCells(CellSolver):
             eigenvalues=tuple(values),
             eigenvalue_errors=tuple(float(mode.error) for mode in modes),
             failure=_COMPLEX if self.loop.is_complex else None,
+            doubt=_CONTINUUM if self.form.stretching.tails and not first.error < ROUGH else first.doubt,
             is_obstructed=self.loop.is_complex,
         )
