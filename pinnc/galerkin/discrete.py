@@ -15,6 +15,7 @@ from pinnc.galerkin.border import ScalarEquations
 from pinnc.galerkin.contacts import contacts_among
 from pinnc.galerkin.functionals import Places
 from pinnc.galerkin.integrals import Integral, State
+from pinnc.galerkin.joints import joints_of
 from pinnc.galerkin.matrix import BlockMatrix, Border, Pattern
 from pinnc.galerkin.panels import BoundaryPanels, CellPanels, Compiled, FacePanels, PointPanels, Values, conditions_on
 from pinnc.galerkin.space import SPARE_NODES, Samples, Space
@@ -46,7 +47,11 @@ class DiscreteProblem:
         groups = self._sampled_faces(SPARE_NODES, (1, 2))
         self._traces = space.trace_constants(groups)
         self.interior: list[FacePanels] = []
+        self._joints: list[CellPanels] = []
         self._use_faces(groups)
+        if self.form.joints:
+            self._joints += joints_of(self.boundary)
+            self.panels += self._joints
 
     def _sampled_faces(self, spare: int, kinds: tuple[int, ...]) -> list[tuple[Faces, list[Samples]]]:
         """Those on the boundary, which have 1 cell, or those that have 2, or both."""
@@ -72,7 +77,7 @@ class DiscreteProblem:
         if interior or not self.interior:
             self.interior, self.contacts = interior, [*contacts_among(interior, self.exists)]
         self.faces = [*self.interior, *self.boundary, *self.contacts]
-        self.panels = [*self.cells, *self.faces, *self._points]
+        self.panels = [*self.cells, *self.faces, *self._points, *self._joints]
         self.places = Places(self.cells, self.interior, self.boundary, self.exists)
         self.border = ScalarEquations(self.compiled, self.space, self.places)
 
@@ -175,7 +180,7 @@ class DiscreteProblem:
 
     @cached_property
     def pattern(self) -> Pattern:
-        pairs = [np.column_stack([side.cells for side in panels.sides]) for panels in self.interior]
+        pairs = [np.column_stack([side.cells for side in panels.sides]) for panels in (*self.interior, *self._joints)]
         return Pattern(self.sizes(), np.vstack([np.empty((0, 2), int), *pairs]))
 
     def _stacks(self, parts: Iterable[tuple[Array, Array, Array]]) -> list[tuple[Array, Array]]:

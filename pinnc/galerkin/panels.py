@@ -62,8 +62,8 @@ class Compiled:
     """A Form's expressions as programs. They serve every partition."""
 
     def __init__(self, form: Form) -> None:
-        self.form, integrands = form, (form.cell, form.interior, form.boundary)
-        self.cell, self.interior, self.boundary = (Terms(each, form) for each in integrands)
+        self.form, integrands = form, (form.cell, form.interior, form.boundary, form.joints)
+        self.cell, self.interior, self.boundary, self.joints = (Terms(each, form) for each in integrands)
         self.factorised = Factoriser()
         self.stiffness = [Program(list(symbol.values())) for symbol in form.stiffness]
         self.conjugates, self.tests, self.loads = map(Program, (form.conjugates, form.tests, form.loads))
@@ -72,7 +72,9 @@ class Compiled:
         self.contact_slopes, self.contact_needs = Program(contacts.slopes), Program(contacts.needs + contacts.absent)
         self.slopes = Program([slope for condition in form.conditions for slope in condition.slopes])
         value = (0,) * len(form.names)
-        self.points = [Terms({Slot(0, load.field, value): load.strength}, form) for load in form.point_loads]
+        self.points = [
+            Terms({Slot(0, load.field, load.orders or value): load.strength}, form) for load in form.point_loads
+        ]
         self.functionals = [Expression(functional.integrand, form.scalar_names) for functional in form.functionals]
         self.measured = [Expression(node, form.scalar_names) for node in form.measured]
         relations, names = (*form.relations, *form.constraints), form.scalar_names

@@ -32,7 +32,18 @@ def test_the_modes_of_a_cantilever_plate():
     solution = pinnc.solve(
         "domain x in [0, 1], y in [0, 1]; eigenvalue k modes 2; lap(lap(w)) = k^2*w; [w, w_x] = 0 on x = 0\n"
         "[w_yy + 0.3*w_xx, w_yyy + 1.7*w_xxy] = 0 on y = 0, y = 1; [w_xx + 0.3*w_yy, w_xxx + 1.7*w_xyy] = 0 on x = 1",
-        tol=1e-2,
+        tol=1e-4,
         progress=False,
     )
-    assert solution.eigenvalues == pytest.approx([3.4710, 8.5062], rel=1e-3)
+    assert solution.eigenvalues == pytest.approx([3.4710, 8.5062], rel=2e-5)
+
+
+def test_the_modes_of_a_plate_that_is_supported_on_two_sides():
+    """Levy's series gives them exactly."""
+    solution = pinnc.solve(
+        "domain x in [0, 1], y in [0, 1]; eigenvalue k modes 3; lap(lap(w)) = k^2*w; [w, w_xx] = 0 on x = 0, x = 1\n"
+        "[w_yy + 0.3*w_xx, w_yyy + 1.7*w_xxy] = 0 on y = 0, y = 1",
+        tol=1e-5,
+        progress=False,
+    )
+    assert solution.eigenvalues == pytest.approx([9.631385, 16.134777, 36.725642], rel=2e-7)

@@ -23,7 +23,7 @@ from pinnc.compiler.form.instant import Instant
 from pinnc.compiler.form.integrands import Faces, Slot, Trace, supplied, traces_of
 from pinnc.compiler.form.loads import at_points, on_faces, strengths
 from pinnc.compiler.form.outlets import with_outlets
-from pinnc.compiler.form.plates import corner_forces
+from pinnc.compiler.form.plates import at_joints, corner_forces, on_supports, with_moments
 from pinnc.compiler.form.reports import reports_of
 from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, spare_conditions
 from pinnc.compiler.form.sides import Sides
@@ -138,7 +138,7 @@ class _Reading:
         self.at_infinity = values_at_infinity(local)
         found = balances(local, scalars, self.deltas)
         found = found if system.has_regions else as_on_the_boundary(found, local, scalars.probed)
-        self.balances, self.axes = with_axes(found, domain, scalars)
+        self.balances, self.axes = with_axes([with_moments(each, local, scalars) for each in found], domain, scalars)
         check_periods(self.balances, domain, scalars)
         self.point_loads = [p._replace(strength=scalars(p.strength)) for p in at_points(self.balances, self.deltas)]
         numbers = problem.numbers if isinstance(problem, Instant) else ()
@@ -255,6 +255,10 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
     boundary = faces.boundary(misses, excesses, _held(conditions, traces, solved))
     for i, is_there, pull in pulls(reading.balances, stretching, reading.at_infinity, scalars):
         boundary[Slot(0, i, faces.value)] += select(is_there, sides(pull, 0), 0)
+    edges = replace(problem, statements=tuple(reading.on_boundary))
+    joints = at_joints(found, edges, conditions, sides)
+    for slot, node in on_supports(found, edges, conditions, sides):
+        boundary[slot] = boundary.get(slot, ZERO) + node
     symbols = {
         (i, j): node for i in faces.primal for j in faces.coupled[i] if (node := faces.stiffness(i, j)) is not ZERO
     }
@@ -276,6 +280,7 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
         cell=cell,
         interior=interior,
         boundary=boundary,
+        joints=joints,
         contacts=contacts,
         subdomains=tuple(sides.subdomains(balance.field) for balance in found),
         wholes=tuple(vectors.get(whole_of(balance.field)) or whole_of(balance.field) for balance in found),

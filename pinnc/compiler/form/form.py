@@ -65,6 +65,7 @@ class Form:
     cell: Integrand
     interior: Integrand
     boundary: Integrand
+    joints: Integrand  # where two cells meet on the free edge of a plate
     contacts: Contacts
     subdomains: tuple[Node, ...]  # by field, the test for where it exists
     wholes: tuple[str, ...]  # by field, what it shares its norm with: a complex field, or a vector
@@ -163,7 +164,7 @@ class Form:
     @property
     def expressions(self) -> list[Node]:
         """All that is integrated."""
-        every = (self.cell, self.interior, self.boundary, self.contacts.integrand)
+        every = (self.cell, self.interior, self.boundary, self.joints, self.contacts.integrand)
         integrands = (node for each in every for node in each.values())
         return [*integrands, *(load.strength for load in self.point_loads), *(f.integrand for f in self.functionals)]
 
@@ -186,6 +187,7 @@ class Form:
             cell=each_of(self.cell),
             interior=each_of(self.interior),
             boundary=each_of(self.boundary),
+            joints=each_of(self.joints),
             stiffness=tuple(map(each_of, self.stiffness)),
             conjugates=tuple(map(new, self.conjugates)),
             contacts=replace(self.contacts, integrand=each_of(self.contacts.integrand), **contacts),

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, permutations, product
 from typing import NamedTuple
 
 from pinnc.compiler.form.fluxes import Balance, Path, normal_power, normal_slope
@@ -171,9 +171,10 @@ class Faces:
         for path, flux in ((path, flux) for path, flux in self.balances[i].fluxes.items() if len(path) == half):
             for leaf, slope in partials(flux).items():
                 name, orders = leaf.key
-                inner = tuple(axis for axis, order in enumerate(orders) for _ in range(order))
-                for k, axis in enumerate(inner):
-                    coefficient = (-1) ** (half + k) * slope * normal(self.names[axis])
+                # A mixed derivative is shared among the orders of its axes, as in the fluxes.
+                inners = sorted({*permutations(axis for axis, order in enumerate(orders) for _ in range(order))})
+                for inner, k in product(inners, range(sum(orders))):
+                    coefficient = (-1) ** (half + k) / len(inners) * slope * normal(self.names[inner[k]])
                     yield self._orders(path + inner[:k]), coefficient, self.index[name], self._orders(inner[k + 1 :])
 
     def _partner(self, i: int) -> int:

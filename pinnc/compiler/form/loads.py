@@ -25,6 +25,7 @@ class PointLoad(NamedTuple):
     point: tuple[float, ...]
     field: int
     strength: Node
+    orders: tuple[int, ...] = ()  # of the derivative of the test function on which it works, if any
 
 
 def strengths(balance: Balance, deltas: Deltas) -> dict[Node, Node]:
