@@ -84,3 +84,9 @@ def test_a_late_pulse_on_an_infinite_interval():
     [(_, feature)] = narrow_features(lowered("exp(-t) + exp(-((t - 3700)/1e-3)^2)", "t in [0, inf]"))
     assert feature.centre["t"] == pytest.approx(3700, abs=3e-3)
     assert 1e-4 < feature.scales["t"] < 1e-2
+
+
+def test_a_line_that_grazes_the_domain_shows_no_peak():
+    """The pole lies in a corner of the box round the disk, and the line through it touches the disk."""
+    problem = lowered("sin(3*x + 1)*exp(y) + 1/(3 + x + 2*y)", "(x, y) in disk([0, 0], 1)")
+    assert not [*peaks_in_data(problem)]

@@ -52,10 +52,11 @@ def peaks_along(
     grid = grid[(low <= grid) & (grid <= high)]
     lines = {key: column[:, None] for key, column in through.items()} | {name: grid[None]}
     values, second, third = (evaluate(derivative(function, name, order), lines) for order in (0, 2, 3))
+    within = np.ones(len(grid), bool)
     if domain.regions or domain.test is not None:  # what it does in a hole or outside is of no account
         inside = domain.contains(dict(zip(lines, map(np.ravel, np.broadcast_arrays(*lines.values())))))
         inside = inside.reshape(-1, len(grid))
-        values = np.broadcast_to(values, inside.shape)[inside]
+        values, within = np.broadcast_to(values, inside.shape)[inside], inside.any(0)
         second, third = np.where(inside, second, 0), np.where(inside, third, 0)
     if not values.size or not all(
         np.isfinite(part).all() for part in (values, second, third)
@@ -75,7 +76,8 @@ def peaks_along(
         bend = reached[np.argmax(np.append(np.abs(gaps[order]) * third[index] > 3 * reached, True)[: len(grid)])]
         width = 2.5 * bend / third[index]
         own, height = np.abs(gaps) < 2 * width, bend * width**2 / 4 / spread
-        if 0 < width < min(_BROAD * (high - low), taken[index] / 2) and height > noise:
+        # A line that only grazes the domain shows too little of a function to tell its width.
+        if 0 < width < min(_BROAD * (high - low), taken[index] / 2) and height > noise and (within & ~own).any():
             centre = grid[index] + np.average(gaps[own], weights=(third[own] / third[index]) ** 2 * rooms[own])
             found.append((height, Peak(name, float(centre), float(width), math.log(3 * min(height, 1) / noise))))
             taken = np.where(np.abs(gaps) < 3 * width, np.minimum(taken, width), taken)
