@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from pinnc import deadline
-from pinnc.compiler.form.integrands import Integrand, Slot
+from pinnc.compiler.form.integrands import FROZEN, Integrand, Slot
 from pinnc.galerkin.separable import Slopes, flat_axes, separated
 from pinnc.galerkin.space import CHUNK, Orders, Samples
 from pinnc.geometry.levels import Array
@@ -33,7 +33,7 @@ class State:
             return self.columns[node]
         assert isinstance(node, Read)
         side, field, orders = Slot.of(node)
-        return self._values(side, orders)[..., field]
+        return self._values(side % FROZEN, orders)[..., field]
 
     def run(self, program: Program) -> list[Array]:
         """Each output broadcasts to the shape of the nodes."""
@@ -53,6 +53,7 @@ class Integral:
 
     def __init__(self, integrand: Integrand, fields: int) -> None:
         slopes = {(test, Slot.of(leaf)): by for test, node in integrand.items() for leaf, by in partials(node).items()}
+        slopes = {pair: by for pair, by in slopes.items() if pair[1].side < FROZEN}
         self.tests, self.values, self._fields = list(integrand), Program(list(integrand.values())), fields
         self.pairs, self.slopes = list(slopes), Program(list(slopes.values()))
 

@@ -117,9 +117,12 @@ class Newton:
     def _first_guesses(self, rest: Array) -> Iterator[Array]:
         """The given one, and others for when the whole of the loads cannot be reached from it."""
         problem = self.problem
-        raised = problem.weights(np.zeros_like(rest))
+        raised, partition = problem.weights(np.zeros_like(rest)), problem.space.partition
+        low, high = partition.low, partition.high
         raised[..., 0] = self.norm.sizes  # a power of a field, as in radiation, has no slope at zero
-        for guess in (rest, rest + problem.unknowns(raised)):
+        # Nor has a power of its gradient.
+        ramp = problem.space.projected(lambda at: ((at.panels.points - low) / (high - low)).mean(2, keepdims=True))
+        for guess in (rest, *(rest + problem.unknowns(each) for each in (raised, ramp * self.norm.sizes[:, None]))):
             yield guess
             # Penalties that depend on the fields are left out of the Jacobian. That tells until the conditions hold.
             with suppress(Singular):

@@ -215,3 +215,25 @@ def test_pins_hold_a_slender_body():
     free = """domain x in [0, 100], y in [0, 1]; vector field u; let s = sym(grad(u)) - y*identity; div(s) = 0
         dot(s, normal) = 0 on boundary; u(0, 0) = 0; u[y](100, 0) = 0"""
     assert pinnc.solve(free, progress=False)["u[y]"](x=50, y=0) == pytest.approx(1250, rel=1e-4)
+
+
+@pytest.mark.parametrize("n", [0.4, 2])
+def test_a_power_law_fluid_in_a_pipe(n):
+    """At rest its viscosity is infinite or zero."""
+    solution = solved(
+        f"let n = {n}; domain (x, y) in disk([0, 0], 0.025); div(norm(grad(w))^(n - 1)*grad(w)) = -1600\n"
+        "w = 0 on boundary; exact w = n/(n + 1)*800^(1/n)*(0.025^(1 + 1/n) - (x^2 + y^2)^((1 + 1/n)/2))",
+        1e-5,
+    )
+    assert solution.true_error < 3 * solution.error_estimate
+
+
+def test_a_diode_under_forward_bias():
+    """Its first guess misses the densities at both ends. The current is that of scipy's `solve_bvp`."""
+    solution = solved(
+        """domain x in [0, 1]; psi''/1000 = n - p - (-1 if x < 0.5 else 1); psi(0) = 4 + log(1e-3); psi(1) = -log(1e-3)
+        diff(n' - n*psi', x) = 0; n(0) = 1e-6; n(1) = 1; diff(p' + p*psi', x) = 0; p(0) = 1; p(1) = 1e-6
+        report J = mean(n' - n*psi')""",
+        1e-5,
+    )
+    assert solution.reports["J"].value == pytest.approx(1.30195e-4, rel=2e-5)

@@ -52,7 +52,7 @@ def peaks_along(
     grid = grid[(low <= grid) & (grid <= high)]
     lines = {key: column[:, None] for key, column in through.items()} | {name: grid[None]}
     values, second, third = (evaluate(derivative(function, name, order), lines) for order in (0, 2, 3))
-    within = np.ones(len(grid), bool)
+    within: np.ndarray | np.bool_ = np.True_
     if domain.regions or domain.test is not None:  # what it does in a hole or outside is of no account
         inside = domain.contains(dict(zip(lines, map(np.ravel, np.broadcast_arrays(*lines.values())))))
         inside = inside.reshape(-1, len(grid))

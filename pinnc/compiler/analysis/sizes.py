@@ -19,6 +19,7 @@ from pinnc.graph.nodes import Node, Read, reads, variable, walk
 _DECADES = np.arange(-40.0, 41.0)
 _POINTS = 24
 _NOTICED = math.log(1e-6)  # a change of a residual that is surely more than round-off
+_SETTLED = 0.1  # the share by which a residual changes in a decade, if it tends to a limit
 LOOSE = 300.0  # bounds this many times wider than the size that balances the equations only keep a value sane
 Relation = tuple[Node, dict[str, np.ndarray]]
 
@@ -80,11 +81,18 @@ def _balance(problem: Lowered, scales: Scales, name: str, relation: Relation) ->
 
     with np.errstate(all="ignore"):
         values = probe([residual], columns, problem.domain, guess)[0].reshape(-1, _POINTS)
+        if not np.isfinite(values[0]).any() and _has_limit(*values[1:3]):  # as 0*inf in the flux of a power law
+            values = np.vstack([values[1], values[1:]])
         if not np.isfinite(values[0]).any():  # it divides: balance against what is left when it is huge
-            size = _crossing(values[-1], values[-2:0:-1])
+            size = _crossing(values[-1], values[-2:0:-1]) if _has_limit(*values[-2:]) else None
             return size and 10.0 ** (_DECADES[-2] - size)
         size = _crossing(values[0], values[1:], saturates=not problem.quantities[name].is_field)
         return size and 10.0 ** (_DECADES[0] + size)
+
+
+def _has_limit(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether a residual is about the same at two sizes."""
+    return bool(np.nansum(np.abs(first - second)) < _SETTLED * np.nansum(np.abs(first)))
 
 
 def _crossing(base: np.ndarray, scan: np.ndarray, saturates: bool = False) -> float | None:

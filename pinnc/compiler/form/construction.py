@@ -229,7 +229,8 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
     if any(statement.role == "equation" for statement in reading.bounds):  # a bound acts on the whole residual
         found = [replace(balance, is_by_parts=False) for balance in found]
     found = [with_positive_conductivity(balance, problem.domain.names) for balance in found]
-    faces, traces = Faces(found, problem.domain.names, sides, sides.exists), traces_of(found)
+    faces = Faces(found, problem.domain.names, sides, sides.exists, is_steady=not isinstance(problem, Instant))
+    traces = traces_of(found)
     conditions = _conditions(reading.on_boundary, faces, sides, stretching, reading.bounds)
     checked = _conditions(reading.checked, faces, sides, stretching, reading.bounds)
     conditions += (replace(condition, is_lifted=False, is_imposed=False) for condition in checked)

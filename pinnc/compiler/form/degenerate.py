@@ -8,7 +8,7 @@ from dataclasses import replace
 from pinnc.compiler.form.fluxes import Balance
 from pinnc.graph.calculus import derivative, partials
 from pinnc.graph.intervals import IntervalBounds
-from pinnc.graph.nodes import positive, select
+from pinnc.graph.nodes import ZERO, positive, select
 
 
 def with_positive_conductivity(balance: Balance, names: Sequence[str]) -> Balance:
@@ -16,7 +16,7 @@ def with_positive_conductivity(balance: Balance, names: Sequence[str]) -> Balanc
 
     So it counts by its absolute value. Were it negative in the true solution, the check of the lines would fail.
     """
-    for path, flux in balance.fluxes.items() if balance.is_by_parts else ():
+    for path, flux in balance.fluxes.items() if balance.is_by_parts and balance.capacity is not ZERO else ():
         along = (balance.field, tuple(int(axis == path[0]) for axis in range(len(names))))
         for gradient, slope in partials(flux).items():  # the flux runs against the gradient
             if gradient.key == along and slope.trained and not IntervalBounds([slope])({})[slope][1] <= 0:

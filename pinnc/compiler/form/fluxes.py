@@ -301,10 +301,11 @@ def balances(problem: Lowered, scalars: Localiser, deltas: Deltas) -> list[Balan
         sign = math.copysign(1, coefficients[i, j] * (-1) ** half if is_elliptic else inertias[i, j])
         balance = reader.balance(equations[j], names[i], halves, sign)
         capacity = _principal(balance.residual, Rate(names[i], 1).name)[1] if is_in_time else ZERO
-        varies = any(
-            slope.variables or slope.trained for flux in balance.fluxes.values() for slope in partials(flux).values()
-        )
-        is_by_parts = capacity is not ZERO and half == 1 and varies
+        slopes = [(leaf, by) for flux in balance.fluxes.values() for leaf, by in partials(flux).items()]
+        varies = any(by.variables or by.trained for _, by in slopes)
+        # The divergence of a flux that is not linear in the gradient, such as a power law, is too rough to integrate.
+        is_rough = any(order_of(leaf) and any(map(order_of, reads(by))) for leaf, by in slopes)
+        is_by_parts = half == 1 and (capacity is not ZERO and varies if is_in_time else is_rough)
         balance = replace(balance, is_elliptic=is_elliptic, capacity=capacity, is_by_parts=is_by_parts)
         return equations[j], replace(balance, lines=tuple(equations[k] for k in groups[i]))
 

@@ -34,6 +34,7 @@ from pinnc.graph.nodes import (
 )
 
 _STIFFENING = 0.1  # of the trace constant: a little is enough to let a front pass
+FROZEN = 4  # is added to the side of a `Slot` that the Jacobian leaves out
 
 Orders = tuple[int, ...]
 Side = Callable[[Node, int], Node]  # an expression as it is on one side of a face
@@ -82,9 +83,14 @@ def _abs(node: Node) -> Node:
 
 class Faces:
     def __init__(
-        self, balances: Sequence[Balance], names: tuple[str, ...], side: Side, exists: Callable[[str, int], Node]
+        self,
+        balances: Sequence[Balance],
+        names: tuple[str, ...],
+        side: Side,
+        exists: Callable[[str, int], Node],
+        is_steady: bool,
     ) -> None:
-        self.balances, self.names, self.side = balances, names, side
+        self.balances, self.names, self.side, self._is_steady = balances, names, side, is_steady
         self._exists = [[exists(balance.field, s) for s in (0, 1)] for balance in balances]
         self.index = {balance.field: i for i, balance in enumerate(balances)}
         self.primal = [i for i, balance in enumerate(balances) if balance.half_order]
@@ -177,6 +183,13 @@ class Faces:
                     coefficient = (-1) ** (half + k) / len(inners) * slope * normal(self.names[inner[k]])
                     yield self._orders(path + inner[:k]), coefficient, self.index[name], self._orders(inner[k + 1 :])
 
+    def _frozen(self, coefficient: Node, side: int) -> Node:
+        """As a penalty is. Its slope times a jump would spoil the steps from a guess that misses the conditions."""
+        node = self.side(coefficient, side)
+        if not self._is_steady:
+            return node
+        return replace_reads([node], lambda leaf: Slot.of(leaf)._replace(side=side + FROZEN).leaf)[0]
+
     def _partner(self, i: int) -> int:
         """The equation in which the multiplier of a constraint acts."""
         field = self.balances[i].field
@@ -220,7 +233,7 @@ class Faces:
                     change = (side(flux, 1) - side(flux, 0)) * normal(self.names[path[-1]])
                     terms[Slot(s, i, self._orders(path[:-1]))] += (-1) ** (len(path) - 1) * shares[1 - s] * change
                 for orders, coefficient, j, lower in self._adjoint(i):
-                    terms[Slot(s, i, orders)] += shares[s] * side(coefficient, s) * jump(j, lower)
+                    terms[Slot(s, i, orders)] += shares[s] * self._frozen(coefficient, s) * jump(j, lower)
                 for order, j in product(range(balance.half_order), self.coupled[i]):
                     for path in combinations_with_replacement(range(len(self.names)), order):
                         if self.stiffness(i, j) is not ZERO:
@@ -264,7 +277,7 @@ class Faces:
             own = miss(i, self.value)
             terms[Slot(0, i, self.value)] += self._own_flux(i, 0) + self._stiffening(i, -own) * own
             for orders, coefficient, j, lower in self._adjoint(i):
-                terms[Slot(0, i, orders)] -= self.side(coefficient, 0) * miss(j, lower)
+                terms[Slot(0, i, orders)] -= self._frozen(coefficient, 0) * miss(j, lower)
             for j, (outside, inside) in self._transport(i).items():
                 speed = self.side(outside + inside, 0)
                 if not balance.half_order:
