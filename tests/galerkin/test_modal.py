@@ -21,6 +21,11 @@ SPECTRA = {
         "domain x in [0, 1]; eigenvalue k modes 2; u'''' = k*u; u(0) = 0; u'(0) = 0; u''(1) = 0; u'''(1) = 0",
         np.array([1.875104068712, 4.694091132974]) ** 4,
     ),
+    "a column that buckles": (
+        "domain x in [0, 2]; eigenvalue P modes 2; 2e4*w'''' + P*w'' = 0; w(0) = 0; w'(0) = 0; w''(2) = 0\n"
+        "2e4*w'''(2) + P*w'(2) = 0",
+        2e4 * (np.pi / 4 * np.array([1, 3])) ** 2,
+    ),
     "an oscillator": (f"domain x in [-inf, inf]; eigenvalue E modes 3; -u'' + x^2*u = E*u; {HELD}", [1, 3, 5]),
     "hydrogen": (
         "spherical r; domain r in [0, inf]; eigenvalue E ~ -0.6 modes 3; -lap(u)/2 - u/r = E*u; u(inf) = 0",
