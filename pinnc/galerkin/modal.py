@@ -22,7 +22,7 @@ from pinnc.galerkin.matrix import BlockMatrix
 from pinnc.galerkin.newton import Newton, Root
 from pinnc.galerkin.norm import Norm
 from pinnc.galerkin.safeguards import require_watertight
-from pinnc.galerkin.spectrum import Spectrum, nearest
+from pinnc.galerkin.spectrum import Metric, Spectrum, nearest
 from pinnc.geometry.levels import Array
 from pinnc.graph.lowering import whole_of
 from pinnc.partition.surfaces import Plane
@@ -123,6 +123,9 @@ class Modal(Adaptivity):
     def _count(self) -> int:
         return (self.form.modes + _BEYOND) * (1 + bool(self._turn.any()))
 
+    def _metric(self, weights: Array, slope: BlockMatrix) -> Metric:
+        return Metric(weights, slope, is_infinite=bool(self.form.stretching.tails))
+
     def _at_shift(self, problem: DiscreteProblem, weights: Array) -> tuple[float, Factor, BlockMatrix, Spectrum]:
         """The shift in mu, the factor there, its slope by mu, and the steps to the eigenvalues."""
         for _ in range(_MOST_SHIFTS):
@@ -131,7 +134,7 @@ class Modal(Adaptivity):
             unknowns = problem.completed(np.zeros(problem.shape), np.array([value]))
             slope = problem.slope(unknowns, 0, value / (self._exponent * shift))
             factor = Factor(problem.jacobian(unknowns), problem.sizes())
-            found = nearest(factor, slope, weights, self._count, _RESIDUAL * self.aim)
+            found = nearest(factor, slope, self._metric(weights, slope), self._count, _RESIDUAL * self.aim)
             before, self._offset = self._offset, _SHIFT * np.abs(found.steps[: self._count] + self._offset).max()
             if 1 / _ASTRAY < before / self._offset < _ASTRAY:
                 break
@@ -171,7 +174,8 @@ class Modal(Adaptivity):
         values, spread = _power(mus, 1 / self._exponent), np.abs(steps).max()
         duals = vectors
         if not factor.matrix.is_symmetric:  # an estimate can do with the slope in place of its transpose
-            duals = nearest(factor, slope, weights, self._count, _DUAL_RESIDUAL, transposed=True).vectors
+            metric = self._metric(weights, slope)
+            duals = nearest(factor, slope, metric, self._count, _DUAL_RESIDUAL, transposed=True).vectors
         duals = duals @ np.linalg.pinv(forces.T @ duals)  # each has the work 1 on its own mode, and none on the others
         unknowns = [self._normalised(problem, norm, *pair) for pair in zip(vectors.T, values)]
         rows = [problem.unknowns(problem.weights(problem.residual(own))) for own in unknowns]

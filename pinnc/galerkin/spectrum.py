@@ -24,39 +24,39 @@ class Spectrum(NamedTuple):
     vectors: Array  # real, in columns; the two of a complex pair span its modes
 
 
-class _Metric:
+class Metric:
     """Scales vectors so that their plain length is that by `weights`, or by their inertia where that is far more.
 
     A cell that reaches to infinity is small in its own coordinate, but a slight error in it has a great inertia.
     """
 
-    def __init__(self, weights: Array, slope: BlockMatrix) -> None:
-        self._weights, self._roots, pattern = weights[:, None], list[tuple[slice, Array]](), slope.pattern
+    def __init__(self, weights: Array, slope: BlockMatrix, is_infinite: bool) -> None:
+        self.weights, self._roots, pattern = weights[:, None], list[tuple[slice, Array]](), slope.pattern
         cells, room = np.arange(pattern.count), slope.border.rows.shape[2]
         spans = [slice(cell * room, cell * room + size) for cell, size in enumerate(pattern.sizes.tolist())]
         blocks = [slope.blocks[k][:n, :n] for k, n in zip(pattern.index(cells, cells).tolist(), pattern.sizes)]
-        densities = np.array([np.abs(b.diagonal()).sum() / np.sum(weights[at] ** 2) for b, at in zip(blocks, spans)])
-        usual = np.quantile(densities[densities > 0], 0.25) if densities.any() else np.inf
+        densities = np.array([np.abs(block).max() / weights[at].max() ** 2 for block, at in zip(blocks, spans)])
+        usual = np.quantile(densities[densities > 0], 0.25) if is_infinite and densities.any() else np.inf
         for cell in np.flatnonzero(densities > _HEAVY * usual).tolist():
             _, inertias, axes = np.linalg.svd(blocks[cell] / usual)
             rows = np.vstack([np.sqrt(inertias)[:, None] * axes, np.diag(weights[spans[cell]])])
             self._roots.append((spans[cell], np.asarray(np.linalg.qr(rows, mode="r"))))
 
     def __call__(self, vectors: Array) -> Array:
-        found = vectors * self._weights
+        found = vectors * self.weights
         for span, root in self._roots:
             found[span] = root @ vectors[span]
         return found
 
     def random(self, count: int) -> Array:
         """Vectors in which no cell outweighs the others by its inertia."""
-        found = np.random.default_rng(0).standard_normal((len(self._weights), count)) * (self._weights > 0)
+        found = np.random.default_rng(0).standard_normal((len(self.weights), count)) * (self.weights > 0)
         for span, root in self._roots:
-            found[span] = np.linalg.lstsq(root, found[span] * self._weights[span])[0]
+            found[span] = np.linalg.lstsq(root, found[span] * self.weights[span])[0]
         return found
 
 
-def _new_directions(block: Array, basis: Array, metric: _Metric) -> Array:
+def _new_directions(block: Array, basis: Array, metric: Metric) -> Array:
     """Orthonormal, and orthogonal to the basis."""
     block, scaled = block / np.linalg.norm(metric(block), axis=0), metric(basis)
     for _ in range(2):  # twice is enough (Kahan)
@@ -67,18 +67,18 @@ def _new_directions(block: Array, basis: Array, metric: _Metric) -> Array:
 
 
 def nearest(
-    factor: Factor, slope: BlockMatrix, weights: Array, count: int, accuracy: float, transposed: bool = False
+    factor: Factor, slope: BlockMatrix, metric: Metric, count: int, accuracy: float, transposed: bool = False
 ) -> Spectrum:
-    """At least `count`, unless there are no more. `weights` says how much each unknown counts in a length."""
+    """At least `count`, unless there are no more."""
 
     def applied(block: Array) -> Array:
         deadline.check()
         return -factor.solve(slope.times(block), transposed)
 
-    metric, width = _Metric(weights, slope), count + max(_SPARE, count // 2)
+    width = count + max(_SPARE, count // 2)
     block = applied(metric.random(width))
     for restart in range(_MOST_RESTARTS):
-        basis = images = np.empty((len(weights), 0))
+        basis = images = np.empty((len(block), 0))
         for _ in range(_BLOCKS + restart):  # eigenvalues that crowd together need a longer series
             if not (new := _new_directions(block, basis, metric)).size:
                 break
@@ -91,4 +91,4 @@ def nearest(
         left = np.linalg.norm(metric(images @ mixes[:, :count] - basis @ (mixes * values)[:, :count]), axis=0)
         if np.all(left < accuracy * np.abs(values[:count]) + _SPENT**1.2 * np.abs(values[0])):
             break
-    return Spectrum(1 / values.astype(complex), block / np.linalg.norm(block * weights[:, None], axis=0))
+    return Spectrum(1 / values.astype(complex), block / np.linalg.norm(block * metric.weights, axis=0))
