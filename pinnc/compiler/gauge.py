@@ -4,20 +4,38 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
+from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
+from pinnc.graph.calculus import partials
 from pinnc.graph.integrals import space_integral
 from pinnc.graph.lowering import whole_of
-from pinnc.graph.nodes import reads
+from pinnc.graph.nodes import Read, reads
+from pinnc.graph.program import rules_in
 from pinnc.system import Equation
+
+_ROUND_OFF = 1e-14
+
+
+def _cancels(statement: Statement, leaf: Read) -> bool:
+    """As a pressure does from the hoop and the radial stress, in `p/r - p/r`."""
+    if statement.role != "equation" or not leaf.args or any(leaf.orders) or not statement.residual.variables:
+        return False
+    slope = partials(statement.residual).get(leaf)
+    if slope is None or slope.trained or slope.op not in ("add", "subtract") or rules_in([statement.residual]):
+        return False
+    whole, part = probe([slope, slope.args[0]], sample(statement.patch, 16), statement.domain)
+    return bool(np.all(np.abs(whole) < _ROUND_OFF * np.abs(part)))
 
 
 def with_gauges(problem: Lowered) -> Lowered:
     domain = problem.domain
-    leaves = reads(*(s.residual for s in problem.statements), *(o.value for o in problem.observations))
+    leaves = [*reads(*(o.value for o in problem.observations))]
+    leaves += (leaf for s in problem.statements for leaf in reads(s.residual) if not _cancels(s, leaf))
     levelled = {leaf.name for leaf in leaves if not any(problem.order(leaf, name) for name in domain.space)}
     bounded = not any(domain[name].is_infinite for name in domain.space)
     if len({whole_of(field.name) for field in problem.fields}) < 2 or not domain.space or not bounded:

@@ -20,7 +20,7 @@ from pinnc.galerkin.factor import Singular
 from pinnc.galerkin.first import first_partition
 from pinnc.galerkin.goals import with_goals
 from pinnc.galerkin.marking import marks
-from pinnc.galerkin.newton import ON_THE_WAY, Newton, Root, Stopped
+from pinnc.galerkin.newton import ON_THE_WAY, Newton, Root, Stopped, tilt
 from pinnc.galerkin.norm import Norm
 from pinnc.galerkin.panels import BoundaryPanels, Compiled
 from pinnc.galerkin.reports import Reports
@@ -104,7 +104,8 @@ def _prolonged(old: Iterate, space: Space) -> Array:
 @np.errstate(all="ignore")
 def _check_conditions(problem: DiscreteProblem) -> None:
     form = problem.form
-    fields = problem.fields(problem.completed(_first_guess(form, problem.space), form.units[: len(form.starts)]))
+    guess = problem.completed(_first_guess(form, problem.space), form.units[: len(form.starts)])
+    fields = problem.fields(guess if form.has_fixed_coefficients else guess + tilt(problem))
     kinds: dict[str, Sequence[BoundaryPanels | ContactPanels]]
     kinds = {_ON_BOUNDARY: problem.boundary, _ON_INTERFACE: problem.contacts}
     for fault, faces in kinds.items():
@@ -209,7 +210,8 @@ class Adaptivity:
     def refine(self) -> None:
         assert self.last is not None
         space = self.last.problem.space
-        splits, degrees = marks(space, self.last.weights, self.last.estimate, self.aim, self._vertices)
+        tails = [(self.form.names.index(tail.name), tail.end) for tail in self.form.stretching.tails]
+        splits, degrees = marks(space, self.last.weights, self.last.estimate, self.aim, self._vertices, tails)
         self.is_over = not splits and np.array_equal(degrees, space.cell_degrees)
         if not self.is_over:
             partition = space.partition.refine(splits, self._vertices.shortening)

@@ -8,6 +8,7 @@ which the error falls exponentially in their number (Babuska and Guo, 1986).
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -133,9 +134,17 @@ def _in_plane(cell: _Cell, least: Array, vertices: Vertices, error: float) -> tu
 
 
 def marks(
-    space: Space, weights: Array, estimate: ErrorEstimate, aim: float, vertices: Vertices
+    space: Space,
+    weights: Array,
+    estimate: ErrorEstimate,
+    aim: float,
+    vertices: Vertices,
+    tails: Sequence[tuple[int, float]],
 ) -> tuple[dict[Box, list[Step]], Array]:
-    """The splits, and the new degree of each cell: enough to reach the aim, if one round can."""
+    """The splits, and the new degree of each cell: enough to reach the aim, if one round can.
+
+    `tails` has the axis and the position of each end that stands for infinity.
+    """
     partition, indicators, degrees = space.partition, estimate.indicators, space.cell_degrees.copy()
     worth = indicators / (degrees + 1.0) ** (3 * (space.dimension - 1))  # for the cost of a cell in a factor
     order = np.argsort(worth)
@@ -148,6 +157,8 @@ def marks(
     excesses = np.log(np.maximum(indicators[cells] * len(cells) / max(left, 1e-300), 1)) / 2
     is_high = space.degrees >= degrees[:, None, None] - 1
     energies, centres = _steepness(space, weights * is_high / estimate.units[:, None], cells)
+    for axis, end in tails:  # what decays there is steepest at the near end, but hardest to follow at the far one
+        centres[np.any([each[cells, axis] == end for each in partition.bounds], 0), axis] = 0
     least = 4 * SMALLEST * np.maximum(partition.high - partition.low, np.abs(partition.high) / 100)
     splits, stuck = {}, 0.0
     for k, excess, energy, centre in zip(cells.tolist(), excesses.tolist(), energies, centres):

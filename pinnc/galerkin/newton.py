@@ -10,7 +10,7 @@ import numpy as np
 
 from pinnc.galerkin.discrete import DiscreteProblem
 from pinnc.galerkin.factor import Factor, Singular
-from pinnc.galerkin.norm import Norm
+from pinnc.galerkin.norm import Norm, sizes_of
 from pinnc.geometry.levels import Array
 
 _MOST_FACTORS, _LEAST_DAMPING = 12, 0.02  # before a smaller step in the loads is tried
@@ -31,6 +31,13 @@ class Root:
     factor: Factor  # of the Jacobian close by
     correction: Array  # the last step: a bound on how far off it is
     load: float = 1.0  # the share of the loads that it carries
+
+
+def tilt(problem: DiscreteProblem) -> Array:
+    """Each field rises by its size across the domain. A power of a gradient has no slope at rest."""
+    low, high = problem.space.partition.low, problem.space.partition.high
+    ramp = problem.space.projected(lambda at: ((at.panels.points - low) / (high - low)).mean(2, keepdims=True))
+    return problem.unknowns(ramp * sizes_of(problem.form)[:, None])
 
 
 class Newton:
@@ -117,12 +124,9 @@ class Newton:
     def _first_guesses(self, rest: Array) -> Iterator[Array]:
         """The given one, and others for when the whole of the loads cannot be reached from it."""
         problem = self.problem
-        raised, partition = problem.weights(np.zeros_like(rest)), problem.space.partition
-        low, high = partition.low, partition.high
+        raised = problem.weights(np.zeros_like(rest))
         raised[..., 0] = self.norm.sizes  # a power of a field, as in radiation, has no slope at zero
-        # Nor has a power of its gradient.
-        ramp = problem.space.projected(lambda at: ((at.panels.points - low) / (high - low)).mean(2, keepdims=True))
-        for guess in (rest, *(rest + problem.unknowns(each) for each in (raised, ramp * self.norm.sizes[:, None]))):
+        for guess in (rest, rest + problem.unknowns(raised), rest + tilt(problem)):
             yield guess
             # Penalties that depend on the fields are left out of the Jacobian. That tells until the conditions hold.
             with suppress(Singular):

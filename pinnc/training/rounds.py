@@ -18,7 +18,7 @@ from pinnc.runtime.modes import Modes
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.polynomials import Polynomials
 from pinnc.system import System
-from pinnc.training.local.choice import is_rough, local_round
+from pinnc.training.local.choice import has_power_law, is_rough, local_round
 from pinnc.training.networks.choice import Networks
 from pinnc.training.result import Piece
 from pinnc.training.round import Round
@@ -77,6 +77,10 @@ class Rounds:
             return bool(self.networks)
         except (ProblemError, Unsupported):
             return False
+
+    @property
+    def misleads_networks(self) -> bool:
+        return has_power_law(self._system)
 
     @cached_property
     def fast_path(self) -> Round | None:

@@ -125,6 +125,8 @@ class Sequence:
             self.doubt = local.doubt() or (marks[-1].doubt if marks else None)
         if local.is_causal:
             return not any(math.isfinite(mark.error) for mark in marks) and (not marks or self._rounds.suits_networks)
+        if self.best and self._rounds.misleads_networks:
+            return False
         # What stops cells at a moderate error is a singular point, which would stop a network too.
         return not _FINE < self.error < ROUGH and (self.best is None or self._rounds.suits_networks)
 

@@ -237,3 +237,28 @@ def test_a_diode_under_forward_bias():
         1e-5,
     )
     assert solution.reports["J"].value == pytest.approx(1.30195e-4, rel=2e-5)
+
+
+@pytest.mark.parametrize("top", ["dn(u) = 0", "dot(tau, normal) = 0"])
+def test_a_power_law_film_with_a_free_surface(top):
+    """Its viscosity is infinite all along that surface."""
+    solution = solved(
+        "domain x in [0, 1], y in [0, 1]; let tau = norm(grad(u))^-0.5*grad(u); div(tau) = -1; u = 0 on y = 0\n"
+        f"{top} on boundary except y = 0; exact u = (1 - (1 - y)^3)/3",
+        1e-4,
+    )
+    assert solution.true_error < 1e-4
+
+
+def test_a_cooling_law_that_has_no_value_below_the_ambient_temperature():
+    text = "domain x in [0, 1]; T'' = -1; T'(0) = 0; -T'(1) = (T(1) - 300)^1.25/32; exact T = 316.5 - x^2/2"
+    assert pinnc.solve(text, tol=1e-6, progress=False).true_error < 1e-6
+
+
+def test_a_pressure_that_cancels_from_the_hoop_stress_gets_a_level():
+    solution = solved(
+        """cylindrical r, z; domain r in [0, 1], z in [0, 2]; vector field u; field p; div(u) = 0
+        div(2*sym(grad(u)) - p*identity) = 0; u = [0, 1 - r^2] on boundary; report inlet = p(0.5, 0)""",
+        1e-6,
+    )
+    assert solution.reports["inlet"].value == pytest.approx(4)

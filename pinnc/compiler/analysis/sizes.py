@@ -14,7 +14,7 @@ from pinnc.compiler.statements import MEASURED, Lowered, Quantity, Statement
 from pinnc.geometry.domain import Place
 from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import is_affine, known_part, partials, rewrite
-from pinnc.graph.nodes import Node, Read, reads, variable, walk
+from pinnc.graph.nodes import Constant, Node, Power, Read, reads, variable, walk
 
 _DECADES = np.arange(-40.0, 41.0)
 _POINTS = 24
@@ -55,12 +55,24 @@ def _relations(problem: Lowered, scales: Scales) -> Iterator[Relation]:
         yield observation.value - variable(MEASURED), columns
 
 
+def _thresholds(problem: Lowered) -> Iterator[tuple[str, float]]:
+    """The levels at which a root begins to have a value, where it has none at zero: 300 in `(T - 300)^1.25`."""
+    for node in walk(statement.residual for statement in problem.statements):
+        if isinstance(node, Power) and node.exponent % 1 and (found := prescribed(problem, node.args[0])):
+            (leaf, level), at_zero = found, known_part(node.args[0])
+            is_field = problem.quantities[leaf.name].is_field and not any(leaf.orders)
+            if is_field and isinstance(level, Constant) and isinstance(at_zero, Constant) and at_zero.value < 0:
+                yield leaf.name, level.value
+
+
 def _given_values(problem: Lowered, scales: Scales) -> dict[str, np.ndarray]:
     values: dict[str, np.ndarray] = {}
     for residual, points in _relations(problem, scales):
         if (found := prescribed(problem, residual)) and not any(found[0].orders):
             [given], name = probe([found[1]], points, problem.domain), found[0].name
             values[name] = np.append(values.get(name, []), given[np.isfinite(given)])
+    for name, level in _thresholds(problem):
+        values[name] = np.append(values.get(name, []), level)
     return {name: given for name, given in values.items() if len(given)}
 
 

@@ -79,7 +79,7 @@ def _lone_traces(conditions: Sequence[Condition], conjugates: Mapping[tuple[int,
 
 
 def _on_boundary(
-    conditions: Sequence[Condition], traces: Sequence[Trace], conjugates: Mapping[tuple[int, int], Node]
+    conditions: Sequence[Condition], traces: Sequence[Trace], conjugates: Mapping[tuple[int, int], Node], faces: Faces
 ) -> tuple[dict[Trace, Node], dict[Trace, Node], tuple[tuple[int, int], ...]]:
     """The conditions that hold at a point, solved for the traces and for their fluxes.
 
@@ -96,7 +96,9 @@ def _on_boundary(
             weights = {t: supplied("solved", t, c) for t in tied if any(s is not ZERO for s in condition.slopes)}
             weighted += [(t, c) for t in weights]
         for t, weight in weights.items():
-            applied = select(positive(supplied("applies", c)), weight * condition.residual, 0)
+            is_slope = c in lone and not (condition.is_essential or condition.slopes[t].trained)
+            excess = faces.excess(traces[t], condition.residual / condition.slopes[t]) if is_slope else None
+            applied = select(positive(supplied("applies", c)), excess or weight * condition.residual, 0)
             found[condition.is_essential][traces[t]] += applied
     return found[True], found[False], tuple(weighted)
 
@@ -252,7 +254,7 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
         (s, t) for s, t in product(range(len(traces)), repeat=2) if traces[t].field in faces.coupled[traces[s].field]
     )
     conjugates = {(s, t): sides(by, 0) for s, t in pairs if (by := faces.conjugate(traces[s], traces[t])) is not ZERO}
-    misses, excesses, solved = _on_boundary(conditions, traces, conjugates)
+    misses, excesses, solved = _on_boundary(conditions, traces, conjugates, faces)
     boundary = faces.boundary(misses, excesses, _held(conditions, traces, solved))
     for i, is_there, pull in pulls(reading.balances, stretching, reading.at_infinity, scalars):
         boundary[Slot(0, i, faces.value)] += select(is_there, sides(pull, 0), 0)

@@ -183,6 +183,18 @@ class Faces:
                     coefficient = (-1) ** (half + k) / len(inners) * slope * normal(self.names[inner[k]])
                     yield self._orders(path + inner[:k]), coefficient, self.index[name], self._orders(inner[k + 1 :])
 
+    def excess(self, trace: Trace, miss: Node) -> Node | None:
+        """By how much a flux that is not linear in the gradient is off, if the normal slope is off by `miss`.
+
+        Its tangent would not do: where no fluid is sheared, that of a power law is infinite.
+        """
+        if not (self._is_steady and self.balances[trace.field].is_by_parts):
+            return None
+        own = self._own_flux(trace.field, 0)
+        steps = {Slot(0, trace.field, self._orders((k,))).leaf: normal(x) * miss for k, x in enumerate(self.names)}
+        [wanted] = replace_reads([own], lambda leaf: leaf - steps.get(leaf, ZERO))
+        return own - select(positive(wanted**2 + 1), wanted, 0)  # at rest a power law is 0*inf
+
     def _frozen(self, coefficient: Node, side: int) -> Node:
         """As a penalty is. Its slope times a jump would spoil the steps from a guess that misses the conditions."""
         node = self.side(coefficient, side)

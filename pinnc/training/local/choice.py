@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from pinnc.compiler.analysis.reach import with_reaches
@@ -21,13 +22,16 @@ from pinnc.compiler.form.errors import NoWeakForm
 from pinnc.compiler.form.form import Form
 from pinnc.compiler.form.subdomains import with_sides
 from pinnc.compiler.lowering import lower_lines, lower_system
+from pinnc.compiler.probe import probe, sample
 from pinnc.compiler.statements import Lowered
 from pinnc.compiler.switches import crossing, levels_in
 from pinnc.compiler.trial.distances import stays_outside
 from pinnc.geometry.domain import Domain
 from pinnc.geometry.patches import boundary, corners
 from pinnc.geometry.surfaces import Surface
+from pinnc.graph.calculus import partials
 from pinnc.graph.lowering import lower, whole_of
+from pinnc.graph.nodes import reads
 from pinnc.system import System
 from pinnc.training.acceptance import Acceptance
 from pinnc.training.candidate import Failure, Strategy
@@ -76,6 +80,24 @@ def _has_singular_corners(problem: Lowered) -> bool:
     return any(len({has_flux.get(surface) for surface in surfaces} - {None}) > 1 for surfaces in meeting)
 
 
+@np.errstate(all="ignore")
+def has_power_law(system: System) -> bool:
+    """Whether a flux is a power of a gradient, so that the equation degenerates wherever a field is level.
+
+    The residual then gathers in points, which a network steps over without its estimate showing it.
+    """
+    problem = lower_lines(system)
+    for line in () if system.domain.time else problem.equations:
+        slopes = [by for leaf, by in partials(line.residual).items() if sum(leaf.orders) == 2 and leaf.args]
+        if any(sum(leaf.orders) == 1 for leaf in reads(*slopes)):
+            at_rest = np.array(
+                probe(slopes, sample(line.patch, 4), problem.domain, lambda x: 0.0 if any(x.orders) else 1)
+            )
+            if not (np.isfinite(at_rest).all() and at_rest.any()):
+                return True
+    return False
+
+
 def is_rough(system: System) -> bool:
     """Whether the solution is known not to be smooth, so that the problem should go to a local solver at once.
 
@@ -85,7 +107,8 @@ def is_rough(system: System) -> bool:
     if len(system.domain.space) == 3 and any(crossing(lower(level)) is None for level in levels):
         return False
     changes_along_a_side = any(s.role == "boundary" and not s.patch.whole for s in problem.statements)
-    return changes_along_a_side or bool(levels) or _is_reentrant(system.domain) or _has_singular_corners(problem)
+    has_corners = changes_along_a_side or _is_reentrant(system.domain) or _has_singular_corners(problem)
+    return bool(levels) or has_corners or has_power_law(system)
 
 
 def _checked_lines(system: System) -> Lowered:
