@@ -12,6 +12,7 @@ from pinnc.fitting.model import Prediction
 from pinnc.geometry.levels import Array
 
 _FLAT, _LEAST = 1e-7, 1e-3  # a curvature against the largest that is taken for none, and the least that that counts as
+_SOFTEST = 1e-5  # against the largest: the least curvature by which a descent is scaled
 _TAKES_PART = 0.1  # the share of a constant in a direction, from which it is named
 
 
@@ -30,7 +31,7 @@ class Curvature:
         self._hessian, noise = (hessian + hessian.T) / 2, float(np.linalg.norm(hessian - hessian.T))
         along = null_space(slopes[1:]) if slopes[1:].size else np.eye(len(hessian))
         curvatures, vectors = np.linalg.eigh(along.T @ self._hessian @ along)
-        largest = np.abs(curvatures).max(initial=_LEAST)
+        self._largest = largest = np.abs(curvatures).max(initial=_LEAST)
         self._least = max(_FLAT * largest, noise / math.sqrt(max(len(hessian), 1)))
         kept, self._level = (along @ vectors[:, (curvatures > self._least) == side] for side in (True, False))
         self._inverse, self._across = kept / curvatures[curvatures > self._least] @ kept.T, np.linalg.pinv(slopes[1:])
@@ -38,6 +39,14 @@ class Curvature:
         self.is_saddle = bool(curvatures.min(initial=0) < -max(math.sqrt(nudge) * largest, 3 * noise))
         # How far each constant follows an error of one size in the slopes and the constraints.
         self.response = np.abs(moves) @ (np.abs(self._inverse).sum(1) + np.abs(self._across).sum(1))
+
+    @property
+    def whitened(self) -> Array:
+        """Columns of moves along which the curvature is about one."""
+        curvatures, vectors = np.linalg.eigh(self._hessian)
+        return (
+            self._moves @ vectors / np.sqrt(np.maximum(np.abs(curvatures), max(self._least, _SOFTEST * self._largest)))
+        )
 
     def _slopes(self, found: Prediction) -> Array:
         return (found.slopes @ self._moves / self._sizes[:, None])[self._rows]

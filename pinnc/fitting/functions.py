@@ -29,11 +29,11 @@ from pinnc.system import System, Unknown
 
 NEUTRAL = 1.0  # the constant of a term that adds nothing. Solvers measure a constant against itself, so it is not 0.
 MOST_TERMS = 160
-_FIRST_DEGREE, _GROWTH, _MOST_DEGREE = {1: 10, 2: 5}, 1.5, 80  # the first by the number of arguments
+_FIRST_DEGREE, GROWTH, MOST_DEGREE = {1: 10, 2: 5}, 1.5, 80  # the first by the number of arguments
 _USED = 0.8  # the share of the polynomials' interval that an open range takes
 _SHARPNESS = 16  # of the function that bends all values of an open range into that interval
 _POINTS = 20_000  # at which two series are compared
-_INSIDE = 0.05  # of its size: how far within its bounds a function starts
+INSIDE = 0.05  # of its size: how far within its bounds a function starts
 
 
 def is_coefficient(name: str) -> bool:
@@ -110,30 +110,37 @@ class Series:
         series = sp.Add(*((symbol(each.name) - rational(NEUTRAL)) * term for each, term in terms))
         low, high, level = rational(self.unknown.low), rational(self.unknown.high), rational(self.level) * self._shape
         if self.is_clipped or (low.is_infinite and high.is_infinite):
-            body = level + rational(self.size) * series
-            body = body if low.is_infinite else sp.Max(body, low, evaluate=False)
-            return body if high.is_infinite else sp.Min(body, high, evaluate=False)
+            return self.clipped(level + rational(self.size) * series)
         if low.is_infinite or high.is_infinite:
             return (end := high if low.is_infinite else low) + (level - end) * sp.exp(series)
         return low + (high - low) * (level - low) / (level - low + (high - level) * sp.exp(-series))
+
+    def clipped(self, value: sp.Expr) -> sp.Expr:
+        low, high = rational(self.unknown.low), rational(self.unknown.high)
+        value = value if low.is_infinite else sp.Max(value, low, evaluate=False)
+        return value if high.is_infinite else sp.Min(value, high, evaluate=False)
 
     def begun(self, level: float, size: float, ranges: tuple[Range, ...]) -> Series:
         """After the fit of its level alone."""
         low, high = self.unknown.low, self.unknown.high
         size = min(max(size, abs(level)), high - low)
         if self._shape == 1:
-            level = float(np.clip(level, low + _INSIDE * size, high - _INSIDE * size))
+            level = float(np.clip(level, low + INSIDE * size, high - INSIDE * size))
         return replace(self, degree=_FIRST_DEGREE.get(len(ranges), 3), ranges=ranges, level=level, size=size)
 
     @property
     def grown(self) -> Series:
         """Itself, if it has all the terms that it may."""
-        larger = replace(self, degree=round(_GROWTH * self.degree))
+        larger = replace(self, degree=round(GROWTH * self.degree))
         count = math.comb(larger.degree + len(self.ranges), len(self.ranges))
-        return larger if count <= MOST_TERMS and larger.degree <= _MOST_DEGREE else self
+        return larger if count <= MOST_TERMS and larger.degree <= MOST_DEGREE else self
+
+    def lengthened(self, values: Array, allowed: float) -> Series:
+        """With more terms, since with these values of its constants it leaves out more than is `allowed`."""
+        return self.grown
 
     @cached_property
-    def _points(self) -> dict[str, Array]:
+    def points(self) -> dict[str, Array]:
         axes = (np.linspace(*each[:2], round(_POINTS ** (1 / len(self.ranges)))) for each in self.ranges)
         return {name: axis.ravel() for name, axis in zip(self.unknown.arguments, np.meshgrid(*axes))}
 
@@ -143,7 +150,8 @@ class Series:
 
     def sampled(self, values: Array) -> Array:
         """The function for some values of its constants, at points that cover its ranges."""
-        return evaluate(self._graph, self._points | {each.name: value for each, value in zip(self.constants, values)})
+        found = evaluate(self._graph, self.points | {each.name: value for each, value in zip(self.constants, values)})
+        return np.broadcast_to(found, self.points[self.unknown.arguments[0]].shape)
 
     def like(self, old: Series, values: Array) -> Array:
         """Its constants for the function that `values` give in another series. Each experiment has a row."""
@@ -152,7 +160,7 @@ class Series:
         if old.ranges == self.ranges:
             return np.pad(values, [(0, 0), (0, len(self.orders) - len(old.orders))], constant_values=NEUTRAL)
         new, before = (
-            np.transpose([evaluate(lower(term), self._points) for term in each._terms]) for each in (self, old)
+            np.transpose([evaluate(lower(term), self.points) for term in each._terms]) for each in (self, old)
         )
         return NEUTRAL + np.linalg.lstsq(new, before @ (values - NEUTRAL).T, rcond=1e-3)[0].T
 

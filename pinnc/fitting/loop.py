@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from pinnc.compiler.probe import pooled, sample
 from pinnc.fitting.constants import Constants
 from pinnc.fitting.functions import NEUTRAL, Range, Series, with_series
 from pinnc.fitting.model import Model, Prediction
-from pinnc.fitting.posing import with_clock
+from pinnc.fitting.posing import with_sums
 from pinnc.geometry.levels import Array
 from pinnc.graph.nodes import reads
 from pinnc.symbolic.algebra import rational
@@ -65,15 +65,16 @@ def _with_typical(unknown: Unknown) -> Unknown:
 class Loop(ABC):
     """It aims at one error, and may stop at `passing`. Making one raises `NoWeakForm` if no model takes the system."""
 
-    clipped: Collection[str] = ()  # the functions that may rest on their bounds
     constants: Constants
 
     def __init__(self, system: System, build: Build, aim: float, passing: float, watch: Watch) -> None:
-        self._system = replace(with_clock(system), unknowns=tuple(map(_with_typical, system.unknowns)))
+        self._system = replace(with_sums(system), unknowns=tuple(map(_with_typical, system.unknowns)))
         self._build, self.aim, self.passing, self._watch = build, aim, passing, watch
-        functions = (unknown for unknown in system.unknowns if unknown.arguments)
-        self.series = {unknown.name: Series(unknown, is_clipped=unknown.name in self.clipped) for unknown in functions}
+        self.series = {unknown.name: self._series_for(unknown) for unknown in system.unknowns if unknown.arguments}
         self._take(build(with_series(self._system, self.series), None))
+
+    def _series_for(self, unknown: Unknown) -> Series:
+        return Series(unknown)
 
     def _take(self, model: Model) -> None:
         self.model, self.constants = model, Constants(model)
@@ -163,9 +164,12 @@ class Loop(ABC):
             return series.begun(level, size, self._ranges(best, unknown))
         if unknown.is_law and not all(map(Range.is_near, series.ranges, ranges := self._ranges(best, unknown))):
             return replace(series, ranges=ranges)
-        return (
-            series.grown if self._left_out(best, series) > _MARGIN * self.aim * self.variation(best, series) else series
-        )
+        is_short = self._left_out(best, series) > (allowed := self._allowed(best, series))
+        return series.lengthened(best.constants[0, self.columns(series)], allowed) if is_short else series
+
+    def _allowed(self, best: Prediction, series: Series) -> float:
+        """What a series may leave out."""
+        return _MARGIN * self.aim * self.variation(best, series)
 
     def _wanted(self, best: Prediction) -> dict[str, Series]:
         return {name: self._next(best, each) for name, each in self.series.items()}

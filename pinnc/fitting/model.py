@@ -35,6 +35,7 @@ class Model(ABC):
     accuracy: float  # how finely two predictions can be told apart, against the spread of the data
     work: float  # of one prediction, in about seconds
     allows_drift = False  # whether the slopes may be those of a solution close by
+    is_delicate = False  # whether the effects of the constants nearly cancel, which magnifies any error of the slopes
     rougher: Prediction | None = None  # one with `ROUGHER` times the error, if `errors` has made that
     least_effect = (
         1e-6  # of the data: a smaller effect of a constant, or of its own beside the others, is taken for none

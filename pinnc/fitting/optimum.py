@@ -14,16 +14,18 @@ from itertools import islice
 import numpy as np
 
 from pinnc.compiler.form.fluxes import NoWeakForm
+from pinnc.fitting.arcs import Arcs
 from pinnc.fitting.curvature import Curvature
 from pinnc.fitting.functions import NEUTRAL, Series
 from pinnc.fitting.loop import FLAT, Build, Found, Loop, Watch
 from pinnc.fitting.model import ROUGHER, Model, Prediction
 from pinnc.fitting.peaks import TOP, Peaks, with_tops
 from pinnc.fitting.posing import in_steady_fluxes, posed
+from pinnc.fitting.programming import programmed
 from pinnc.geometry.levels import Array
-from pinnc.system import System
+from pinnc.system import System, Unknown
 
-_STEPS, _NEWTON_STEPS = 200, 5
+_NEWTON_STEPS = 5
 _STRIDE, _STRIDES = 3.0, 12  # the sizes by which one descent may move a constant, and the descents that may follow it
 _GAIN = 1e-7  # of the size of the objective: a step that gains less ends a descent
 _ACTIVE = 1e-6  # of its size: a bound or a constraint this near binds
@@ -32,6 +34,7 @@ _LOOKS, _WORK = 32, 2.0  # other starts that are looked at, and the work that th
 _RESOLVED = 0.01  # of the last terms of a series: a smaller error of the fields does not explain them
 _SMALL = 1e-3  # of its expected size: a smaller constant is measured against this
 _STEEPER, _STEEPEST = 10.0, 1.0  # the factor of each step towards a jump; and its end, against one over the aim
+_EARLY = 12  # steps after which a descent ends if it only prepares another
 _REFUSED = 1e6  # the objective, against its size, where the equations cannot be solved
 
 
@@ -42,7 +45,7 @@ class Optimum(Loop):
         self._before: dict[str, Array] = {}  # each function as it was with fewer terms
         # Where a function meets its bound it has a kink or a jump, and each further digit is dear.
         self._bounded = [u.name for u in system.unknowns if u.arguments and (u.low, u.high) != (-math.inf, math.inf)]
-        self.clipped = {unknown.name for unknown in system.unknowns} - in_steady_fluxes(system)
+        self._kinkless = in_steady_fluxes(system)
         aim = passing if self._bounded else aim
         try:
             super().__init__(self._posed(system, keeps_levels=True), build, aim, passing, watch)
@@ -55,6 +58,9 @@ class Optimum(Loop):
         self._is_equality = np.pad(is_equality, (0, len(system.data) - len(is_equality)))
         self._is_limit = ~np.isin(range(len(system.data)), [0, *(top.rows[0] for top in self._tops)])  # of each row
         return system
+
+    def _series_for(self, unknown: Unknown) -> Series:
+        return Series(unknown, is_clipped=unknown.name not in self._kinkless)
 
     def _take(self, model: Model) -> None:
         super()._take(model)
@@ -91,57 +97,59 @@ class Optimum(Loop):
         sizes = np.linalg.norm(here.slopes * units, axis=1) + np.abs(here.values)
         return units, np.where(sizes, sizes, 1.0)
 
+    def _scaled(self, start: Prediction) -> tuple[Array, float]:
+        """The axes of a descent from there, and the least gain of a step."""
+        return np.eye(start.constants.shape[1]), min(_GAIN, self.model.accuracy)
+
+    def _is_outdated(self, here: Prediction) -> bool:
+        """Whether the series no longer suit the functions, so that a descent need not be finished."""
+        return False
+
     def _programmed(self, start: Prediction) -> tuple[Prediction, Array]:
         """Within a box round the start. With which constants have reached the walls of that."""
-        from scipy.optimize import minimize  # slow to import, and fits do not need it
-
         (units, sizes), constants, latest = self._units(start), self.constants, start
         known: dict[bytes, Prediction | None] = {np.zeros(len(units)).tobytes(): start}
+        low, high = ((bound - start.constants[0]) / units for bound in (constants.low, constants.high))
+        box = np.array([np.maximum(low, -_STRIDE), np.minimum(high, _STRIDE)])
 
         def at(z: Array) -> Prediction | None:
             nonlocal latest
-            if z.tobytes() not in known:
-                found = known[z.tobytes()] = self._at(start.constants[0] + z * units, latest)
+            if (key := (z + 0.0).tobytes()) not in known:
+                found = known[key] = self._at(start.constants[0] + z * units, latest)
                 latest = found or latest
                 self._watch(self._found(latest), float(np.abs(latest.values[0])), "optimise")
-            return known[z.tobytes()]
+            return known[key]
 
-        def values(z: Array) -> Array:
-            return found.values / sizes if (found := at(z)) else np.full(len(sizes), _REFUSED)
+        def rows(z: Array) -> tuple[Array, Array]:
+            values = found.values / sizes if (found := at(z)) else np.full(len(sizes), _REFUSED)
+            return values, (found or latest).slopes * units / sizes[:, None]
 
-        def slopes(z: Array) -> Array:
-            return (at(z) or latest).slopes * units / sizes[:, None]
+        def is_over(path: list[Array]) -> bool:
+            """With the errors of the slopes, the last steps would go on in vain."""
+            is_still = np.abs(path[-1] - path[-2]).max() < min(self.model.least_effect, math.sqrt(gain))
+            return is_still or (len(path) > _EARLY and (self._has_levels_only or self._is_outdated(latest)))
 
-        low, high = ((bound - start.constants[0]) / units for bound in (constants.low, constants.high))
-        box = np.transpose([np.maximum(low, -_STRIDE), np.minimum(high, _STRIDE)])
+        if (missed := 1 + np.flatnonzero(self._excesses(start) > _SMALL)).size:
+            # A cost may be next to nothing until the constraints are met, and then says nothing of its size.
+            onto = np.linalg.lstsq(start.slopes[missed] * units, -start.values[missed])[0]
+            sizes[0] = max(sizes[0], abs((at(np.clip(onto, *box)) or start).values[0]))
+        axes, gain = self._scaled(start)
         kinds = {"eq": np.flatnonzero(self._is_equality), "ineq": np.flatnonzero(self._is_limit & ~self._is_equality)}
-        limits = [
-            {"type": kind, "fun": lambda z, k: -values(z)[k], "jac": lambda z, k: -slopes(z)[k], "args": (rows,)}
-            for kind, rows in kinds.items()
-            if len(rows)
-        ]
-        stops = {"maxiter": _STEPS, "ftol": min(_GAIN, self.model.accuracy)}
-        z = minimize(
-            lambda z: values(z)[0],
-            0 * units,
-            (),
-            "SLSQP",
-            lambda z: slopes(z)[0],
-            bounds=box,
-            constraints=limits,
-            options=stops,
-        ).x
+        z = programmed(rows, kinds, box, axes, gain, is_over)
         x = np.select(
             [z < low + _ACTIVE, z > high - _ACTIVE], [constants.low, constants.high], start.constants[0] + z * units
         )
-        return self._at(x, latest) or at(z) or latest, np.abs(z) > _STRIDE - _ACTIVE
+        best = latest if np.array_equal(x, latest.constants[0]) else self._at(x, latest) or at(z) or latest
+        return best, (np.abs(z) > _STRIDE - _ACTIVE) & (not self._is_outdated(best))
 
     def _descended(self, best: Prediction) -> Prediction:
         for _ in range(_STRIDES):
             start, ties = self._topped(best), self._is_equality.sum()
             best, is_cut_off = self._programmed(start)
             best = self._topped(best)
-            if not is_cut_off.any() and self._is_equality.sum() == ties:
+            # Peaks that come and go can stall a descent. One that starts afresh where it has ended shows that.
+            is_doubted = self._tops and abs(start.values[0] - best.values[0]) > _GAIN * self._units(best)[1][0]
+            if not (is_cut_off.any() or is_doubted or self._is_equality.sum() > ties):
                 break
         names = (name.partition("#")[0] for name, flag in zip(self.constants.names, is_cut_off) if flag)
         self._runaway = [name for name in names if name not in self._between_bounds and name != TOP]
@@ -153,24 +161,32 @@ class Optimum(Loop):
 
     def _steepened(self, best: Prediction) -> Prediction:
         """The best function may jump from one bound to the other. A descent only creeps towards that."""
-        for series in (each for each in self._between_bounds.values() if each.is_clipped):
+        for series in (
+            each for each in self._between_bounds.values() if each.is_clipped and not isinstance(each, Arcs)
+        ):
             columns, unknown = self.columns(series), series.unknown
             middle = NEUTRAL + ((unknown.low + unknown.high) / 2 - series.level) / series.size * (
                 np.array(columns) == columns[0]
             )
             while np.abs((x := best.constants[0].copy())[columns] - middle).max() < _STEEPEST / self.aim:
                 x[columns] = middle + _STEEPER * (x[columns] - middle)
-                if (trial := self._at(x, best)) is None or not self._lagrangian(best, trial) < self._lagrangian(
-                    best, best
-                ):
+                if (trial := self._at(x, best)) is None or not self._is_better(trial, best):
                     break
                 best = self._descended(trial)
         return best
 
-    def _lagrangian(self, best: Prediction, trial: Prediction) -> float:
-        """The objective, with what it would cost to mend the constraints."""
-        slopes, rows = best.slopes * self._units(best)[0], self._binding(best)
-        return float(trial.values[0] + np.linalg.lstsq(slopes[rows].T, -slopes[0])[0] @ trial.values[rows])
+    def _multipliers(self, best: Prediction) -> Array:
+        """Of all rows: their sum with these is the objective, with what it would cost to mend the constraints."""
+        slopes, rows = (
+            (best.slopes * self._units(best)[0])[:, self.constants.is_free(best.constants[0])],
+            self._binding(best),
+        )
+        found = np.eye(len(slopes))[0]
+        found[rows] = np.linalg.lstsq(slopes[rows].T, -slopes[0])[0]
+        return found
+
+    def _is_better(self, trial: Prediction | None, best: Prediction) -> bool:
+        return trial is not None and self._multipliers(best) @ (trial.values - best.values) < 0
 
     def _excesses(self, found: Prediction) -> Array:
         """By how much each constraint is missed, against its size."""
@@ -192,7 +208,14 @@ class Optimum(Loop):
             if other and (best is None or (is_bounded and self._merit(other) < self._merit(best))):
                 best = self._descended(other)
         self._has_looked = True
-        return best and (best if self._runaway or self._has_levels_only else self._sharpened(self._steepened(best)))
+        if best and self._has_levels_only and self._merit(best)[0]:
+            return first or best  # one level seldom meets the constraints, and trying takes the other unknowns astray
+        if best is None or self._runaway or self._has_levels_only:
+            return best
+        return self._finished(best)
+
+    def _finished(self, best: Prediction) -> Prediction | None:
+        return self._sharpened(self._steepened(best))
 
     def _binding(self, here: Prediction) -> Array:
         """The rows of the constraints that bind: they are just met, and the objective presses against them."""
@@ -206,12 +229,16 @@ class Optimum(Loop):
         multipliers = nnls(np.vstack([slopes[rows], -slopes[rows[is_equality]]]).T, -slopes[0])[0]
         return rows[is_equality | (multipliers[: len(rows)] > 0)]
 
-    def _sharpened(self, best: Prediction) -> Prediction:
-        (units, sizes), x, nudge = self._units(best), best.constants[0], math.sqrt(self.model.least_effect)
+    def _curved(self, best: Prediction, is_free: Array, nudge: float) -> Curvature:
+        (units, sizes), x = self._units(best), best.constants[0]
         moves = np.diag(np.where(x + nudge * units < self.constants.high, units, -units))
         sizes = np.where(np.isin(range(len(sizes)), [0, *self._binding(best)]), sizes, math.inf)
-        at = partial(self._at, near=best)
-        self._curvature = curvature = Curvature(best, moves[:, self.constants.is_free(x)], sizes, nudge, at)
+        return Curvature(best, moves[:, is_free], sizes, nudge, partial(self._at, near=best))
+
+    def _sharpened(self, best: Prediction) -> Prediction:
+        units, at = self._units(best)[0], partial(self._at, near=best)
+        is_free, nudge = self.constants.is_free(best.constants[0]), math.sqrt(self.model.least_effect)
+        self._curvature = curvature = self._curved(best, is_free, nudge)
         for _ in range(_NEWTON_STEPS):
             length = np.linalg.norm((step := curvature.step(best)) / units)
             moved = at(best.constants[0] + step) if length > _SMALL * self.aim else None
@@ -275,7 +302,7 @@ class Optimum(Loop):
             moves = (curvature.step(self.model.rougher) - left) / ROUGHER
         elif self._last and error < self._last[1] / 3:
             moves = min(moves, (best.constants - self._last[0])[0], key=np.linalg.norm)
-        if self.series and not self._bounded:
+        if self.series and all(isinstance(self.series[name], Arcs) for name in self._bounded):
             left = left + curvature.undecided(best)
         self._last, x = (best.constants, error), best.constants[0]
         errors = self._errors(best, fields, (np.abs(moves) + np.abs(left))[None], 0 * best.constants)
@@ -287,7 +314,7 @@ class Optimum(Loop):
             errors[name] = miss / self.variation(best, series)
         notes = [
             f"{name} is on its {'lower' if best.constants[at] == constants.low[at[1]] else 'upper'} bound."
-            for name, at in constants.labelled(~constants.is_free(best.constants)).items()
+            for name, at in constants.labelled(~constants.is_free(best.constants) & ~constants.is_coefficient).items()
         ]
         for name, series in self.series.items():
             for side, bound in (("lower", series.unknown.low), ("upper", series.unknown.high)):

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from pinnc.compiler.form.fluxes import NoWeakForm
+from pinnc.compiler.switches import crossing, is_known
 from pinnc.errors import Source, Unsupported
 from pinnc.geometry.domain import Place, Plane
+from pinnc.graph.lowering import lower
 from pinnc.symbolic.algebra import rational
 from pinnc.symbolic.calculus import substitute
-from pinnc.symbolic.nodes import End, Normal, Opaque, Partial, Read, symbol
+from pinnc.symbolic.nodes import End, Maximum, Normal, Opaque, Partial, Quadrature, Read, switch_level, symbol
 from pinnc.symbolic.outline import distinct_nodes, outline
 from pinnc.system import Equation, Field, Measurements, System
 
-CLOCK = "clock.end"  # no name of the language has a point
+SUM = "sum."  # starts the name of a field that adds something up. No name of the language has a point
+_MOST_SWITCHES = 24  # at which the arcs of a control are cut
 
 
 class Posed(NamedTuple):
@@ -68,26 +74,86 @@ def as_data(system: System) -> System:
     return replace(system, equations=equations, data=tuple(data))
 
 
-def with_clock(system: System) -> System:
-    """`end(t)` becomes the last value of a field that keeps the time, which an event that stops leaves as it is."""
-    if not (time := system.domain.time) or not any(each.expression.has(End) for each in system.data):
+def has_jumps(expression: sp.Basic) -> bool:
+    return not outline(expression).kinds.isdisjoint([sp.Piecewise, sp.Heaviside, sp.sign])
+
+
+def with_sums(system: System) -> System:
+    """An integral over a time in which anything may jump becomes a field that adds up the integrand.
+
+    The slabs know how a jump moves with the unknowns, and a rule of quadrature does not.
+    `end(t)` is the sum of 1, since an event that stops the time leaves the fields as they are.
+    """
+    if not (time := system.domain.time) or not system.fields:
         return system
-    t, start = symbol(time.name), Place(at=(Plane(time.name, time.low),))
-    lines = Equation(Read(CLOCK, [1], [t]) - 1), Equation(Read(CLOCK, [0], [t]) - rational(time.low), start)
-    last = Read(CLOCK, [0], [rational(time.high)])
-    data = tuple(
-        replace(d, expression=d.expression.replace(lambda n: isinstance(n, End), lambda _: last)) for d in system.data
-    )
-    return replace(
-        system, fields=(*system.fields, Field(CLOCK, (time.name,))), equations=(*system.equations, *lines), data=data
-    )
+    t, start, sums = symbol(time.name), rational(time.low), dict[sp.Expr, str]()
+    functions = {u.name for u in system.unknowns if u.arguments == (time.name,)}
+    is_bounded = any(u.name in functions and (u.low, u.high) != (-math.inf, math.inf) for u in system.unknowns)
+    expressions = (*(line.residual for line in system.equations), *(each.expression for each in system.data))
+    may_jump = bool(system.events or is_bounded) or any(map(has_jumps, expressions))
+    axes = {each.name: each.arguments.index(time.name) for each in system.fields if time.name in each.arguments}
+
+    def summed(rate: sp.Expr, until: sp.Expr) -> sp.Expr:
+        return Read(sums.setdefault(rate, f"{SUM}{len(sums)}"), [0], [until])
+
+    def is_rate(integrand: sp.Expr, variable: sp.Symbol) -> bool:
+        """Whether it reads the fields at that time alone, and depends on no other coordinate."""
+        reads = [each for each in distinct_nodes(integrand) if isinstance(each, Read)]
+        moments = {each.point[axes[each.name]] for each in reads if each.name in axes}
+        moments |= {each.point[0] for each in reads if each.name in functions}
+        is_plain = outline(integrand).kinds.isdisjoint([End, Maximum])
+        return is_plain and moments == {variable} and outline(integrand).free <= {variable, *constants}
+
+    @cache
+    def visit(node: sp.Basic) -> sp.Basic:
+        if isinstance(node, End):
+            return start + summed(sp.S.One, rational(time.high))
+        if may_jump and isinstance(node, Quadrature) and is_rate(*node.args[:2]):
+            integrand, variable, low, high = node.args
+            rate = substitute(integrand, {variable: t})
+            return summed(rate, visit(high)) - (0 if low == start else summed(rate, visit(low)))
+        if outline(node).kinds.isdisjoint([End, Quadrature]):
+            return node
+        return node.xreplace({each: visit(each) for each in (node.point if isinstance(node, Read) else node.args)})
+
+    constants = {symbol(each.name) for each in system.unknowns}
+    data = tuple(replace(each, expression=visit(each.expression)) for each in system.data)
+    lines = [Equation(Read(name, [1], [t]) - rate) for rate, name in sums.items()]
+    lines += [Equation(Read(name, [0], [t]), Place(at=(Plane(time.name, time.low),))) for name in sums.values()]
+    fields = (Field(name, (time.name,)) for name in sums.values())
+    return replace(system, fields=(*system.fields, *fields), equations=(*system.equations, *lines), data=data)
+
+
+def _under_derivatives(expressions: Iterable[sp.Expr]) -> set[str]:
+    nodes = (node for each in expressions for node in distinct_nodes(each))
+    derived = (node for node in nodes if isinstance(node, Partial) or (isinstance(node, Read) and any(node.orders)))
+    return {name for node in derived for name in outline(node).reads}
 
 
 def in_steady_fluxes(system: System) -> set[str]:
     """What stands under a derivative in a steady equation. A kink in it would be a jump that no cell follows."""
-    nodes = (node for line in system.equations if not system.domain.time for node in distinct_nodes(line.residual))
-    derived = (node for node in nodes if isinstance(node, Partial) or (isinstance(node, Read) and any(node.orders)))
-    return {name for node in derived for name in outline(node).reads} if system.fields else set()
+    is_steady = system.fields and not system.domain.time
+    return _under_derivatives(line.residual for line in system.equations if is_steady)
+
+
+def controls(system: System) -> set[str]:
+    """The bounded functions of time alone that an optimum may let jump."""
+    if not (time := system.domain.time) or not time.axis.finite or not system.fields or not (goal := system.objective):
+        return set()
+    smooth = _under_derivatives([goal.value, *(line.residual for line in (*system.equations, *goal.constraints))])
+    bounded = (u for u in system.unknowns if (u.low, u.high) != (-math.inf, math.inf))
+    return {u.name for u in bounded if u.arguments == (time.name,) and not u.is_law} - smooth
+
+
+def switching_times(system: System) -> tuple[float, ...]:
+    """At which a known function jumps, as a tariff does, if there are few. A control may jump with it."""
+    time, found = system.domain.time, set[float]()
+    assert time
+    for node in (node for line in system.equations for node in distinct_nodes(line.residual)):
+        level = None if isinstance(node, sp.Abs) else switch_level(node)
+        if level is not None and is_known(level, system.domain) and (line := crossing(lower(level))):
+            found |= {line[1]} if line[0] == time.name and time.low < line[1] < time.high else set()
+    return tuple(sorted(found)) if len(found) <= _MOST_SWITCHES else ()
 
 
 def posed(system: System, keeps_levels: bool) -> Posed:

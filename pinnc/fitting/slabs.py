@@ -33,6 +33,7 @@ _WITH_SERIES = 1e-8  # the first tolerance of an ODE that has such a series
 _LEAST_NUDGED = 1e-4  # a constant is nudged as if it had at least this share of its usual size
 _GAIN, _LEAST_NUDGE = 10.0, 1e-10  # the amplification that the usual nudge allows, and the least nudge above round-off
 _FINE_NUDGE = 1e-8  # below this, round-off in a difference outweighs its curvature
+_DELICATE_NUDGE = 5e-8  # where the error of a difference is magnified, it should be least
 _BATCH = 80  # fields in one march of several experiments
 _LEAST_SHARE = 1e-5  # of one tolerance in the one before
 _SLABS, _MORE_SLABS, _FIRST_SLABS = 100, 8, 20_000  # a trial may take so many, and so many times those of the last fit
@@ -74,7 +75,9 @@ class SlabModel(Formulas):
         super().resolve(degrees)
         stride = _STRIDE * _TERMS / max(_TERMS, degrees.get(self.evolution.time.name, 0))
         self._settings = replace(self._settings, stride=stride)
-        if stride < _STRIDE and not self.evolution.dimension:  # a higher degree in time costs an ODE next to nothing
+        if self.is_delicate:
+            self._nudge = self._most_nudge = min(self._nudge, _DELICATE_NUDGE)
+        if (stride < _STRIDE or self.is_delicate) and not self.evolution.dimension:  # a high order costs an ODE little
             self._settings = replace(self._settings, tolerance=min(self._settings.tolerance, _WITH_SERIES))
 
     def _paths(self, settings: Settings, constants: Array) -> list[Trajectory] | None:

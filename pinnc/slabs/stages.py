@@ -148,7 +148,8 @@ class StageNewton:
             if len(sizes) > 2 and size > 0.5 * sizes[-3] and size < max(_ROUND_OFF, 10 * accuracy):
                 self.noise = size
                 return images[-1], True
-            if size > 10 * sizes[0] or (len(sizes) > 4 and size > _HOPELESS**4 * sizes[-5]):
+            # That a member's slab begins later, after a switch that has moved, shows only in the second step.
+            if size > 10 * max(sizes[: min(len(changes), 2)]) or (len(sizes) > 4 and size > _HOPELESS**4 * sizes[-5]):
                 break
             changes = images[-1]
             if len(sizes) > 1 and contraction > 0.05:

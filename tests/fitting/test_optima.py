@@ -102,6 +102,60 @@ def test_a_control_may_jump_between_its_bounds():
     assert summary(solution)["objective"] == pytest.approx(2, rel=1e-5)
 
 
+def test_no_switch_of_a_control_is_missed():
+    solution = pinnc.solve(
+        "domain t in [0, 25]; unknown f(t) in [-1, 1]; x'' + x = f; x(0) = 0; x'(0) = 0; maximize x(25)"
+    )
+    t = np.arange(0.5, 25)
+    assert solution["f"](t=t) == pytest.approx(np.sign(np.sin(25 - t)))
+    assert summary(solution)["objective"] == pytest.approx(15 + np.cos(25), rel=1e-6)
+
+
+def test_a_harvest_jumps_to_the_sustainable_rate_and_from_it():
+    solution = pinnc.solve("""domain t in [0, 10]; unknown h(t) in [0, 1]
+        x' = x*(1 - x) - h*x; x(0) = 0.2; maximize integral(h*x, t, 0, 10)""")
+    t = [0, np.log(4) - 0.01, np.log(4) + 0.01, 5, 7.99, 8.01, 10]
+    assert solution["h"](t=t) == pytest.approx([0, 0, 0.5, 0.5, 0.5, 1, 1], abs=1e-3)
+
+
+def test_the_least_time_with_a_bounded_force():
+    solution = pinnc.solve("""unknown L ~ 3; domain t in [0, L]; unknown f(t) in [-1, 2]
+        x'' = f; x(0) = 0; x'(0) = 0; x(L) = 1; x'(L) = 0; minimize L""")
+    assert solution.unknowns["L"].value == pytest.approx(3**0.5, rel=1e-5)
+
+
+def test_a_control_jumps_with_its_price():
+    solution = pinnc.solve("""domain t in [0, 2]; unknown f(t) in [0, 1.5]; x' = f; x(0) = 0
+        minimize integral((1 if t < 1 else 4)*f^2/2 - t*f, t, 0, 2) - x(2)""")
+    t = np.array([0, 0.4, 0.6, 0.99, 1.01, 2])
+    assert solution["f"](t=t) == pytest.approx(np.minimum((1 + t) / np.where(t < 1, 1, 4), 1.5), abs=1e-3)
+
+
+def test_a_bounded_flux_heats_a_rod_as_its_modes_say():
+    solution = pinnc.solve(
+        """domain x in [0, 1], t in [0, 1]; unknown g(t) in [0, 0.6]
+        u_t = u_xx; u(x, 0) = 0; u_x(0, t) = 0; u_x(1, t) = g(t)
+        minimize integral((u(x, 1) - 0.5 - 0.3*x^2)^2, x, 0, 1) + 0.1*integral(g(t)^2, t, 0, 1)""",
+        tol=1e-2,
+    )
+    k, ends = np.arange(1, 60)[:, None], np.linspace(-1, 0, 201)
+    modes = 2**0.5 * np.diff(np.exp((k * np.pi) ** 2 * ends)) / (k * np.pi) ** 2
+    rows = np.vstack([np.diff(ends), modes, (0.1 / 200) ** 0.5 * np.eye(200)])
+    best = lsq_linear(rows, np.r_[0.6, 0.6 * 2**0.5 / (k[:, 0] * np.pi) ** 2, np.zeros(200)], (0, 0.6), "bvls").x
+    assert np.abs(solution["g"](t=ends[1:] + 0.9975) - best).mean() < 1e-2 * best.std()
+
+
+def test_an_integral_follows_the_time_of_a_switch():
+    solution = pinnc.solve("""domain t in [0, 4]; unknown ts ~ 2 in [0, 4]; let u = 1 if t < ts else 0
+        x' = u*x; x(0) = 1; maximize integral((1 - u)*x, t, 0, 4)""")
+    assert solution.unknowns["ts"].value == pytest.approx(3, rel=1e-5)
+
+
+def test_a_jump_that_no_solver_follows_is_refused():
+    with pytest.raises(pinnc.PinncError, match="a test cannot move with an unknown"):
+        pinnc.solve("domain x in [0, 1]; unknown a ~ 0.3; minimize integral(x - 0.6 if x < a else 0) + a^2/10")
+
+
 def test_a_peak_as_a_constraint():
     solution = pinnc.solve("unknown a ~ 1; let q = a*x;" + ROD + "maximize a; max(T) <= 1", tol=1e-5)
     assert solution.unknowns["a"].value == pytest.approx(9 * 3**0.5, rel=1e-5)

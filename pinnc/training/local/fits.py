@@ -16,12 +16,13 @@ from pinnc.compiler.scope import FEATURES, NEED_SOLVER
 from pinnc.compiler.statements import Lowered
 from pinnc.errors import ProblemError, Source, Unsupported
 from pinnc.fitting.cells import CellModel
+from pinnc.fitting.controls import Control
 from pinnc.fitting.curves import CurveModel
 from pinnc.fitting.fit import Fit
 from pinnc.fitting.loop import Found, Loop
 from pinnc.fitting.model import Model
 from pinnc.fitting.optimum import Optimum
-from pinnc.fitting.posing import CLOCK
+from pinnc.fitting.posing import SUM, controls
 from pinnc.fitting.search import LEAST_STARTS
 from pinnc.fitting.shooting import Shooting
 from pinnc.fitting.slabs import SlabModel
@@ -86,7 +87,7 @@ class Fits:
         self._latest: Found | None = None  # of the last step
         self._best: Found | None = None  # of least error
         self._final: Candidate | None = None
-        kind = Optimum if system.objective else Fit if system.data else Shooting
+        kind = Control if controls(system) else Optimum if system.objective else Fit if system.data else Shooting
         self.loop: Loop = kind(system, self._model, session.options.aim, session.options.passing, self._watch)
         if start:
             self._resume(start)
@@ -170,7 +171,9 @@ class Fits:
         pieces, least = pieces_of(found, session.options.passing, session.backend)
         doubt = self._checked(found, pieces) if is_checked and found.error < session.options.passing else None
         errors = {
-            name: math.inf if doubt else max(error, least) for name, error in found.errors.items() if name != CLOCK
+            name: math.inf if doubt else max(error, least)
+            for name, error in found.errors.items()
+            if not name.startswith(SUM)
         }
         failure = Failure(*found.failure) if found.failure else None
         if names := list(found.undetermined):
