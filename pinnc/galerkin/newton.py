@@ -17,6 +17,7 @@ _MOST_FACTORS, _LEAST_DAMPING = 12, 0.02  # before a smaller step in the loads i
 _MOST_SETS = 60  # factors, where each step may only move a free boundary by a few nodes
 _CONTRACTION = 0.3  # a factor is kept while each step is this much smaller than the one before
 _ROUND_OFF = 1e-7  # steps below this that no longer shrink are noise
+_TO_POLE = 1e-2  # of the distance from zero to a pole: the longest last step. A pole this near acts as a bound
 ON_THE_WAY = 1e-2  # the accuracy that a step of the continuation needs
 _LEAST_STRIDE = 1e-4
 
@@ -72,7 +73,11 @@ class Newton:
         `near` is a factor from close by, which is tried first.
         """
         problem, damping, residual = self.problem, 1.0, self.problem.residual(unknowns) - relief
-        for _ in range(_MOST_SETS if problem.form.has_bounds else _MOST_FACTORS):
+        # Beside a pole the slope is so steep that a step is short however far off the solution is.
+        accuracy, noise = (min(each, _TO_POLE * problem.form.to_pole) for each in (accuracy, _ROUND_OFF))
+        has_sets = problem.form.has_bounds or problem.form.to_pole < _TO_POLE
+        for count in range(_MOST_SETS if has_sets else _MOST_FACTORS):
+            is_bold = problem.form.has_bounds or (has_sets and count < _MOST_FACTORS)  # beside a pole that may cycle
             try:
                 factor, near = near or problem.compiled.factorised(problem.jacobian(unknowns), problem.sizes()), None
             except Singular:
@@ -88,9 +93,9 @@ class Newton:
                 trial = unknowns + damping * step
                 following = factor.roughly(-(left := problem.residual(trial) - relief))
                 ratio = self._length(following, units) / length
-                if ratio > _CONTRACTION and (length < _ROUND_OFF or (problem.form.is_linear and not is_fresh)):
+                if ratio > _CONTRACTION and (length < noise or (problem.form.is_linear and not is_fresh)):
                     return Root(unknowns, factor, step)
-                if problem.form.has_bounds and is_fresh and ratio > _CONTRACTION and np.isfinite(ratio):
+                if is_bold and is_fresh and ratio > _CONTRACTION and np.isfinite(ratio):
                     unknowns, residual = trial, left  # the old factor knows nothing of the new active set
                     break
                 if ratio < 1 - damping / 4 or (problem.form.is_linear and np.isfinite(ratio)):

@@ -262,3 +262,10 @@ def test_a_pressure_that_cancels_from_the_hoop_stress_gets_a_level():
         1e-6,
     )
     assert solution.reports["inlet"].value == pytest.approx(4)
+
+
+@pytest.mark.parametrize("report", ["", "report least = c(1)"])
+def test_a_concentration_does_not_pass_the_pole_of_its_rate(report):
+    """Beyond it the rate is positive again, and the parabola of a constant rate nearly solves the equation."""
+    text = "domain x in [0, 1]; c'' = 8*c/(c + 1e-6); c(0) = 1; c'(1) = 0; exact c = 4*max(0.5 - x, 0)^2\n"
+    assert pinnc.solve(text + report, progress=False).true_error < 1e-3

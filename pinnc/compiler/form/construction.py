@@ -30,6 +30,7 @@ from pinnc.compiler.form.sides import Sides
 from pinnc.compiler.form.subdomains import Habitats
 from pinnc.compiler.form.tractions import as_on_the_boundary
 from pinnc.compiler.lowering import lowering_for
+from pinnc.compiler.poles import nearness, short_of_poles
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import settled
 from pinnc.geometry.domain import Domain
@@ -231,6 +232,8 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
     if any(statement.role == "equation" for statement in reading.bounds):  # a bound acts on the whole residual
         found = [replace(balance, is_by_parts=False) for balance in found]
     found = [with_positive_conductivity(balance, problem.domain.names) for balance in found]
+    to_pole = nearness((balance.residual for balance in found), scales.sizes)
+    found = [replace(each, residual=short_of_poles(each.residual, scales.offsets)) for each in found]
     faces = Faces(found, problem.domain.names, sides, sides.exists, is_steady=not isinstance(problem, Instant))
     traces = traces_of(found)
     conditions = _conditions(reading.on_boundary, faces, sides, stretching, reading.bounds)
@@ -307,6 +310,7 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
         loads=loads,
         is_linear=all(map(is_affine, lines)),
         has_bounds=bool(reading.bounds),
+        to_pole=to_pole,
         modes=system.eigenproblem.modes if system.eigenproblem else 0,
         parameters=parameters,
         arguments=whole.names,

@@ -89,6 +89,7 @@ class Form:
     loads: tuple[Node, ...]  # by field, the size of the terms of its equation
     is_linear: bool
     has_bounds: bool  # as `min(a, b) = 0` sets them
+    to_pole: float  # how far below zero the nearest pole of a rate lies, against the size of its field; at most 1
     modes: int  # that are sought, if the unknown constant is an eigenvalue
     parameters: tuple[Coordinate, ...]  # of `vary`; in `problem` they are the unknown constants
     arguments: tuple[str, ...]  # of the fields, with the parameters

@@ -9,6 +9,8 @@ a few such points count for nothing. A line fails in any of four ways:
 - a narrow feature of the data is left unanswered, and amounts to more than the tolerance;
 - the same holds for a narrow feature under an integral.
 
+It also fails if a field has passed through a pole of a rate such as `c/(K + c)`.
+
 This shows that a solution is wrong, and cannot show that it is right. That is the business of the error estimate.
 """
 
@@ -26,6 +28,7 @@ from pinnc.compiler.checks.values import summed_as_in
 from pinnc.compiler.jumps import side_steps
 from pinnc.compiler.numeric.evaluation import Evaluation, Functions
 from pinnc.compiler.numeric.integration import Integration
+from pinnc.compiler.poles import divisors
 from pinnc.compiler.probe import Columns, pooled, rms
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate, Place
@@ -34,7 +37,7 @@ from pinnc.geometry.rules import uniform_source
 from pinnc.graph.calculus import known_part, partials, substitute
 from pinnc.graph.nodes import ZERO, Node, is_switch, product, reads, total, variable
 from pinnc.graph.pairs import Pair, modulus
-from pinnc.graph.program import rules_in
+from pinnc.graph.program import Program, rules_in
 from pinnc.graph.subdivision import Boxes, abrupt_nodes
 
 _SEED = 7919  # the passes and the estimate draw their points with others
@@ -48,6 +51,7 @@ _SAMPLING_ERRORS = 2.0  # standard errors of a sampled sum that are put down to 
 # A line that a solution ignores scores about 1. Derivatives magnify an error, so a right one may score far above it.
 _UNMET = 0.3
 _IMBALANCE, _LEAST_IMBALANCE = 50.0, 0.02  # in tolerances, and outright
+_BEYOND = 10.0  # tolerances by which a field must lie past a pole
 _ROUGH_INTEGRALS = 0.1  # of the tolerance: how closely the integrals in a line are found
 
 # All terms of a line may vanish, as in u_xx = 0. So each also counts with the size that the field's variation would
@@ -256,9 +260,27 @@ class ResidualCheck:
         shared = {name: [found[other].std() for other in found if norms[other] == norm] for name, norm in norms.items()}
         return levels | {f"variation:{name}": math.hypot(*deviations) for name, deviations in shared.items()}
 
+    @cached_property
+    def _divisors(self) -> list[tuple[Statement, Node]]:
+        whole = (statement for statement in self._problem.equations if statement.patch.whole)
+        return [(statement, divisor) for statement in whole for divisor in divisors(statement.residual)]
+
+    def _past_poles(self, fields: Functions, tolerance: float) -> Iterator[Miss]:
+        """A divisor that changes its sign has passed through zero, though no point may lie near there."""
+        found = self.inside(fields) if self._divisors else {}
+        raised = {name: values + _BEYOND * tolerance * values.std() for name, values in found.items()}
+        for statement, divisor in self._divisors:
+            [values] = Program([divisor]).on({}, lambda leaf: raised[leaf.name])
+            if values.min() < 0 < values.max():
+                nearest = np.abs(values).argmin()
+                yield Miss(
+                    statement, 1.0, {name: float(self._inside[name][nearest]) for name in statement.domain.names}
+                )
+
     def __call__(self, fields: Functions, tolerance: float) -> Miss | None:
         """The line that is missed most, if any is. `tolerance` is the error that the solution may have."""
         with np.errstate(all="ignore"):
             levels = self._levels(fields)
             misses = [miss for line in self._lines if (miss := line.miss(fields, levels, tolerance))]
+            misses += self._past_poles(fields, tolerance)
         return max(misses, key=lambda miss: miss.share, default=None)
