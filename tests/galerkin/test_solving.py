@@ -269,3 +269,8 @@ def test_a_concentration_does_not_pass_the_pole_of_its_rate(report):
     """Beyond it the rate is positive again, and the parabola of a constant rate nearly solves the equation."""
     text = "domain x in [0, 1]; c'' = 8*c/(c + 1e-6); c(0) = 1; c'(1) = 0; exact c = 4*max(0.5 - x, 0)^2\n"
     assert pinnc.solve(text + report, progress=False).true_error < 1e-3
+
+
+def test_a_concentration_does_not_pass_that_pole_in_time():
+    solution = pinnc.solve("domain t in [0, 2]; c' = -c/(c + 1e-7); c(0) = 1", progress=False)
+    assert solution["c"](t=[0.5, 2]) == pytest.approx([0.5, 0], abs=1e-4)

@@ -20,6 +20,7 @@ from pinnc.compiler.form.form import MOST_DIMENSIONS, Form
 from pinnc.compiler.form.instant import EASED, Clock, Rate, instant_of
 from pinnc.compiler.form.integrands import Slot
 from pinnc.compiler.lowering import lowering_for
+from pinnc.compiler.poles import short_of_poles
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import blamed_on
 from pinnc.graph.calculus import partials, replace_reads, rewrite, substitute
@@ -155,6 +156,7 @@ def evolution_of(system: System, problem: Lowered, scales: Scales) -> Evolution:
     built = _Builder(system, problem, scales)
     clock, spatial, lumped = built.clock, len(built.spatial), len(built.lumped)
     local, equations = sorted_lines(problem, clock.name, built.lumped)
+    equations = [short_of_poles(each, scales.offsets) for each in equations]
     equations, _ = [*map(clock, equations)], [clock(statement.residual) for statement in local]
     orders = dict.fromkeys(built.index, 0)
     for rate in clock.rates.values():
