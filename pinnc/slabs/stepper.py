@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -22,7 +23,13 @@ from pinnc.slabs.trajectory import Slab, Trajectory
 
 _AHEAD = 1e-9  # of the time: a field that is read later than this is not read in the past
 _NESTED = 2  # integrals within integrals, as in a variance
+_SHAPES = 16  # of times, for which the constants are kept: many experiments in one march have hundreds
 _EASING, _GAP = 0.005, 0.03  # in tolerances: the errors of easing a condition in, and of opening an empty interval
+
+
+def _constants(names: Sequence[str], values: Array, members: int, times: int) -> dict[Node, Array]:
+    columns = np.repeat(values[:members].T, times, 1)[..., None, None] if members > 1 else values[0]
+    return dict(zip(map(variable, names), columns))
 
 
 class Stepper:
@@ -40,6 +47,7 @@ class Stepper:
         self.easing = _EASING * min(path.tolerance, 1e-3) ** (4 / 3) * self.evolution.span + 1e-11 * abs(self.time)
         self.gap = _GAP * path.tolerance  # of its size, by which an empty interval is opened
         self._known: dict[tuple[Target, bytes], Array] = {}
+        self._constants = lru_cache(_SHAPES)(partial(_constants, self.evolution.constants, path.constants))
         self.state: Array
         self.restart()
         if space:
@@ -48,10 +56,7 @@ class Stepper:
 
     def numbers(self, times: Array, rates: Rates = (), current: Callable[[], Slab] | None = None) -> Numbers:
         """For some first members, each at its row of times. Earlier values may lie in the `current` slab."""
-        evolution, constants = self.evolution, np.repeat(self.path.constants[: len(times)], times.shape[1], 0)
-        numbers: dict[Node, Array] = dict(self.locks.numbers)
-        for name, column in zip(evolution.constants, constants.T):
-            numbers[variable(name)] = column[:, None, None] if len(times) > 1 else column[0]
+        evolution, numbers = self.evolution, self.locks.numbers | self._constants(*times.shape)
         numbers[variable(evolution.time.name)] = times.reshape(-1, 1, 1)
         if EASED in evolution.variables:
             numbers[variable(EASED)] = np.exp((evolution.start - times.reshape(-1, 1, 1)) / self.easing)

@@ -33,7 +33,7 @@ class Stops:
         name, known = evolution.time.name, dict(zip(evolution.constants, constants.tolist()))
         clock = replace(evolution.time, low=evolution.start, high=evolution.end)
         levels = [positive(level) for level in evolution.levels if level.variables <= {name, *known}]
-        nodes = substitute_all([*evolution.roots, *levels], known)
+        nodes = substitute_all([node for node in (*evolution.roots, *levels) if name in node.variables], known)
         data = [
             n
             for n in walk(nodes, lambda n: n.trained or n.variables != {name})
