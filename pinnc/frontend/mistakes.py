@@ -64,7 +64,8 @@ def check_no_field(scope: Scope, label: str, point: Sequence[sp.Expr]) -> None:
     """u(1 - u) is a product that lacks its star."""
     ends = {name for _, formula in scope.ends for name in scope.mentioned(formula, "field")}
     if any(set(scope.mentioned(entry, "field")) - ends for entry in point):
-        raise ProblemError(f"{label} is read at a place that depends on a field", f"To multiply, write {label}*(...).")
+        remedy = f"To multiply, write {label}*(...). A place or a delay may depend only on coordinates and unknowns."
+        raise ProblemError(f"{label} is read at a place that depends on a field", remedy)
 
 
 def check_order(

@@ -14,6 +14,7 @@ from pinnc.compiler.trial.distances import round_holes
 from pinnc.errors import ProblemError, Unsupported
 from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import is_affine
+from pinnc.graph.program import rules_in
 from pinnc.runtime.modes import Modes
 from pinnc.runtime.perceptron import Perceptron
 from pinnc.runtime.polynomials import Polynomials
@@ -106,7 +107,8 @@ class Rounds:
             return False
         is_linear = all(is_affine(statement.residual) for statement in problem.statements)
         has_waves = any(problem.highest_order(field.name, time.name) > 1 for field in problem.fields)
-        is_simple = is_linear and len(problem.fields) <= _FEW_FIELDS and (has_waves or self.dimension > 2)
+        is_local = not rules_in([statement.residual for statement in problem.statements])
+        is_simple = is_linear and is_local and len(problem.fields) <= _FEW_FIELDS and (has_waves or self.dimension > 2)
         return (
             not is_simple
             and not problem.sources

@@ -76,6 +76,21 @@ def test_a_damped_beam_decays(solved, missed):
     assert missed(solved(LINE + text, 1e-4), "u", exact) < 1e-4
 
 
+def test_a_maxwell_bar_carries_damped_waves(solved, missed):
+    text = "u_tt = s_x; s_t + s = u_xt; u = 0 on boundary; u(x, 0) = 0; u_t(x, 0) = sin(pi*x); s(x, 0) = 0"
+    frequency = np.sqrt(np.pi**2 - 1 / 4)
+
+    def stress(x, t):
+        return np.pi * np.cos(np.pi * x) * np.exp(-t / 2) * np.sin(frequency * t) / frequency
+
+    assert missed(solved(LINE + text, 1e-4), "s", stress) < 1e-4
+
+
+def test_without_inertia_it_is_left_to_the_networks(evolution):
+    with pytest.raises(NoWeakForm, match="first order in space"):
+        evolution(LINE + "s_x = 0; s_t + s = u_xt; u(0, t) = 0; s(1, t) = t; u(x, 0) = 0; s(x, 0) = 0")
+
+
 def test_a_viscoelastic_plate_creeps_towards_its_elastic_shape(tmp_path):
     shape = "domain x in [0, 2], y in [0, 1]{}; vector field u; let e = sym(grad(u)), s = 2*e + tr(e)*identity\n"
     lines = "div({0}) = [0, 0.1]; u = 0 on x = 0; dot({0}, normal) = 0 on boundary except x = 0\n"

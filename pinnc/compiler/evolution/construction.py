@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.evolution.corrections import check_hard
 from pinnc.compiler.evolution.evolution import FREE, GAP, INTEGRAL, LUMPED, Evolution, Target, Trigger
@@ -21,12 +23,15 @@ from pinnc.compiler.form.instant import EASED, Clock, Rate, instant_of
 from pinnc.compiler.form.integrands import Slot
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.poles import short_of_poles
+from pinnc.compiler.probe import probe
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import blamed_on
 from pinnc.graph.calculus import partials, replace_reads, rewrite, substitute
 from pinnc.graph.lowering import parts_of
 from pinnc.graph.nodes import ZERO, Constant, Node, Power, Read, Sum, constant, reads, variable, walk
 from pinnc.system import System
+
+_NODES = 128  # along each axis of an integral in an initial value
 
 
 def check_evolution(problem: Lowered) -> None:
@@ -94,6 +99,13 @@ class _Builder:
                 found.append(Trigger(self.clock(self.lowering.real(event.test)), assignments, event.source))
         return found
 
+    def _summed(self, node: Node) -> Node:
+        if not isinstance(node, Sum):
+            return node
+        if node.variables:
+            raise NoWeakForm("an initial value is an integral that varies")
+        return constant(probe([node], {self.clock.name: np.zeros(1)}, self.problem.domain, order=_NODES)[0].item())
+
     def initial(self, given: dict[str, Node], orders: Sequence[int], form: Form | None) -> dict[Target, Node]:
         problem, clock, scales = self.problem, self.clock, self.scales
         at_start = {clock.name: clock.direction * self.start}
@@ -111,8 +123,7 @@ class _Builder:
 
         rates = [Rate(name, k) for name in (*self.spatial, *self.lumped) for k in range(orders[self.index[name]] or 1)]
         values = replace_reads([given.get(rate.name) or unfixed(rate) for rate in rates], completed)
-        if any(isinstance(node, Sum) for node in walk(values)):
-            raise NoWeakForm("an initial value is an integral")
+        values = rewrite(values, self._summed)
         return {self.target(rate): form.stretching(node) if form else node for rate, node in zip(rates, values)}
 
     def opened(self, form: Form, initial: dict[Target, Node]) -> dict[Target, Node]:

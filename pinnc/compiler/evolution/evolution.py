@@ -13,7 +13,6 @@ from pinnc.compiler.analysis.spectrum import window
 from pinnc.compiler.form.form import Form
 from pinnc.compiler.form.integrands import Integrand, Slot
 from pinnc.compiler.statements import Lowered
-from pinnc.compiler.transforms.rate_fields import is_rate
 from pinnc.errors import Source
 from pinnc.geometry.domain import Coordinate
 from pinnc.graph.calculus import is_affine, partials
@@ -80,8 +79,8 @@ class Evolution:
 
     @cached_property
     def declared(self) -> list[str]:
-        """The names that are the user's own."""
-        return [name for name in self.names if name in self.problem.quantities and not is_rate(name)]
+        """The names that are the user's own. Those that the compiler adds have a colon."""
+        return [name for name in self.names if ":" not in name]
 
     @property
     def constants(self) -> list[str]:

@@ -54,7 +54,8 @@ def sorted_lines(problem: Lowered, time: str, lumped: Sequence[str]) -> tuple[li
             raise NoWeakForm("a line holds only for a part of the time")
 
     def order(statement: Statement) -> int:
-        return max((sum(leaf.orders) for leaf in reads(statement.residual) if leaf.name in lumped), default=-1)
+        now = (leaf for leaf in reads(statement.residual) if leaf.name in lumped and problem.is_local(leaf))
+        return max((sum(leaf.orders) for leaf in now), default=-1)
 
     def rank(statement: Statement) -> tuple[int, bool, bool, int]:
         """How plainly it is the equation of a lumped field. That of a tank looks like one more condition on its pipe.

@@ -13,7 +13,7 @@ from pinnc.compiler.form.instant import EASED, Clock
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import crossing
-from pinnc.compiler.transforms.histories import with_histories
+from pinnc.compiler.transforms.memories import with_memories
 from pinnc.compiler.transforms.rate_fields import with_rate_fields
 from pinnc.geometry.domain import Coordinate, Place, Plane
 from pinnc.graph.calculus import inline, partials, replace_reads
@@ -84,7 +84,7 @@ def _for_all_time(system: System) -> System:
 
 
 def as_evolution(system: System, problem: Lowered) -> System:
-    return _for_all_time(_with_pulses(with_rate_fields(_with_time(with_histories(system), problem))))
+    return _for_all_time(_with_pulses(with_rate_fields(with_memories(_with_time(system, problem)))))
 
 
 def initial_time(problem: Lowered) -> tuple[float, int]:

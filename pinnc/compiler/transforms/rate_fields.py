@@ -1,4 +1,4 @@
-"""A rate that stands under two derivatives in space, as in `u_xxt`, becomes a field of its own.
+"""A rate that stands under derivatives in space, as in `u_xxt`, becomes a field of its own.
 
 It then has what cells need of it: a flux, and a penalty on its jumps. `rate_conditions` gives it conditions.
 """
@@ -10,17 +10,17 @@ from functools import cache
 
 import sympy as sp
 
+from pinnc.compiler.form.errors import NoWeakForm
 from pinnc.compiler.lowering import lower_lines
 from pinnc.compiler.statements import Lowered
-from pinnc.geometry.domain import Place
-from pinnc.geometry.membership import inside
+from pinnc.compiler.transforms.memories import defining
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import reads
 from pinnc.symbolic.algebra import add, multiply, rebuild
 from pinnc.symbolic.calculus import derivative
 from pinnc.symbolic.nodes import Partial, Read, symbol
 from pinnc.symbolic.outline import outline
-from pinnc.system import Equation, System
+from pinnc.system import System
 
 _RATE = "rate:"  # how the names of these fields begin
 
@@ -35,9 +35,17 @@ def is_rate(name: str) -> bool:
 
 
 def _under_fluxes(problem: Lowered, time: str) -> set[str]:
-    leaves = reads(*(statement.residual for statement in problem.equations))
-    names = {whole_of(leaf.name) for leaf in leaves if 0 < problem.order(leaf, time) < sum(leaf.orders) - 1}
-    return names - {unknown.name for unknown in problem.unknowns}
+    """Under one derivative in space, the highest rate can stay if an elliptic equation holds its field together."""
+    names = set()
+    for leaf in reads(*(statement.residual for statement in problem.equations)):
+        order = problem.order(leaf, time)
+        if not 0 < order < sum(leaf.orders) or not problem.quantities[leaf.name].is_field:
+            continue
+        if sum(leaf.orders) > order + 1 or order < problem.highest_order(leaf.name, time):
+            names.add(whole_of(leaf.name))
+        elif all(problem.highest_order(leaf.name, x) < 2 for x in problem.domain.space):
+            raise NoWeakForm("a rate is fixed only by equations of first order in space")
+    return names
 
 
 def _rate(expression: sp.Expr, t: sp.Symbol) -> sp.Expr:
@@ -69,8 +77,7 @@ def _with_rates(system: System, names: set[str], t: sp.Symbol) -> System:
     for field in fields.values():
         point, orders = [*map(symbol, field.arguments)], [0] * len(field.arguments)
         definition = derivative(Read(field.name, orders, point), t) - Read(rate_name(field.name), orders, point)
-        where = inside(region.shape, [*map(symbol, region.names)]) if (region := field.region) else None
-        lines.append(Equation(definition, Place(where=where), source=field.source, within=region))
+        lines.append(defining(definition, field.region))
     rates = (replace(f, name=rate_name(f.name), vector=f.vector and rate_name(f.vector)) for f in fields.values())
     return replace(system, fields=(*system.fields, *rates), equations=tuple(lines))
 
