@@ -64,3 +64,15 @@ def test_the_time_of_a_memory_is_fitted():
     text = SPAN + "unknown tau ~ 2; y' = -integral(exp((s - t)/tau)*y(s), s, 0, t); y(0) = 1"
     solution = pinnc.solve(text + '; data "record"', data={"record": {"t": t, "y": y}})
     assert solution.unknowns["tau"].value == pytest.approx(1, rel=1e-5)
+
+
+def test_a_gain_is_swept():
+    text = "domain t in [0, 3]; vary w in [1, 2]; y' = (w if t < 1 else 0) - w^2*integral(y(s), s, 0, t); y(0) = 0"
+    solution, w = pinnc.solve(text, tol=1e-5), np.array([1.3, 1.9])
+    assert solution["y"](t=2.5, w=w) == pytest.approx(np.sin(2.5 * w) - np.sin(1.5 * w), abs=1e-4)
+    assert {step.stage for step in solution.result.history} == {"slabs", "sweep"}
+
+
+def test_a_moving_average_starts_from_a_history_that_varies_in_space(solved, missed):
+    text = "domain x in [0, pi], t in [0, 5]; u_t = u_xx + u - integral(u(x, s), s, t - pi, t)/2; u = 0 on boundary\n"
+    assert missed(solved(text + "history u = sin(x)*sin(t)", 1e-5), "u", lambda x, t: np.sin(x) * np.sin(t)) < 1e-5

@@ -23,15 +23,15 @@ from pinnc.compiler.form.instant import EASED, Clock, Rate, instant_of
 from pinnc.compiler.form.integrands import Slot
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.poles import short_of_poles
-from pinnc.compiler.probe import probe
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import blamed_on
+from pinnc.geometry.rules import unit_gauss
 from pinnc.graph.calculus import partials, replace_reads, rewrite, substitute
 from pinnc.graph.lowering import parts_of
-from pinnc.graph.nodes import ZERO, Constant, Node, Power, Read, Sum, constant, reads, variable, walk
+from pinnc.graph.nodes import ZERO, Constant, Node, Power, Read, Sum, constant, reads, total, variable, walk
 from pinnc.system import System
 
-_NODES = 128  # along each axis of an integral in an initial value
+_NODES = 48  # of an integral in an initial value
 
 
 def check_evolution(problem: Lowered) -> None:
@@ -48,6 +48,17 @@ def check_evolution(problem: Lowered) -> None:
     if any(statement.equation.weight is not None for statement in problem.statements):
         raise NoWeakForm("a line has a weight")
     initial_time(problem)
+
+
+def _summed(node: Node) -> Node:
+    """An integral along a line, term by term. The check of the solution finds out if the rule is too coarse."""
+    if not isinstance(node, Sum):
+        return node
+    if node.rule.place is not None:
+        raise NoWeakForm("an initial value is an integral over a place")
+    columns = node.rule.column("s"), node.rule.column("weight")
+    rule = zip(*(each.tolist() for each in unit_gauss(_NODES, np.array([0.0, 1.0]))))
+    return total(substitute(node.args[0], dict(zip(columns, term))) for term in rule)
 
 
 class _Builder:
@@ -99,13 +110,6 @@ class _Builder:
                 found.append(Trigger(self.clock(self.lowering.real(event.test)), assignments, event.source))
         return found
 
-    def _summed(self, node: Node) -> Node:
-        if not isinstance(node, Sum):
-            return node
-        if node.variables:
-            raise NoWeakForm("an initial value is an integral that varies")
-        return constant(probe([node], {self.clock.name: np.zeros(1)}, self.problem.domain, order=_NODES)[0].item())
-
     def initial(self, given: dict[str, Node], orders: Sequence[int], form: Form | None) -> dict[Target, Node]:
         problem, clock, scales = self.problem, self.clock, self.scales
         at_start = {clock.name: clock.direction * self.start}
@@ -123,7 +127,7 @@ class _Builder:
 
         rates = [Rate(name, k) for name in (*self.spatial, *self.lumped) for k in range(orders[self.index[name]] or 1)]
         values = replace_reads([given.get(rate.name) or unfixed(rate) for rate in rates], completed)
-        values = rewrite(values, self._summed)
+        values = rewrite(values, _summed)
         return {self.target(rate): form.stretching(node) if form else node for rate, node in zip(rates, values)}
 
     def opened(self, form: Form, initial: dict[Target, Node]) -> dict[Target, Node]:

@@ -74,7 +74,7 @@ class SweepOnSlabs:
         self._axes = [ChebyshevAxis(c, is_logarithmic=0 < _WIDE * c.low < c.high) for c in parameters]
         self.evolution = self._compiled(tuple((c.low + c.high) / 2 for c in parameters))
         self._points = sample(patches(windowed(self.evolution.problem.domain), Place())[0], _POINTS)
-        self._names = [field.name for field in self.evolution.problem.fields]
+        self._names = self.evolution.declared
         self._members: dict[Point, _Member] = {}
         self._doubt: Failure | None = None
 
@@ -96,7 +96,7 @@ class SweepOnSlabs:
             where = ", ".join(f"{axis.parameter.name} = {value:.6g}" for axis, value in zip(self._axes, point))
             return (doubt := slabs.doubt()) and replace(doubt, cause=f"{doubt.cause}, for {where}")
         fields = TrainedFields(found.solution, evolution.problem.domain, found.order)
-        leaves = (field.read() for field in evolution.problem.fields)
+        leaves = (evolution.problem.quantities[name].read() for name in self._names)
         values = [fields.values([x.key], {a: self._points[a] for a in fields.arguments(x.name)})[0, 0] for x in leaves]
         return found, np.array(values)
 
@@ -115,7 +115,8 @@ class SweepOnSlabs:
         terms, sizes = series(self._axes, values), [self.evolution.scales.sizes[name] for name in self._names]
         lasts = (np.moveaxis(terms, k, 0)[-max(2, axis.degree // 4) :] for k, axis in enumerate(self._axes))
         squares = np.array([(last**2).mean(-1).reshape(-1, len(sizes)).sum(0) for last in lasts])
-        is_one = np.equal.outer(*[np.array([field.norm for field in self.evolution.problem.fields], object)] * 2)
+        norms = np.array([self.evolution.problem.quantities[name].norm for name in self._names], object)
+        is_one = np.equal.outer(norms, norms)
         variations = np.sqrt(values.var((0, 2)) @ is_one)
         is_constant = variations <= self._session.options.aim * np.minimum(sizes, np.abs(values).max((0, 2)))
         return np.sqrt(squares @ is_one) / np.where(is_constant, sizes, variations)
