@@ -32,9 +32,9 @@ class Curvature:
         along = null_space(slopes[1:]) if slopes[1:].size else np.eye(len(hessian))
         curvatures, vectors = np.linalg.eigh(along.T @ self._hessian @ along)
         self._largest = largest = np.abs(curvatures).max(initial=_LEAST)
-        self._least = max(_FLAT * largest, noise / math.sqrt(max(len(hessian), 1)))
-        kept, self._level = (along @ vectors[:, (curvatures > self._least) == side] for side in (True, False))
-        self._inverse, self._across = kept / curvatures[curvatures > self._least] @ kept.T, np.linalg.pinv(slopes[1:])
+        self.least = max(_FLAT * largest, noise / math.sqrt(max(len(hessian), 1)))
+        kept, self._level = (along @ vectors[:, (curvatures > self.least) == side] for side in (True, False))
+        self._inverse, self._across = kept / curvatures[curvatures > self.least] @ kept.T, np.linalg.pinv(slopes[1:])
         self.is_flat = np.abs(np.sign(moves)) @ np.linalg.norm(self._level, axis=1) > _TAKES_PART
         self.is_saddle = bool(curvatures.min(initial=0) < -max(math.sqrt(nudge) * largest, 3 * noise))
         # How far each constant follows an error of one size in the slopes and the constraints.
@@ -45,7 +45,7 @@ class Curvature:
         """Columns of moves along which the curvature is about one."""
         curvatures, vectors = np.linalg.eigh(self._hessian)
         return (
-            self._moves @ vectors / np.sqrt(np.maximum(np.abs(curvatures), max(self._least, _SOFTEST * self._largest)))
+            self._moves @ vectors / np.sqrt(np.maximum(np.abs(curvatures), max(self.least, _SOFTEST * self._largest)))
         )
 
     def _slopes(self, found: Prediction) -> Array:
@@ -63,4 +63,4 @@ class Curvature:
 
     def undecided(self, found: Prediction) -> Array:
         """The least step that those directions still call for."""
-        return -self._moves @ self._level @ (self._level.T @ self._pull(found)) / self._least
+        return -self._moves @ self._level @ (self._level.T @ self._pull(found)) / self.least

@@ -6,19 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-import sympy as sp
 
 from pinnc.compiler.analysis.sizes import with_sizes
 from pinnc.compiler.analysis.spectrum import from_data
 from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.lowering import lower_lines
-from pinnc.errors import Unsupported
 from pinnc.fitting.measured import Measured, Reader
 from pinnc.fitting.model import Model, Prediction
 from pinnc.geometry.levels import Array
 from pinnc.graph.nodes import Read
-from pinnc.symbolic.nodes import Quadrature, Total, switch_level, symbol
-from pinnc.symbolic.outline import distinct_nodes, outline
 from pinnc.system import System
 
 _FIRST_ORDER, _MOST_ORDER = 32, 512  # of the quadratures
@@ -67,25 +63,12 @@ def _no_fields(*_: object) -> tuple[Array, Array]:
     raise KeyError("a curve has no fields")
 
 
-def _require_still_jumps(system: System) -> None:
-    """A rule of quadrature cannot see a jump move between its points, so the slope of the integral would be wrong."""
-    sought = {symbol(each.name) for each in system.unknowns if not each.given}
-    for data in system.data:
-        for integral in data.expression.atoms(Quadrature, Total):
-            tests = (node for node in distinct_nodes(integral.args[0]) if not isinstance(node, sp.Abs))
-            moving = (outline(level).free for level in map(switch_level, tests) if level is not None)
-            if any(free & sought and free - outline(integral).free for free in moving):
-                remedy = "Make it a limit, as in integral(f, x, 0, a), or write a kink with max or a step with tanh."
-                raise Unsupported("in an integral, a test cannot move with an unknown", remedy, data.source)
-
-
 class CurveModel(Formulas):
     accuracy = 1e-13
 
     def __init__(self, system: System) -> None:
         if system.equations:
             raise NoWeakForm("a line ties the unknowns together")
-        _require_still_jumps(system)
         problem = lower_lines(system)
         super().__init__(system, problem, with_sizes(problem, from_data(problem)))
         self.work = 1e-3 + 2e-7 * len(self.runs) * len(self.indices)

@@ -32,6 +32,7 @@ MOST_TERMS = 160
 _FIRST_DEGREE, GROWTH, MOST_DEGREE = {1: 10, 2: 5}, 1.5, 80  # the first by the number of arguments
 _USED = 0.8  # the share of the polynomials' interval that an open range takes
 _SHARPNESS = 16  # of the function that bends all values of an open range into that interval
+_RESTING = 0.9  # a series that is clipped over this share all but jumps from bound to bound
 _POINTS = 20_000  # at which two series are compared
 INSIDE = 0.05  # of its size: how far within its bounds a function starts
 
@@ -84,6 +85,10 @@ class Series:
         guess = self.unknown.guess
         return guess if guess is not None and guess.free_symbols else sp.S.One
 
+    @property
+    def _level(self) -> sp.Expr:
+        return rational(self.level) * self._shape
+
     @cached_property
     def orders(self) -> list[tuple[int, ...]]:
         every = product(range(self.degree + 1), repeat=len(self.unknown.arguments))
@@ -108,7 +113,7 @@ class Series:
             return symbol(self.unknown.name) * self._shape
         terms = zip(self.constants, self._terms)
         series = sp.Add(*((symbol(each.name) - rational(NEUTRAL)) * term for each, term in terms))
-        low, high, level = rational(self.unknown.low), rational(self.unknown.high), rational(self.level) * self._shape
+        low, high, level = rational(self.unknown.low), rational(self.unknown.high), self._level
         if self.is_clipped or (low.is_infinite and high.is_infinite):
             return self.clipped(level + rational(self.size) * series)
         if low.is_infinite or high.is_infinite:
@@ -157,12 +162,23 @@ class Series:
         """Its constants for the function that `values` give in another series. Each experiment has a row."""
         if not old.degree:
             return np.full((len(values), len(self.orders)), NEUTRAL)
+        low, high = self.unknown.low, self.unknown.high
+        if (
+            self.is_clipped
+            and math.isfinite(high - low)
+            and np.isin(old.sampled(values[0]), [low, high]).mean() > _RESTING
+        ):
+            # Far beyond a bound a series has no slope, so further terms would not be seen to give further jumps.
+            middle, level = (low + high) / 2, evaluate(lower(self._level), self.points)
+            wanted = (middle + (old.sampled(values[0]) - middle) / 2 - level) / self.size
+            return NEUTRAL + np.linalg.lstsq(self._basis(self.points), wanted, rcond=1e-3)[0][None]
         if old.ranges == self.ranges:
             return np.pad(values, [(0, 0), (0, len(self.orders) - len(old.orders))], constant_values=NEUTRAL)
-        new, before = (
-            np.transpose([evaluate(lower(term), self.points) for term in each._terms]) for each in (self, old)
-        )
-        return NEUTRAL + np.linalg.lstsq(new, before @ (values - NEUTRAL).T, rcond=1e-3)[0].T
+        wanted = old._basis(self.points) @ (values - NEUTRAL).T
+        return NEUTRAL + np.linalg.lstsq(self._basis(self.points), wanted, rcond=1e-3)[0].T
+
+    def _basis(self, points: dict[str, Array]) -> Array:
+        return np.transpose([evaluate(lower(term), points) for term in self._terms])
 
 
 def expanded(expression: sp.Basic, series: Mapping[str, Series]) -> sp.Basic:

@@ -17,8 +17,8 @@ from pinnc.compiler.lowering import lower_lines
 from pinnc.compiler.probe import pooled, sample
 from pinnc.fitting.constants import Constants
 from pinnc.fitting.functions import NEUTRAL, Range, Series, with_series
+from pinnc.fitting.jumps import require_still_jumps, with_sums
 from pinnc.fitting.model import Model, Prediction
-from pinnc.fitting.posing import with_sums
 from pinnc.geometry.levels import Array
 from pinnc.graph.nodes import reads
 from pinnc.symbolic.algebra import rational
@@ -69,6 +69,7 @@ class Loop(ABC):
 
     def __init__(self, system: System, build: Build, aim: float, passing: float, watch: Watch) -> None:
         self._system = replace(with_sums(system), unknowns=tuple(map(_with_typical, system.unknowns)))
+        require_still_jumps(self._system)
         self._build, self.aim, self.passing, self._watch = build, aim, passing, watch
         self.series = {unknown.name: self._series_for(unknown) for unknown in system.unknowns if unknown.arguments}
         self._take(build(with_series(self._system, self.series), None))

@@ -29,6 +29,7 @@ _NEWTON_STEPS = 5
 _STRIDE, _STRIDES = 3.0, 12  # the sizes by which one descent may move a constant, and the descents that may follow it
 _GAIN = 1e-7  # of the size of the objective: a step that gains less ends a descent
 _ACTIVE = 1e-6  # of its size: a bound or a constraint this near binds
+_FINER = 30.0  # a second nudge for the second derivatives, against the first
 _CONTRACTION = 0.7  # each Newton step must be shorter than this share of the one before
 _LOOKS, _WORK = 32, 2.0  # other starts that are looked at, and the work that this may take
 _RESOLVED = 0.01  # of the last terms of a series: a smaller error of the fields does not explain them
@@ -238,7 +239,10 @@ class Optimum(Loop):
     def _sharpened(self, best: Prediction) -> Prediction:
         units, at = self._units(best)[0], partial(self._at, near=best)
         is_free, nudge = self.constants.is_free(best.constants[0]), math.sqrt(self.model.least_effect)
-        self._curvature = curvature = self._curved(best, is_free, nudge)
+        curvature = self._curved(best, is_free, nudge)
+        if (curvature.is_flat & ~self.constants.is_coefficient).any():  # or else a narrow valley bends within the nudge
+            curvature = min(curvature, self._curved(best, is_free, nudge / _FINER), key=lambda each: each.least)
+        self._curvature = curvature
         for _ in range(_NEWTON_STEPS):
             length = np.linalg.norm((step := curvature.step(best)) / units)
             moved = at(best.constants[0] + step) if length > _SMALL * self.aim else None
@@ -311,7 +315,8 @@ class Optimum(Loop):
             miss = math.hypot(*(self._norm(series, each) for each in changes), self._left_out(best, series))
             if name in self._bounded:  # a jump may lie anywhere between two points
                 miss += float(np.abs(np.diff(values := self._values(series, x))).max()) / len(values)
-            errors[name] = miss / self.variation(best, series)
+            # A series that is clipped at all points of a rule has no slope, whatever the error of that rule.
+            errors[name] = max(miss / self.variation(best, series), error * (name in self._bounded))
         notes = [
             f"{name} is on its {'lower' if best.constants[at] == constants.low[at[1]] else 'upper'} bound."
             for name, at in constants.labelled(~constants.is_free(best.constants) & ~constants.is_coefficient).items()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +13,14 @@ import sympy as sp
 from pinnc.compiler.form.fluxes import NoWeakForm
 from pinnc.compiler.switches import crossing, is_known
 from pinnc.errors import Source, Unsupported
-from pinnc.geometry.domain import Place, Plane
+from pinnc.geometry.domain import Plane
 from pinnc.graph.lowering import lower
 from pinnc.symbolic.algebra import rational
 from pinnc.symbolic.calculus import substitute
-from pinnc.symbolic.nodes import End, Maximum, Normal, Opaque, Partial, Quadrature, Read, switch_level, symbol
+from pinnc.symbolic.nodes import Normal, Opaque, Partial, Read, switch_level, symbol
 from pinnc.symbolic.outline import distinct_nodes, outline
-from pinnc.system import Equation, Field, Measurements, System
+from pinnc.system import Equation, Measurements, System
 
-SUM = "sum."  # starts the name of a field that adds something up. No name of the language has a point
 _MOST_SWITCHES = 24  # at which the arcs of a control are cut
 
 
@@ -72,56 +70,6 @@ def as_data(system: System) -> System:
         known, rest = residual.as_independent(sp.Symbol, Opaque, as_Add=True)
         data.append(Measurements("", "a condition", rest, {}, np.array([-float(known)]), None, source, is_pooled=True))
     return replace(system, equations=equations, data=tuple(data))
-
-
-def has_jumps(expression: sp.Basic) -> bool:
-    return not outline(expression).kinds.isdisjoint([sp.Piecewise, sp.Heaviside, sp.sign])
-
-
-def with_sums(system: System) -> System:
-    """An integral over a time in which anything may jump becomes a field that adds up the integrand.
-
-    The slabs know how a jump moves with the unknowns, and a rule of quadrature does not.
-    `end(t)` is the sum of 1, since an event that stops the time leaves the fields as they are.
-    """
-    if not (time := system.domain.time) or not system.fields:
-        return system
-    t, start, sums = symbol(time.name), rational(time.low), dict[sp.Expr, str]()
-    functions = {u.name for u in system.unknowns if u.arguments == (time.name,)}
-    is_bounded = any(u.name in functions and (u.low, u.high) != (-math.inf, math.inf) for u in system.unknowns)
-    expressions = (*(line.residual for line in system.equations), *(each.expression for each in system.data))
-    may_jump = bool(system.events or is_bounded) or any(map(has_jumps, expressions))
-    axes = {each.name: each.arguments.index(time.name) for each in system.fields if time.name in each.arguments}
-
-    def summed(rate: sp.Expr, until: sp.Expr) -> sp.Expr:
-        return Read(sums.setdefault(rate, f"{SUM}{len(sums)}"), [0], [until])
-
-    def is_rate(integrand: sp.Expr, variable: sp.Symbol) -> bool:
-        """Whether it reads the fields at that time alone, and depends on no other coordinate."""
-        reads = [each for each in distinct_nodes(integrand) if isinstance(each, Read)]
-        moments = {each.point[axes[each.name]] for each in reads if each.name in axes}
-        moments |= {each.point[0] for each in reads if each.name in functions}
-        is_plain = outline(integrand).kinds.isdisjoint([End, Maximum])
-        return is_plain and moments == {variable} and outline(integrand).free <= {variable, *constants}
-
-    @cache
-    def visit(node: sp.Basic) -> sp.Basic:
-        if isinstance(node, End):
-            return start + summed(sp.S.One, rational(time.high))
-        if may_jump and isinstance(node, Quadrature) and is_rate(*node.args[:2]):
-            integrand, variable, low, high = node.args
-            rate = substitute(integrand, {variable: t})
-            return summed(rate, visit(high)) - (0 if low == start else summed(rate, visit(low)))
-        if outline(node).kinds.isdisjoint([End, Quadrature]):
-            return node
-        return node.xreplace({each: visit(each) for each in (node.point if isinstance(node, Read) else node.args)})
-
-    constants = {symbol(each.name) for each in system.unknowns}
-    data = tuple(replace(each, expression=visit(each.expression)) for each in system.data)
-    lines = [Equation(Read(name, [1], [t]) - rate) for rate, name in sums.items()]
-    lines += [Equation(Read(name, [0], [t]), Place(at=(Plane(time.name, time.low),))) for name in sums.values()]
-    fields = (Field(name, (time.name,)) for name in sums.values())
-    return replace(system, fields=(*system.fields, *fields), equations=(*system.equations, *lines), data=data)
 
 
 def _under_derivatives(expressions: Iterable[sp.Expr]) -> set[str]:

@@ -151,9 +151,35 @@ def test_an_integral_follows_the_time_of_a_switch():
     assert solution.unknowns["ts"].value == pytest.approx(3, rel=1e-5)
 
 
-def test_a_jump_that_no_solver_follows_is_refused():
-    with pytest.raises(pinnc.PinncError, match="a test cannot move with an unknown"):
-        pinnc.solve("domain x in [0, 1]; unknown a ~ 0.3; minimize integral(x - 0.6 if x < a else 0) + a^2/10")
+DOSED = "domain t in [0, 5]; unknown ts ~ 2 in [0, 5]; C' = -0.4*C; C(0) = 0; when t > ts: C := C + 1\n"
+
+
+def test_an_integral_follows_the_time_of_a_dose():
+    solution = pinnc.solve(DOSED + "maximize integral(C(s)*C(5), s, 0, 5)")
+    assert solution.unknowns["ts"].value == pytest.approx(5 - np.log(2) / 0.4, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "domain x in [0, 1]; unknown a ~ 0.3; minimize integral(x - 0.6 if x < a else 0) + a^2/10",
+        ROD + "unknown q ~ 12; maximize integral(1 if T > 1 else 0) - q/50",
+        DOSED + "maximize integral(C(s)*C(5 - s), s, 0, 5)",
+    ],
+)
+def test_a_jump_that_no_rule_follows_is_refused(text):
+    with pytest.raises(pinnc.PinncError, match=r"this integral .* with the unknowns"):
+        pinnc.solve(text)
+
+
+def test_a_kink_may_be_written_as_a_test():
+    solution = pinnc.solve(ROD + "unknown q ~ 20; minimize integral((T - x*(1 - x))^2 if T > x*(1 - x) else 0) - q/60")
+    assert solution.unknowns["q"].value == pytest.approx(3, rel=1e-4)
+
+
+def test_a_function_with_too_few_jumps_is_no_success():
+    with pytest.raises(pinnc.NotConverged):
+        pinnc.solve("domain x in [0, 1]; unknown q(x) in [-1, 1]; maximize integral(q*sin(14*pi*x))", time_limit=2)
 
 
 def test_a_peak_as_a_constraint():

@@ -19,10 +19,11 @@ from pinnc.fitting.cells import CellModel
 from pinnc.fitting.controls import Control
 from pinnc.fitting.curves import CurveModel
 from pinnc.fitting.fit import Fit
+from pinnc.fitting.jumps import SUM
 from pinnc.fitting.loop import Found, Loop
 from pinnc.fitting.model import Model
 from pinnc.fitting.optimum import Optimum
-from pinnc.fitting.posing import SUM, controls
+from pinnc.fitting.posing import controls
 from pinnc.fitting.search import LEAST_STARTS
 from pinnc.fitting.shooting import Shooting
 from pinnc.fitting.slabs import SlabModel
