@@ -165,7 +165,7 @@ class Adaptivity:
         if (root := self._root(newton, last, last.constants if last else self._starts)) is None:
             return None
         found = self._estimated(newton, root)
-        if self.form.has_bounds and last is None:
+        if (self.form.has_bounds or self.form.has_switches) and last is None:
             found = replace(found, estimate=replace(found.estimate, errors=_UNSEEN * found.estimate.errors))
         if self.reports:
             return replace(found, estimate=self.reports.estimated(found.problem, root, found.estimate))

@@ -15,6 +15,7 @@ from pinnc.geometry.levels import Array
 
 _MOST_FACTORS, _LEAST_DAMPING = 12, 0.02  # before a smaller step in the loads is tried
 _MOST_SETS = 60  # factors, where each step may only move a free boundary by a few nodes
+_BOLD_STEPS = 12  # without damping, across a kink. More may go round in a cycle
 _CONTRACTION = 0.3  # a factor is kept while each step is this much smaller than the one before
 _ROUND_OFF = 1e-7  # steps below this that no longer shrink are noise
 _TO_POLE = 1e-2  # of the distance from zero to a pole: the longest last step. A pole this near acts as a bound
@@ -75,9 +76,10 @@ class Newton:
         problem, damping, residual = self.problem, 1.0, self.problem.residual(unknowns) - relief
         # Beside a pole the slope is so steep that a step is short however far off the solution is.
         accuracy, noise = (min(each, _TO_POLE * problem.form.to_pole) for each in (accuracy, _ROUND_OFF))
-        has_sets = problem.form.has_bounds or problem.form.to_pole < _TO_POLE
+        bold_until, was_short = _BOLD_STEPS * (problem.form.to_pole < _TO_POLE), False
+        has_sets = problem.form.has_bounds or problem.form.has_switches or bold_until
         for count in range(_MOST_SETS if has_sets else _MOST_FACTORS):
-            is_bold = problem.form.has_bounds or (has_sets and count < _MOST_FACTORS)  # beside a pole that may cycle
+            is_bold = problem.form.has_bounds or count < bold_until
             try:
                 factor, near = near or problem.compiled.factorised(problem.jacobian(unknowns), problem.sizes()), None
             except Singular:
@@ -88,9 +90,14 @@ class Newton:
             if not self._on_factor(length) and not problem.form.is_linear:
                 raise Stopped
             while True:
+                if length < accuracy and problem.form.has_switches and not (was_short and is_fresh):
+                    # A stiff spring may let go within a short step. Only the slope beyond that shows how far it is.
+                    unknowns, was_short = unknowns + step, True
+                    residual = problem.residual(unknowns) - relief
+                    break
                 if length < accuracy:
                     return Root(unknowns + step, factor, step)
-                trial = unknowns + damping * step
+                trial, was_short = unknowns + damping * step, False
                 following = factor.roughly(-(left := problem.residual(trial) - relief))
                 ratio = self._length(following, units) / length
                 if ratio > _CONTRACTION and (length < noise or (problem.form.is_linear and not is_fresh)):
@@ -105,7 +112,9 @@ class Newton:
                 elif not is_fresh:
                     break
                 elif (damping := damping / 3) < _LEAST_DAMPING or not np.isfinite(length):
-                    return None
+                    if is_bold or not (problem.form.has_switches and np.isfinite(ratio)):
+                        return None
+                    damping, is_bold, bold_until = 1.0, True, count + _BOLD_STEPS  # a kink lies in the way
         return None
 
     def follow(self, at_rest: Callable[[], Array], unknowns: Array | None, load: float, accuracy: float) -> Root | None:

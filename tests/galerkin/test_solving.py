@@ -274,3 +274,9 @@ def test_a_concentration_does_not_pass_the_pole_of_its_rate(report):
 def test_a_concentration_does_not_pass_that_pole_in_time():
     solution = pinnc.solve("domain t in [0, 2]; c' = -c/(c + 1e-7); c(0) = 1", progress=False)
     assert solution["c"](t=[0.5, 2]) == pytest.approx([0.5, 0], abs=1e-4)
+
+
+def test_a_stiff_spring_lets_go():
+    """While it holds, every step of Newton's method is short."""
+    text = "domain x in [0, 1]; u'' = 8 + 1e12*min(u, 0); u(0) = 1; u'(1) = 0; exact u = max(1 - 2*x, 0)^2"
+    assert solved(text, 1e-4).true_error < 1e-4

@@ -23,8 +23,9 @@ from pinnc.geometry.domain import Contact, Coordinate, Domain, Region
 from pinnc.geometry.membership import inside, pieces_inside
 from pinnc.geometry.sampling import Patch
 from pinnc.graph.calculus import is_affine
+from pinnc.graph.functions import LEVELLING
 from pinnc.graph.lowering import lower
-from pinnc.graph.nodes import Node, Power, both, positive, variable, walk
+from pinnc.graph.nodes import Node, Power, both, positive, reads, variable, walk
 from pinnc.symbolic.nodes import symbol
 from pinnc.system import System
 
@@ -154,6 +155,12 @@ class Form:
     @cached_property
     def has_rough_conditions(self) -> bool:
         return any(self._is_rough(condition.residual) for condition in self.conditions)
+
+    @cached_property
+    def has_switches(self) -> bool:
+        """Whether the slope of a line may change abruptly with the value of a field, other than at a bound."""
+        nodes = (node for node in walk(self.data) if node.op in ("positive", *LEVELLING) and not self.has_bounds)
+        return any(not any(leaf.orders) for leaf in reads(*nodes))
 
     @cached_property
     def has_fixed_coefficients(self) -> bool:
