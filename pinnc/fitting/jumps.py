@@ -26,13 +26,19 @@ _STEPS = sp.Piecewise, sp.Heaviside, sp.sign
 _KINKS = sp.Abs, sp.Max, sp.Min  # at which the slope of an integrand jumps
 
 
+def _time_axes(system: System) -> dict[str, int]:
+    """Which argument of each field is the time."""
+    time = system.domain.time
+    return {f.name: f.arguments.index(time.name) for f in system.fields if time and time.name in f.arguments}
+
+
 def with_sums(system: System) -> System:
     """`end(t)` is the sum of 1, since an event that stops the time leaves the fields as they are."""
     if not (time := system.domain.time) or not system.fields:
         return system
     t, start, sums = symbol(time.name), rational(time.low), dict[sp.Expr, str]()
     functions = [u for u in system.unknowns if u.arguments == (time.name,)]
-    axes = {f.name: f.arguments.index(time.name) for f in (*system.fields, *functions) if time.name in f.arguments}
+    axes = _time_axes(system) | {each.name: 0 for each in functions}
     expressions = (*(line.residual for line in system.equations), *(each.expression for each in system.data))
     has_steps = any(not outline(each).kinds.isdisjoint(_STEPS) for each in expressions)
     may_jump = has_steps or system.events or any(math.isfinite(u.low) or math.isfinite(u.high) for u in functions)
@@ -89,14 +95,13 @@ def _jumps(integrand: sp.Expr) -> Iterator[sp.Expr]:
 def require_still_jumps(system: System) -> None:
     """In the integrals that `with_sums` has left. A shape that moves takes its points along."""
     sought = {symbol(u.name) for u in system.unknowns if not (u.given or system.moving_shapes)}
-    varying = {each.name for each in (*system.fields, *system.unknowns)}
+    varying = {each.name for each in system.fields} | {each.name for each in system.unknowns}
 
     def moves(level: sp.Basic) -> bool:
         return bool(outline(level).free & sought or outline(level).reads & varying)
 
-    time = system.domain.time
     kicked = {name for event in system.events if moves(event.test) for name, _ in event.assignments}
-    axes = {f.name: f.arguments.index(time.name) for f in system.fields if time and time.name in f.arguments}
+    axes = _time_axes(system)
     for data in system.data:
         for integral in (node for node in distinct_nodes(data.expression) if isinstance(node, Quadrature | Total)):
             integrand = integral.args[0]
