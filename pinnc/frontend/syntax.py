@@ -194,6 +194,8 @@ class _Reader:
                 hint = f"A unit goes in square brackets: {before} [{unit}]. For a product, write {before}*{token}."
             if before == "vector" and index == 1:
                 return ParseError("the word `field` is missing", f"Write vector field {token}.", source)
+            if before == "modes" and index == 1:
+                return ParseError("modes need an eigenvalue", f"Write eigenvalue lambda modes {token}.", source)
             if before in FUNCTIONS:
                 hint = f"Did you mean {before}({token})?"
             if index == 1 and before.type == "NAME" and token.type == "NAME":

@@ -24,6 +24,13 @@ def test_a_recycle_is_a_condition_on_the_inlet(solved, missed):
     assert missed(path, "c", lambda x, t: 2**-x * (1 + np.sin(2 * np.pi * (t - x)))) < 1e-6
 
 
+def test_lines_that_tie_both_ends_make_a_period(evolution, solved, missed):
+    text = LINE + "u(0, t) = u(1, t); u_x(1, t) = u_x(0, t); u(x, 0) = sin(2*pi*x)\n"
+    path = solved(text + "u_t + u_xxx/(2*pi)^2 = 0; u_xx(0, t) = u_xx(1, t)", 1e-5)
+    assert missed(path, "u", lambda x, t: np.sin(2 * np.pi * (x + t))) < 1e-5
+    assert not evolution(text + "u_t = diff((1 + x)*u_x, x)").problem.domain["x"].periodic
+
+
 @pytest.mark.parametrize("line", ["mean(u) = 2*t^2/pi", "u(0.5, t) = t^2"])
 def test_a_source_is_fixed_by_what_it_must_bring_about(solved, missed, line):
     path = solved(LINE + f"field u, f(t); u_t = u_xx + f*sin(pi*x); u = 0 on boundary; u(x, 0) = 0; {line}")
@@ -101,3 +108,12 @@ def test_a_viscoelastic_plate_creeps_towards_its_elastic_shape(tmp_path):
     creep = pinnc.load(tmp_path / "creep.pinn")
     assert creep.fields == elastic.fields
     assert creep.reports["sag"].value == pytest.approx(-np.expm1(-2) * elastic.reports["sag"].value, rel=3e-3)
+
+
+def test_a_steady_problem_with_tied_ends_is_solved_as_the_periodic_one():
+    text = "domain x in [0, 1], y in [0, 1]; div((5 if 0.2 < x < 0.5 else 1)*grad(u)) = -1; u = 0 on y = 0, y = 1\n"
+    tied, periodic = (
+        pinnc.solve(text + ends, tol=1e-4) for ends in ("u(0, y) = u(1, y); u_x(0, y) = u_x(1, y)", "periodic x")
+    )
+    assert tied.result.history[-1].stage == "cells"
+    assert tied["u"](x=[0, 0.4, 1], y=0.5) == pytest.approx(periodic["u"](x=[0, 0.4, 1], y=0.5), rel=1e-4)

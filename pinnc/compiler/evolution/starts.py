@@ -14,6 +14,7 @@ from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import crossing
 from pinnc.compiler.transforms.memories import with_memories
+from pinnc.compiler.transforms.periods import with_periods
 from pinnc.compiler.transforms.rate_fields import with_rate_fields
 from pinnc.geometry.domain import Coordinate, Place, Plane
 from pinnc.graph.calculus import inline, partials, replace_reads
@@ -84,7 +85,10 @@ def _for_all_time(system: System) -> System:
 
 
 def as_evolution(system: System, problem: Lowered) -> System:
-    return _for_all_time(_with_pulses(with_rate_fields(with_memories(_with_time(system, problem)))))
+    system = _with_time(system, problem)
+    for transform in (with_periods, with_memories, with_rate_fields, _with_pulses, _for_all_time):
+        system = transform(system)
+    return system
 
 
 def initial_time(problem: Lowered) -> tuple[float, int]:
