@@ -13,6 +13,7 @@ from pinnc.geometry.levels import Array
 
 _FLAT, _LEAST = 1e-7, 1e-3  # a curvature against the largest that is taken for none, and the least that that counts as
 _SOFTEST = 1e-5  # against the largest: the least curvature by which a descent is scaled
+_SOFTER = 0.1  # against the median: the curvature at most of a direction in which it cannot be told
 _TAKES_PART = 0.1  # the share of a constant in a direction, from which it is named
 
 
@@ -33,6 +34,10 @@ class Curvature:
         curvatures, vectors = np.linalg.eigh(along.T @ self._hessian @ along)
         self._largest = largest = np.abs(curvatures).max(initial=_LEAST)
         self.least = max(_FLAT * largest, noise / math.sqrt(max(len(hessian), 1)))
+        # One wild entry can hide all the others. What is hidden is then taken to be softer than the usual one.
+        self._hidden = (
+            min(self.least, max(_SOFTER * float(np.median(np.abs(curvatures))), _FLAT * _LEAST)) if along.size else 1.0
+        )
         kept, self._level = (along @ vectors[:, (curvatures > self.least) == side] for side in (True, False))
         self._inverse, self._across = kept / curvatures[curvatures > self.least] @ kept.T, np.linalg.pinv(slopes[1:])
         self.is_flat = np.abs(np.sign(moves)) @ np.linalg.norm(self._level, axis=1) > _TAKES_PART
@@ -63,4 +68,4 @@ class Curvature:
 
     def undecided(self, found: Prediction) -> Array:
         """The least step that those directions still call for."""
-        return -self._moves @ self._level @ (self._level.T @ self._pull(found)) / self.least
+        return -self._moves @ self._level @ (self._level.T @ self._pull(found)) / self._hidden
