@@ -78,7 +78,8 @@ class ScalarEquations:
         """Of a unit of each multiplier, shaped as weights.
 
         A force at a point would make the fields singular there. So each is spread over the domain as the polynomial
-        that does the same work as its constraint's row on any low polynomial, such as a level or a rigid motion.
+        that does the same work as its constraint's row on any low polynomial, such as a level or a rigid motion. Only
+        a post under the corner of a plate acts at its point.
         """
         if not self._form.constraints:
             return np.zeros((0, *self._shape))
@@ -91,4 +92,6 @@ class ScalarEquations:
         )
         loads = smooth * space.volumes[:, None, None]
         works, gram = np.einsum("kcfn,cjn->kfj", rows, smooth), np.einsum("cin,cjn->ij", loads, smooth)
-        return np.einsum("kfj,cjn->kcfn", works @ np.linalg.pinv(gram, hermitian=True), loads)
+        spread = np.einsum("kfj,cjn->kcfn", works @ np.linalg.pinv(gram, hermitian=True), loads)
+        spread[np.flatnonzero(self._form.posts)] = rows[np.flatnonzero(self._form.posts)]
+        return spread

@@ -21,7 +21,7 @@ from pinnc.galerkin.loop import Adaptivity, Iterate, worst_of
 from pinnc.galerkin.matrix import BlockMatrix
 from pinnc.galerkin.newton import Newton, Root
 from pinnc.galerkin.norm import Norm
-from pinnc.galerkin.safeguards import require_watertight
+from pinnc.galerkin.safeguards import imbalance, require_watertight
 from pinnc.galerkin.spectrum import Metric, Spectrum, nearest
 from pinnc.geometry.levels import Array
 from pinnc.graph.lowering import whole_of
@@ -205,6 +205,7 @@ class Modal(Adaptivity):
                 own,
                 errors=np.append(own.errors, relative),
                 indicators=own.indicators + shares[k] / errors[k] * (errors[k] / (unit * SHARPER)) ** 2,
+                imbalance=imbalance(problem, unknowns[k]),
                 is_round_off=own.is_round_off if relative < 2 * own.error else 4 * noise[k] > error,
             )
             return Mode(Iterate(problem, unknowns[k], own, 1.0), doubts[k] * error / errors[k])

@@ -56,7 +56,9 @@ def require_watertight(problem: DiscreteProblem) -> None:
 def imbalance(problem: DiscreteProblem, unknowns: Array) -> float:
     if not problem.form.constraints:
         return 0.0
-    forces, fields = np.abs(problem.forces(unknowns)[..., 0]).sum(0), problem.fields(unknowns)
+    idle = unknowns.copy()
+    idle[problem.size + len(problem.form.units) + np.flatnonzero(problem.form.posts)] = 0
+    forces, fields = np.abs(problem.forces(idle)[..., 0]).sum(0), problem.fields(unknowns)
     states = (panels.state(fields) for panels in problem.cells)
     loads = np.sum(
         [np.tensordot(each.sides[0].panels.weights, each.stacked(problem.compiled.loads)) for each in states], 0

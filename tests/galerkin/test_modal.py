@@ -98,3 +98,8 @@ def test_a_free_plate_has_three_rigid_motions():
 def test_what_has_no_such_modes_says_so(lines, says):
     with pytest.raises(PinncError, match=says):
         pinnc.solve(f"domain x in [0, 1]; eigenvalue k modes 3; {lines}", progress=False)
+
+
+def test_a_pin_that_would_bear_a_force_is_refused():
+    with pytest.raises(pinnc.NotConverged, match="a condition at a point contradicts"):
+        pinnc.solve(f"{SQUARE}; eigenvalue k modes 3; -lap(u) = k*u; {HELD}; u(0.3, 0.4) = 0", progress=False)

@@ -47,3 +47,15 @@ def test_the_modes_of_a_plate_that_is_supported_on_two_sides():
         progress=False,
     )
     assert solution.eigenvalues == pytest.approx([9.631385, 16.134777, 36.725642], rel=2e-7)
+
+
+def test_a_plate_on_four_posts():
+    """Timoshenko and Woinowsky-Krieger give 0.0255 for the middle."""
+    solution = pinnc.solve(
+        "domain x in [0, 1], y in [0, 1]; lap(lap(w)) = 1; w(0, 0) = 0; w(1, 0) = 0; w(0, 1) = 0; w(1, 1) = 0\n"
+        "[w_xx + 0.3*w_yy, w_xxx + 1.7*w_xyy] = 0 on x = 0, x = 1\n"
+        "[w_yy + 0.3*w_xx, w_yyy + 1.7*w_xxy] = 0 on y = 0, y = 1; report sag = w(0.5, 0.5)",
+        tol=1e-4,
+        progress=False,
+    )
+    assert solution.reports["sag"].value == pytest.approx(0.0255, abs=5e-5)

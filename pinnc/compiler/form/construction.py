@@ -23,7 +23,7 @@ from pinnc.compiler.form.instant import Instant
 from pinnc.compiler.form.integrands import Faces, Slot, Trace, supplied, traces_of
 from pinnc.compiler.form.loads import at_points, on_faces, strengths
 from pinnc.compiler.form.outlets import with_outlets
-from pinnc.compiler.form.plates import at_joints, corner_forces, on_supports, with_moments
+from pinnc.compiler.form.plates import at_joints, corner_forces, is_post, on_supports, with_moments
 from pinnc.compiler.form.reports import reports_of
 from pinnc.compiler.form.scalars import Functional, Scalars, constraints_among, spare_conditions
 from pinnc.compiler.form.sides import Sides
@@ -170,6 +170,7 @@ class _Reading:
         self.relations = tuple(scalars(statement.placed) for statement in relations if statement not in constraints)
         self.relations += tuple(map(scalars, numbers))
         self.constraints = tuple(scalars(statement.placed) for statement in constraints)
+        self.posts = np.array([is_post(statement, self.balances, problem) for statement in constraints], bool)
         if any(node.variables - scalars.typical.keys() for node in (*self.relations, *self.constraints)):
             raise NoWeakForm("a condition inside the domain is more than one number")
         self.measured = tuple(map(scalars.measured, problem.observations))
@@ -305,6 +306,7 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
         units=reading.units,
         relations=reading.relations,
         constraints=reading.constraints,
+        posts=reading.posts,
         measured=reading.measured,
         data=[*map(stretching, reading.data)],
         loads=loads,

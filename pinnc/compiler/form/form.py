@@ -85,6 +85,7 @@ class Form:
     units: np.ndarray  # of the scalars: the unknown constants, and then the functionals
     relations: tuple[Node, ...]  # between the scalars: one for each unknown constant, unless the solver holds those
     constraints: tuple[Node, ...]  # further ones, which are linear and fix what the equations leave free
+    posts: np.ndarray  # by constraint, whether it holds the corner of a plate, and so may bear a force
     measured: tuple[Node, ...]  # for each column of data; they read the fields themselves, and not `Slot`s
     data: list[Node]  # the equations, the conditions on the boundary and the integrands, as the user wrote them
     loads: tuple[Node, ...]  # by field, the size of the terms of its equation

@@ -89,12 +89,25 @@ def _twist(field: int, balance: Balance, shear: Statement, corner: Corner, edge:
     return PointLoad(_inside(corner, edge, shear.domain), field, -total(terms))
 
 
-def _is_at(corner: Corner, statement: Statement, field: str) -> bool:
-    """Whether it gives second derivatives of a field at just this point."""
+def _is_at(corner: Corner, statement: Statement, field: str, order: int = 2) -> bool:
+    """Whether it gives derivatives of this order of a field at just this point."""
     names, leaves = statement.domain.names, reads(statement.residual)
     gap = np.subtract([statement.fixed.get(name, np.inf) for name in names], corner.point)
-    is_moment = {(leaf.name, order_of(leaf), leaf.args) for leaf in leaves} == {(field, 2, tuple(map(variable, names)))}
-    return is_moment and bool(np.abs(gap).max() < _BESIDE * _size(statement.domain))
+    is_given = {(leaf.name, order_of(leaf), leaf.args) for leaf in leaves} == {
+        (field, order, tuple(map(variable, names)))
+    }
+    return is_given and bool(np.abs(gap).max() < _BESIDE * _size(statement.domain))
+
+
+def is_post(statement: Statement, balances: Sequence[Balance], problem: Lowered) -> bool:
+    """Whether it gives the deflection where two free edges meet. The force on that corner is then a reaction."""
+    return any(
+        _is_at(corner, statement, balance.field, 0)
+        and all(_at(corner, edge, shears, problem.domain) for edge in (0, 1))
+        for balance in balances
+        if (shears := _lines(balance, problem, 3))
+        for corner in corners(problem.domain)
+    )
 
 
 def _like(given: Statement, moment: Node, scalars: Localiser) -> Node:

@@ -44,7 +44,7 @@ class ModesOnCells(CellSolver):
             modes=tuple(Pieces((piece,)) for piece in pieces),
             eigenvalues=tuple(values),
             eigenvalue_errors=tuple(float(mode.error) for mode in modes),
-            failure=_COMPLEX if self.loop.is_complex else None,
+            failure=_COMPLEX if self.loop.is_complex else first.failure,
             doubt=_CONTINUUM if self.form.stretching.tails and not first.error < ROUGH else first.doubt,
-            is_obstructed=self.loop.is_complex,
+            is_obstructed=self.loop.is_complex or first.is_obstructed,
         )
