@@ -28,6 +28,7 @@ from pinnc.compiler.lowering import lower_lines, lower_system
 from pinnc.compiler.plan import Plan, plan_rows
 from pinnc.compiler.scope import NEED_CELLS, NEED_SOLVER, refuse
 from pinnc.compiler.statements import Lowered
+from pinnc.compiler.transforms.flux_fields import with_fluxes_put_in
 from pinnc.compiler.transforms.periods import with_periods
 from pinnc.compiler.trial.choice import derive
 from pinnc.system import System
@@ -52,7 +53,7 @@ def plan_problem(problem: Lowered) -> Plan:
 
 def compile_form(system: System) -> Form:
     """For a solver on cells. Raises `NoWeakForm` if the problem is not one for them."""
-    problem = lower_lines(system := with_periods(with_reaches(system)))
+    problem = lower_lines(system := with_periods(with_fluxes_put_in(with_reaches(system))))
     check_scope(system, problem)
     notes, whole = check(problem, bool(system.eigenproblem)), system.domain
     if whole.space != whole.names:

@@ -113,11 +113,22 @@ class Evolution:
         settled = {slot.field for row in rows if not any(each.orders[-1] for each in row) for slot in row}
         lumped = [k in settled or order > 0 for k, order in enumerate(self.orders) if k >= self.spatial]
         smooth = [*map(bool, self.form.half_orders if self.form else ()), *lumped]
-        return np.logical_and(smooth, [name in self.problem.quantities for name in self.names])
+        return np.logical_and(smooth, [name in self.problem.quantities for name in self.names]) & ~self._is_flux
+
+    @cached_property
+    def _is_flux(self) -> np.ndarray:
+        """By name: a field that only shows a derivative of others. It would ask for far finer cells than they need."""
+        rows = [*self.equations.items(), *(self.form.cell.items() if self.form else ())]
+        pairs = [(test.field, Slot.of(leaf)) for test, node in rows for leaf in reads(node)]
+        derived = {row for row, slot in pairs if slot.side != LUMPED and any(slot.orders[:-1])}
+        needed = {slot.field for row, slot in pairs if slot.field != row or any(slot.orders)}
+        return np.isin(np.arange(len(self.names)), [*derived - needed]) & (np.arange(len(self.names)) < self.spatial)
 
     @cached_property
     def has_constraints(self) -> bool:
-        return any(name in self.problem.quantities for name in np.compress(~self.is_smooth, self.names))
+        return any(
+            name in self.problem.quantities for name in np.compress(~self.is_smooth & ~self._is_flux, self.names)
+        )
 
     @cached_property
     def is_diffusive(self) -> bool:

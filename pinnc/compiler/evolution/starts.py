@@ -13,6 +13,7 @@ from pinnc.compiler.form.instant import EASED, Clock
 from pinnc.compiler.probe import probe, rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import crossing
+from pinnc.compiler.transforms.flux_fields import with_fluxes_put_in
 from pinnc.compiler.transforms.memories import with_memories
 from pinnc.compiler.transforms.periods import with_periods
 from pinnc.compiler.transforms.rate_fields import with_rate_fields
@@ -86,7 +87,7 @@ def _for_all_time(system: System) -> System:
 
 def as_evolution(system: System, problem: Lowered) -> System:
     system = _with_time(system, problem)
-    for transform in (with_periods, with_memories, with_rate_fields, _with_pulses, _for_all_time):
+    for transform in (with_fluxes_put_in, with_periods, with_memories, with_rate_fields, _with_pulses, _for_all_time):
         system = transform(system)
     return system
 
