@@ -31,9 +31,11 @@ from pinnc.compiler.form.subdomains import Habitats
 from pinnc.compiler.form.tractions import as_on_the_boundary
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.poles import nearness, short_of_poles
+from pinnc.compiler.probe import rms, sample
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.compiler.switches import settled
-from pinnc.geometry.domain import Domain
+from pinnc.geometry.domain import Domain, Place
+from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import is_affine, known_part, substitute_all
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import ONE, ZERO, Node, both, positive, read, reads, select, total, variable
@@ -233,7 +235,11 @@ def form_of(system: System, problem: Lowered, scales: Scales, whole: Domain) -> 
     if any(statement.role == "equation" for statement in reading.bounds):  # a bound acts on the whole residual
         found = [replace(balance, is_by_parts=False) for balance in found]
     found = [with_positive_conductivity(balance, problem.domain.names) for balance in found]
-    to_pole = nearness((balance.residual for balance in found), scales.sizes)
+
+    def typical(node: Node) -> float:
+        return rms(scalars.probed([node], sample(patches(stretching.domain, Place())[0]))[0])
+
+    to_pole = nearness((balance.residual for balance in found), scales.sizes, typical)
     found = [replace(each, residual=short_of_poles(each.residual, scales.offsets)) for each in found]
     faces = Faces(found, problem.domain.names, sides, sides.exists, is_steady=not isinstance(problem, Instant))
     traces = traces_of(found)

@@ -270,7 +270,7 @@ class ResidualCheck:
         found = self.inside(fields) if self._divisors else {}
         raised = {name: values + _BEYOND * tolerance * values.std() for name, values in found.items()}
         for statement, divisor in self._divisors:
-            [values] = Program([divisor]).on({}, lambda leaf: raised[leaf.name])
+            [values] = Program([divisor]).on(self._inside, lambda leaf: raised[leaf.name])
             if values.min() < 0 < values.max():
                 nearest = np.abs(values).argmin()
                 yield Miss(
