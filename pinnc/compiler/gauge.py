@@ -34,12 +34,12 @@ def _cancels(statement: Statement, leaf: Read) -> bool:
 
 def with_gauges(problem: Lowered) -> Lowered:
     domain = problem.domain
-    leaves = [*reads(*(o.value for o in problem.observations))]
-    leaves += (leaf for s in problem.statements for leaf in reads(s.residual) if not _cancels(s, leaf))
-    levelled = {leaf.name for leaf in leaves if not any(problem.order(leaf, name) for name in domain.space)}
     bounded = not any(domain[name].is_infinite for name in domain.space)
     if len({whole_of(field.name) for field in problem.fields}) < 2 or not domain.space or not bounded:
         return problem
+    leaves = [*reads(*(o.value for o in problem.observations))]
+    leaves += (leaf for s in problem.statements for leaf in reads(s.residual) if not _cancels(s, leaf))
+    levelled = {leaf.name for leaf in leaves if not any(problem.order(leaf, name) for name in domain.space)}
     for field in problem.fields:
         if field.name not in levelled and set(domain.space) <= set(field.arguments):
             mean = space_integral(field.read(), domain.space, Place())

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from pinnc.geometry.domain import Domain, Place
+from pinnc.geometry.patches import patches
 from pinnc.geometry.quadrature import quadrature
 from pinnc.geometry.rules import uniform_source, unit_gauss
 from pinnc.geometry.sampling import Columns, Patch
@@ -21,6 +22,12 @@ ORDER = 8  # of a quadrature: a look needs no accuracy
 def sample(patch: Patch, count: int = 256) -> Columns:
     """Always the same points, so that compiling does not depend on a seed."""
     return patch.sample(count, uniform_source(0))
+
+
+def sample_at(domain: Domain, name: str, position: float) -> Columns:
+    """Points of the domain, all moved to one value of a coordinate."""
+    points = sample(patches(domain, Place())[0], 64)
+    return points | {name: np.full(len(points[name]), position)}
 
 
 def pooled(parts: Sequence[Columns]) -> Columns:

@@ -130,17 +130,18 @@ class Dimensions:
 
     def convert(self, name: str, unit: str, values: np.ndarray, is_in_capitals: bool) -> np.ndarray:
         """A column of data in SI."""
+        dimension = self._column(name)
         if not unit:
-            self._bare[name] = self._column(name)
+            self._bare[name] = dimension
             return values
-        own = self._inference.equations.reduced(self._column(name)) or {}
-        is_known = self._inference.equations.is_known(self._column(name))
+        own = self._inference.equations.reduced(dimension) or {}
+        is_known = self._inference.equations.is_known(dimension)
         powers = tuple(own.get(base, Fraction(0)) for base in units.BASE_UNITS) if is_known else None
         written, unit = unit, respelled(unit, powers, self._spellings, is_in_capitals)
         if unit != written:
             self._respelled[written] = unit
         sentence = f"{name} has {{}}, but its column is in {unit}, which has {{}}"
-        self._inference.same(sentence, SyntaxNode("name"), self._column(name), of_unit(unit))
+        self._inference.same(sentence, SyntaxNode("name"), dimension, of_unit(unit))
         self._require_no_mismatch()
         scale, offset, _ = units.conversion(unit)
         return values * float(scale) + float(offset)

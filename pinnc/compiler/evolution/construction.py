@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-
-import numpy as np
 
 from pinnc.compiler.analysis.scales import Scales
 from pinnc.compiler.evolution.corrections import check_hard
@@ -23,9 +22,10 @@ from pinnc.compiler.form.instant import EASED, Clock, Rate, instant_of
 from pinnc.compiler.form.integrands import Slot
 from pinnc.compiler.lowering import lowering_for
 from pinnc.compiler.poles import short_of_poles
+from pinnc.compiler.probe import rule_columns
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.errors import blamed_on
-from pinnc.geometry.rules import unit_gauss
+from pinnc.geometry.domain import Domain
 from pinnc.graph.calculus import partials, replace_reads, rewrite, substitute
 from pinnc.graph.lowering import parts_of
 from pinnc.graph.nodes import ZERO, Constant, Node, Power, Read, Sum, constant, reads, total, variable, walk
@@ -50,15 +50,15 @@ def check_evolution(problem: Lowered) -> None:
     initial_time(problem)
 
 
-def _summed(node: Node) -> Node:
+def _summed(domain: Domain, node: Node) -> Node:
     """An integral along a line, term by term. The check of the solution finds out if the rule is too coarse."""
     if not isinstance(node, Sum):
         return node
     if node.rule.place is not None:
         raise NoWeakForm("an initial value is an integral over a place")
-    columns = node.rule.column("s"), node.rule.column("weight")
-    rule = zip(*(each.tolist() for each in unit_gauss(_NODES, np.array([0.0, 1.0]))))
-    return total(substitute(node.args[0], dict(zip(columns, term))) for term in rule)
+    columns = rule_columns([node.rule], domain, _NODES)
+    terms = zip(*(column.tolist() for column in columns.values()))
+    return total(substitute(node.args[0], dict(zip(columns, term))) for term in terms)
 
 
 class _Builder:
@@ -127,7 +127,7 @@ class _Builder:
 
         rates = [Rate(name, k) for name in (*self.spatial, *self.lumped) for k in range(orders[self.index[name]] or 1)]
         values = replace_reads([given.get(rate.name) or unfixed(rate) for rate in rates], completed)
-        values = rewrite(values, _summed)
+        values = rewrite(values, partial(_summed, problem.domain))
         return {self.target(rate): form.stretching(node) if form else node for rate, node in zip(rates, values)}
 
     def opened(self, form: Form, initial: dict[Target, Node]) -> dict[Target, Node]:
@@ -178,9 +178,9 @@ def evolution_of(system: System, problem: Lowered, scales: Scales) -> Evolution:
         orders[rate.field] = max(orders[rate.field], rate.order)
     triggers = built.events()
     given = initial_values(clock, [s for s in problem.statements if s.role == "initial"], built.start)
-    start, changed = Start(clock, given, built.start, scales), {key[0] for each in triggers for key in each.assignments}
-    changed_names = {name for name, k in built.index.items() if k in changed}
-    derived = [each for statement in local for each in rate_conditions(start, statement, changed_names)]
+    start, names = Start(clock, given, built.start, scales), [*built.index]
+    changed = {names[field] for each in triggers for field, _ in each.assignments}
+    derived = [each for statement in local for each in rate_conditions(start, statement, changed)]
     local = [*map(start.eased, local), *derived]
     assigned = [node for each in triggers for (field, _), node in each.assignments.items() if field >= spatial]
     groups = [equations, [each.test for each in triggers], assigned, [past.moment for past in clock.pasts]]

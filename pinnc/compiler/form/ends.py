@@ -12,9 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnc.compiler.form.fluxes import Balance, Localiser, NoWeakForm
-from pinnc.compiler.probe import Columns, rms, sample
-from pinnc.geometry.domain import Coordinate, Domain, Place
-from pinnc.geometry.patches import patches
+from pinnc.compiler.probe import rms, sample_at
+from pinnc.geometry.domain import Coordinate, Domain
 from pinnc.graph.calculus import partials, rewrite
 from pinnc.graph.nodes import FALSE, TRUE, ZERO, Node, read, select, variable
 
@@ -28,14 +27,11 @@ def _inwards(c: Coordinate, end: float) -> float:
     return c.axis.size if end == c.low else -c.axis.size
 
 
-def _at(domain: Domain, name: str, position: float) -> Columns:
-    points = sample(patches(domain, Place())[0], 64)
-    return points | {name: np.full(len(points[name]), position)}
-
-
 def _is_there(balance: Balance, c: Coordinate, end: float, domain: Domain, scalars: Localiser) -> np.ndarray:
     """At which points beside an end an equation holds."""
-    return scalars.probed([select(balance.holds, 1, 0)], _at(domain, c.name, end + _NEAR * _inwards(c, end)))[0] > 0
+    return (
+        scalars.probed([select(balance.holds, 1, 0)], sample_at(domain, c.name, end + _NEAR * _inwards(c, end)))[0] > 0
+    )
 
 
 def _limits(balance: Balance, field: str, c: Coordinate, end: float, domain: Domain, scalars: Localiser) -> list[float]:
@@ -50,7 +46,7 @@ def _limits(balance: Balance, field: str, c: Coordinate, end: float, domain: Dom
         return []
     step = _NEAR * _inwards(c, end)
     (top, lower), (further, beyond) = (
-        scalars.probed(coefficients, _at(domain, c.name, end + k * step)) for k in (1, 2)
+        scalars.probed(coefficients, sample_at(domain, c.name, end + k * step)) for k in (1, 2)
     )
     with np.errstate(all="ignore"):
         ratios = np.array([step * lower / top, 2 * step * beyond / further, np.log2(further / top)])
@@ -94,7 +90,7 @@ def check_periods(balances: Sequence[Balance], domain: Domain, scalars: Localise
         return rewrite(fluxes, lambda node: truth if node.op == "positive" and not node.trained else node)
 
     def agree(nodes: list[Node], c: Coordinate) -> bool:
-        low, high = (scalars.probed(nodes, _at(domain, c.name, end)) for end in (c.low, c.high))
+        low, high = (scalars.probed(nodes, sample_at(domain, c.name, end)) for end in (c.low, c.high))
         return all(rms(a - b) <= 1e-9 * rms(a) for a, b in zip(low, high))
 
     for c in domain.coordinates:

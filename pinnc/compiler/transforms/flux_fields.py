@@ -23,11 +23,14 @@ from pinnc.symbolic.outline import outline
 from pinnc.system import Equation, Field, System
 
 
-def _is_under_divergence(problem: Lowered, name: str) -> bool:
-    """Whether it is differentiated once in space, and never more or in time."""
-    leaves = [leaf for leaf in reads(*(s.residual for s in problem.equations)) if whole_of(leaf.name) == name]
-    in_space = [sum(problem.order(leaf, x) for x in problem.domain.space) for leaf in leaves]
-    return max(in_space, default=0) == 1 and in_space == [sum(leaf.orders) for leaf in leaves]
+def _under_divergence(problem: Lowered) -> set[str]:
+    """What is differentiated once in space, and never more or in time."""
+    once, otherwise = set[str](), set[str]()
+    for leaf in reads(*(statement.residual for statement in problem.equations)):
+        if order := sum(leaf.orders):
+            is_once = order == 1 and any(problem.order(leaf, x) for x in problem.domain.space)
+            (once if is_once else otherwise).add(whole_of(leaf.name))
+    return once - otherwise
 
 
 def _solved_for(line: Equation, field: Field, names: set[str]) -> sp.Expr | None:
@@ -43,7 +46,7 @@ def _solved_for(line: Equation, field: Field, names: set[str]) -> sp.Expr | None
     return multiply(-value, power(coefficient, sp.S.NegativeOne)) if is_flux else None
 
 
-def _put_in(system: System, field: Field, value: sp.Expr, own: Equation) -> System:
+def _put_in(system: System, field: Field, value: sp.Expr, kept: set[Equation]) -> System:
     arguments = [*map(symbol, field.arguments)]
 
     @cache
@@ -57,25 +60,25 @@ def _put_in(system: System, field: Field, value: sp.Expr, own: Equation) -> Syst
             found = flux_derivative(found, x)
         return substitute(found, dict(zip(arguments, node.point)))
 
-    kept = {own, *(statement.equation for statement in lower_lines(system).statements if statement.role == "initial")}
     lines = (line if line in kept else replace(line, residual=changed(line.residual)) for line in system.equations)
     return replace(system, equations=tuple(lines))
 
 
 def with_fluxes_put_in(system: System) -> System:
     problem, names = lower_lines(system), {field.name for field in system.fields}
-    time = system.domain.time
+    time, candidates = system.domain.time, _under_divergence(problem)
     has_rates = {
         s.equation for s in problem.equations if time and any(problem.order(x, time.name) for x in reads(s.residual))
     }
     found = {}
-    for field in (field for field in system.fields if not field.region and _is_under_divergence(problem, field.name)):
+    for field in (field for field in system.fields if not field.region and field.name in candidates):
         for k, line in enumerate(system.equations):
             if line not in has_rates and k not in found and (value := _solved_for(line, field, names)) is not None:
                 found[k] = field, value
                 break
     defined = {field.name for field, _ in found.values()}
+    initial = {statement.equation for statement in problem.statements if statement.role == "initial"}
     for k, (field, value) in found.items():
         if defined.isdisjoint(outline(value).reads):  # else they define each other, as in `u' = v; v' = -u`
-            system = _put_in(system, field, value, system.equations[k])
+            system = _put_in(system, field, value, {system.equations[k], *initial})
     return system

@@ -15,8 +15,8 @@ import sympy as sp
 
 from pinnc.compiler.form.errors import NoWeakForm
 from pinnc.compiler.transforms.histories import with_histories
+from pinnc.compiler.transforms.rewriting import defining
 from pinnc.geometry.domain import Place, Plane, Region
-from pinnc.geometry.membership import inside
 from pinnc.symbolic.algebra import add, is_constant, multiply, rational, rebuild
 from pinnc.symbolic.calculus import derivative, derivatives, integral, substitute
 from pinnc.symbolic.nodes import Normal, Quadrature, Read, symbol
@@ -27,12 +27,6 @@ _MOST_TERMS = 256  # of one integral, once it is multiplied out
 _OTHER_KERNEL = "an integral over time has a kernel that is not made of exponentials, sines and powers"
 
 Factors = tuple[sp.Expr, ...]
-
-
-def defining(residual: sp.Expr, region: Region | None) -> Equation:
-    """The equation of a field that the compiler adds, wherever that exists."""
-    where = inside(region.shape, [*map(symbol, region.names)]) if region else None
-    return Equation(residual, Place(where=where), within=region)
 
 
 def _split(argument: sp.Expr, t: sp.Symbol, s: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
@@ -146,7 +140,8 @@ class _Memories:
             if len(terms) <= _MOST_TERMS:
                 return add(*(self._term(each, *node.args[1:]) for each in terms))
         if not isinstance(node, Read):
-            return rebuild(node, [*map(self.changed, node.args)])
+            args = tuple(map(self.changed, node.args))
+            return node if args == node.args else rebuild(node, args)
         point = dict(zip(self.fields[node.name].arguments, node.point)) if node.name in self.fields else {}
         moment = point.pop(self.t.name, self.t)
         if point and all(map(is_constant, point.values())) and moment != self.t and self.t in outline(moment).free:

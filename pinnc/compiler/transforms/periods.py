@@ -7,16 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from pinnc.compiler.lowering import lower_lines, lowering_for
-from pinnc.compiler.probe import probe, sample
+from pinnc.compiler.probe import probe, sample_at
 from pinnc.compiler.statements import Lowered, Statement
 from pinnc.geometry.domain import Coordinate, Place
-from pinnc.geometry.patches import patches
 from pinnc.graph.calculus import known_part, partials, substitute
 from pinnc.graph.nodes import ZERO, Constant, reads
 from pinnc.symbolic.nodes import Partial
 from pinnc.system import System
-
-_POINTS = 64
 
 
 def _tie(problem: Lowered, statement: Statement, c: Coordinate) -> tuple[str, int] | None:
@@ -33,10 +30,10 @@ def _tie(problem: Lowered, statement: Statement, c: Coordinate) -> tuple[str, in
 def _has_periodic_fluxes(system: System, problem: Lowered, c: Coordinate) -> bool:
     """Else a period, which ties the fluxes, would say something other than lines that tie the derivatives."""
     derivatives = {each for statement in problem.equations for each in statement.equation.residual.atoms(Partial)}
-    lowering, points = lowering_for(system), sample(patches(problem.domain, Place())[0], _POINTS)
+    lowering = lowering_for(system)
     fluxes = [part for each in derivatives if each.args[1].name == c.name for part in lowering.pair(each.args[0])]
     values = dict(zip(leaves := reads(*fluxes), np.linspace(0.3, 0.7, len(leaves))))
-    ends = (points | {c.name: np.full(_POINTS, end)} for end in (c.low, c.high))
+    ends = (sample_at(problem.domain, c.name, end) for end in (c.low, c.high))
     low, high = (probe(fluxes, at, problem.domain, values.__getitem__) for at in ends)
     return np.allclose(low, high, rtol=1e-9, atol=0)
 

@@ -13,7 +13,7 @@ import sympy as sp
 from pinnc.compiler.form.errors import NoWeakForm
 from pinnc.compiler.lowering import lower_lines
 from pinnc.compiler.statements import Lowered
-from pinnc.compiler.transforms.memories import defining
+from pinnc.compiler.transforms.rewriting import defining
 from pinnc.graph.lowering import whole_of
 from pinnc.graph.nodes import reads
 from pinnc.symbolic.algebra import add, multiply, rebuild

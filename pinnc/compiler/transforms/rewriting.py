@@ -9,9 +9,11 @@ from functools import cache
 
 import sympy as sp
 
+from pinnc.geometry.domain import Place, Region
+from pinnc.geometry.membership import inside
 from pinnc.symbolic.algebra import rebuild
 from pinnc.symbolic.nodes import At, Partial, Quadrature, Read, symbol
-from pinnc.system import Field, System, Unknown
+from pinnc.system import Equation, Field, System, Unknown
 
 
 def with_expressions(system: System, change: Callable[[sp.Basic], sp.Basic]) -> System:
@@ -34,6 +36,12 @@ def with_expressions(system: System, change: Callable[[sp.Basic], sp.Basic]) -> 
         objective=objective,
         exact=(),
     )
+
+
+def defining(residual: sp.Expr, region: Region | None) -> Equation:
+    """The equation of a field that the compiler adds, wherever that exists."""
+    where = inside(region.shape, [*map(symbol, region.names)]) if region else None
+    return Equation(residual, Place(where=where), within=region)
 
 
 class ChangeOfCoordinates(ABC):
